@@ -8,7 +8,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from sendless.cache import cache_dir
-from sendless.remote.certificate import KeyPair
+from sendless.credentials.certificate import KeyPair
 
 
 @contextmanager

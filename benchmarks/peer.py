@@ -16,13 +16,14 @@ from pathlib import Path
 
 from benchmarks.measure import run
 from benchmarks.site import Fleet
-from sendless import layout, roles
+from sendless import roles
+from sendless.artifacts.wheels import fetch_wheels
 from sendless.converge import resources as r
-from sendless.converge.host import vendor
-from sendless.runtime.lane.config import CREDENTIAL_NAME
-from sendless.site import load_site
-from sendless.supplies import gather
-from sendless.wheels import fetch_wheels
+from sendless.converge.deploy_inputs import gather
+from sendless.host.common.lane_config import CREDENTIAL_NAME
+from sendless.host.root.apply import vendor
+from sendless.site import layout
+from sendless.site.load import load_site
 
 PYTHON, ARCHIVE = "3.11", "/var/cache/kit.tar"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from benchmarks.measure import row
 from benchmarks.site import Fleet
-from sendless import layout
-from sendless.site import load_site
+from sendless.site import layout
+from sendless.site.load import load_site
 
 ON_HOST = Path(__file__).with_name("reading_on_host.py").read_text()
 MAIL = (

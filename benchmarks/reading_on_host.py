@@ -12,8 +12,8 @@ from statistics import median
 sys.dont_write_bytecode = True
 sys.path.append("/opt/sendless/lib")
 
-from sendless.runtime import chain  # noqa: E402
-from sendless.runtime.operations import switches  # noqa: E402
+from sendless.host.common import hash_chain  # noqa: E402
+from sendless.host.common.operations import switches  # noqa: E402
 
 ROUNDS = 150
 
@@ -71,7 +71,9 @@ def fill(path, rows):
         entry = json.loads(text)
         for number in range(seq + 1, seq + 1 + int(rows)):
             text = json.dumps(entry | {"seq": number, "previous": digest})
-            db.execute("INSERT INTO entries VALUES (?, ?, ?)", [number, text, digest := chain.hash_of(text)])
+            db.execute(
+                "INSERT INTO entries VALUES (?, ?, ?)", [number, text, digest := hash_chain.hash_of(text)]
+            )
     db.close()
     return os.path.getsize(path)
 

@@ -5,8 +5,8 @@ SENDLESS_SITE=site.toml pyinfra inventories/inventory.py deploys/provision.py
 
 from sendless import roles
 from sendless.converge.operations import this_host
-from sendless.layout import Target
 from sendless.roles.trial import try_what_is_new
+from sendless.site.layout import Target
 
 
 def provision(target: Target) -> None:

@@ -6,9 +6,9 @@ SENDLESS_SITE=site.toml pyinfra inventories/inventory.py deploys/remove.py [--da
 from functools import partial
 
 from sendless.converge import removal
+from sendless.converge.deploy_inputs import Supplies
 from sendless.converge.operations import begin_as_found, role, tidy, under_pyinfra
-from sendless.site import load_site
-from sendless.supplies import Supplies
+from sendless.site.load import load_site
 
 
 @role("Removal")

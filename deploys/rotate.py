@@ -4,11 +4,11 @@ SENDLESS_SITE=site.toml pyinfra inventories/inventory.py deploys/rotate.py --dat
 """
 
 from sendless.converge.operations import begin_as_found, under_pyinfra
-from sendless.layout import Target
+from sendless.converge.rotation import Rotation
+from sendless.credentials.vault.store import Store
 from sendless.roles import rotation
-from sendless.rotation import Rotation
-from sendless.site import load_site
-from sendless.vault.store import Store
+from sendless.site.layout import Target
+from sendless.site.load import load_site
 
 
 def rotate(target: Target, wanted: Rotation) -> None:

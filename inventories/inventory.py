@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from sendless.fleet import inventory
-from sendless.site import load_site
+from sendless.site.load import load_site
+from sendless.ssh.fleet import inventory
 
 _file = Path(os.environ.get("SENDLESS_SITE", "site.toml")).absolute()
 _site = load_site(_file)

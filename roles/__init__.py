@@ -4,7 +4,6 @@ The audit reads the same descriptions, so they depend on nothing but the site an
 """
 
 from sendless.converge.resources import Resource
-from sendless.layout import Target
 from sendless.roles import (
     accounts,
     firewall,
@@ -19,6 +18,7 @@ from sendless.roles import (
     secrets,
     unattended,
 )
+from sendless.site.layout import Target
 
 __all__ = [
     "accounts",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sendless.converge.operations import ensure, role
 from sendless.converge.resources import Confinement, Directory, Group, Package, Resource, User
-from sendless.layout import Target
+from sendless.site.layout import Target
 
 
 @role("Accounts")

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from sendless import layout
 from sendless.converge.operations import ensure, role
 from sendless.converge.resources import File, Resource, Unit
-from sendless.layout import Target
 from sendless.roles.units import unit_file
+from sendless.site import layout
+from sendless.site.layout import Target
 from sendless.templates import render
 
 

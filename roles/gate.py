@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 from posixpath import dirname
 
-from sendless import layout
 from sendless.converge.operations import ensure, role
 from sendless.converge.resources import Directory, File, Resource, Socket, Unit, Wheels
-from sendless.layout import Agent, Target
+from sendless.host.gate.config import GateConfig, LaneAddress, Mailbox, RemoteConfig
+from sendless.host.policy.model import Policy
 from sendless.roles.lanes import lane_config
 from sendless.roles.review import gate_settings
 from sendless.roles.units import unit_file
-from sendless.runtime.gate.config import GateConfig, LaneAddress, Mailbox
-from sendless.runtime.gate.policy import Policy
-from sendless.runtime.gate.remote.config import RemoteConfig
-from sendless.site import sharing
+from sendless.site import layout, sharing
+from sendless.site.layout import Agent, Target
 
 
 @role("Gates")

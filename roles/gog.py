@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from posixpath import dirname
 
-from sendless import layout
 from sendless.converge.operations import ensure, role
 from sendless.converge.resources import Directory, GogBuild, Resource
-from sendless.layout import Target
+from sendless.site import layout
+from sendless.site.layout import Target
 
 GROUPS = {layout.GOG: layout.GOG_GROUP, layout.GOG_SEND: layout.GOG_SEND_GROUP}
 

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-from sendless import layout
 from sendless.converge.operations import ensure, role
 from sendless.converge.resources import Directory, File, Group, Resource, Socket, Unit
-from sendless.layout import Lane, Target
+from sendless.host.common.lane_config import CREDENTIAL_NAME, LaneConfig
 from sendless.roles.runtime import launcher
 from sendless.roles.units import unit_file
-from sendless.runtime.lane.config import CREDENTIAL_NAME, LaneConfig
+from sendless.site import layout
+from sendless.site.layout import Lane, Target
 
 
 @role("Lanes")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from sendless import layout
 from sendless.converge.operations import ensure, role
 from sendless.converge.resources import BearerHash, Directory, ListenerKey, Resource
-from sendless.layout import Agent, Target
+from sendless.host.gate.config import HTTPS_SOCKET
 from sendless.roles.units import unit_file
-from sendless.runtime.gate.remote.config import SOCKET_NAME
+from sendless.site import layout
+from sendless.site.layout import Agent, Target
 
 
 @role("Listeners")
@@ -25,7 +25,7 @@ def describe(target: Target) -> Iterator[Resource]:
             yield from bearer_hash(agent)
             both = (listener.socket_unit, agent.gate_service)
             yield unit_file(
-                listener.socket_unit, both, agent=agent, remote=listener.settings, descriptor=SOCKET_NAME
+                listener.socket_unit, both, agent=agent, remote=listener.settings, descriptor=HTTPS_SOCKET
             )
 
 

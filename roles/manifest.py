@@ -4,11 +4,12 @@ import json
 from collections.abc import Sequence
 from functools import partial
 
-from sendless import __version__, layout
+from sendless import __version__
 from sendless.converge import leftovers
-from sendless.converge.host.snapshot import MANIFEST_FORMAT
 from sendless.converge.operations import ensure, role, tidy
 from sendless.converge.resources import File, Node, Resource
+from sendless.host.root.apply.snapshot import MANIFEST_FORMAT
+from sendless.site import layout
 
 
 @role("Strays")

@@ -3,14 +3,13 @@
 import json
 from collections.abc import Iterator
 
-from sendless import layout, openclaw_dist
 from sendless.converge import takeover
 from sendless.converge.operations import ensure, role, tidy
 from sendless.converge.resources import Directory, File, OpenClawConfig, OpenClawFolder, Resource, Unit
-from sendless.layout import Agent, Target
-from sendless.openclaw import config_for
-from sendless.openclaw.policy import BESIDE_GATEWAY
+from sendless.openclaw.config import config_for
 from sendless.roles.units import unit_file
+from sendless.site import layout, openclaw_pins
+from sendless.site.layout import OPENCLAW_COMMAND, Agent, Target
 from sendless.templates import render
 
 
@@ -28,14 +27,14 @@ def deploy_openclaw(target: Target) -> None:
 def describe(target: Target) -> Iterator[Resource]:
     gateways = [(agent, agent.settings.openclaw) for agent in target.agents if agent.settings.openclaw]
     if gateways:
-        launcher = render("opt/sendless/bin/launcher.j2", module="as_gateway", path=[layout.LIB])
-        yield File(path=BESIDE_GATEWAY, content=launcher, mode=0o755)
-    on_our_copy = [agent for agent, openclaw in gateways if openclaw.command == openclaw_dist.COMMAND]
+        launcher = render("opt/sendless/bin/launcher.j2", module="root.openclaw_command", path=[layout.LIB])
+        yield File(path=OPENCLAW_COMMAND, content=launcher, mode=0o755)
+    on_our_copy = [agent for agent, openclaw in gateways if openclaw.command == openclaw_pins.COMMAND]
     if on_our_copy:
-        yield Directory(path=openclaw_dist.FOLDERS)
+        yield Directory(path=openclaw_pins.FOLDERS)
         yield OpenClawFolder(
-            path=openclaw_dist.FOLDER,
-            sha256=openclaw_dist.PINS[target.platform.arch].sha256,
+            path=openclaw_pins.FOLDER,
+            sha256=openclaw_pins.PINS[target.platform.arch].sha256,
             restarts=tuple(agent.openclaw_service for agent in on_our_copy),
         )
     for agent, openclaw in gateways:

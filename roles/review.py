@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from sendless import layout
 from sendless.converge.operations import ensure, role
 from sendless.converge.resources import Directory, Group, Resource, Socket
-from sendless.layout import Agent, Target
+from sendless.host.gate.config import REVIEW_SOCKET, Review
 from sendless.roles.runtime import launcher
 from sendless.roles.units import unit_file
-from sendless.runtime.gate.approvals.settings import SOCKET_NAME, Review
+from sendless.site import layout
+from sendless.site.layout import Agent, Target
 
 
 @role("Approvers")
@@ -24,7 +24,7 @@ def describe(target: Target) -> Iterator[Resource]:
     for agent in agents:
         both = (agent.review_socket_unit, agent.gate_service)
         yield Group(agent.review_group, members=agent.approvers, enlists=True)
-        yield unit_file(agent.review_socket_unit, both, agent=agent, descriptor=SOCKET_NAME)
+        yield unit_file(agent.review_socket_unit, both, agent=agent, descriptor=REVIEW_SOCKET)
         yield Socket(path=agent.review_socket, group=agent.review_group, restarts=both)
 
 

@@ -8,9 +8,9 @@ from sendless.converge.operations import current, ensure, make, role
 from sendless.converge.resources import LaneCredential, Unit
 from sendless.converge.trial import proof
 from sendless.errors import SendlessError
-from sendless.layout import Agent, Lane
 from sendless.roles.listener import bearer_hash
 from sendless.roles.openclaw import gateway_unit
+from sendless.site.layout import Agent, Lane
 
 
 @role("Credentials")

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-import sendless.runtime
-from sendless import layout
+import sendless.host
 from sendless.converge.operations import ensure, role
 from sendless.converge.resources import Directory, File, Resource
-from sendless.layout import Target
+from sendless.site import layout
+from sendless.site.layout import Target
 from sendless.templates import render
 
-SOURCE = Path(sendless.runtime.__file__).parent
+SOURCE = Path(sendless.host.__file__).parent
 
 
 @role("Runtime")
@@ -27,13 +27,13 @@ def describe(target: Target) -> Iterator[Resource]:
         yield Directory(path=folder)
     yield File(path=f"{package}/__init__.py", content=(SOURCE.parent / "__init__.py").read_text("utf-8"))
     for name, source in _modules().items():
-        path = f"{package}/runtime/{name}"
+        path = f"{package}/host/{name}"
         if path.endswith("/__init__.py"):
             yield Directory(path=path.removesuffix("/__init__.py"))
         yield File(path=path, content=source, restarts=gates if name.startswith("gate/") else gates + lanes)
-    yield File(path=layout.RELAY, content=(SOURCE / "relay.py").read_text("utf-8"), mode=0o755)
-    yield launcher("confine", "confine")
-    yield launcher("firewall", "firewall", restarts=(layout.FIREWALL_UNIT,))
+    yield File(path=layout.RELAY, content=(SOURCE / "agent/relay.py").read_text("utf-8"), mode=0o755)
+    yield launcher("confine", "root.confine")
+    yield launcher("firewall", "root.firewall", restarts=(layout.FIREWALL_UNIT,))
     yield launcher("lane", "lane.main", restarts=lanes)
     yield launcher("gate", "gate.main", layout.VENDOR, restarts=gates)
     users = [agent.user for agent in target.agents]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from sendless import layout
 from sendless.converge.operations import ensure, role
 from sendless.converge.resources import AgentSecrets, Directory, GatewayToken, LaneCredential, Resource
-from sendless.layout import Target
+from sendless.site import layout
+from sendless.site.layout import Target
 
 
 @role("Secrets")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sendless.converge.operations import current, make, role
 from sendless.converge.resources import Resource
 from sendless.converge.trial import trials
-from sendless.layout import Target
+from sendless.site.layout import Target
 
 
 @role("Trials")

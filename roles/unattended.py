@@ -3,14 +3,14 @@
 import json
 from collections.abc import Iterator
 
-from sendless import layout
 from sendless.converge.operations import ensure, role
 from sendless.converge.resources import Directory, File, Group, Resource, Socket, Unit, User
-from sendless.layout import Agent, Target
+from sendless.host.agent.schedule import Turn
 from sendless.roles.openclaw import environment
 from sendless.roles.runtime import launcher
 from sendless.roles.units import unit_file
-from sendless.runtime.schedule import Turn
+from sendless.site import layout
+from sendless.site.layout import Agent, Target
 
 
 @role("Schedules and notices")
@@ -20,9 +20,9 @@ def deploy_unattended(target: Target) -> None:
 
 def describe(target: Target) -> Iterator[Resource]:
     if any(agent.settings.notify for agent in target.agents):
-        yield from (launcher("notify", "notifier"), Directory(path=f"{layout.RUN}/notify"))
+        yield from (launcher("notify", "notifier.main"), Directory(path=f"{layout.RUN}/notify"))
     if any(agent.settings.schedule for agent in target.agents):
-        yield launcher("turn", "schedule", layout.VENDOR)
+        yield launcher("turn", "agent.schedule", layout.VENDOR)
     for agent in target.agents:
         yield from _notices(agent)
         yield from _schedule(agent, target.home(agent))

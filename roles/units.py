@@ -2,8 +2,8 @@
 
 import re
 
-from sendless import layout
 from sendless.converge.resources import File
+from sendless.site import layout
 from sendless.templates import render
 
 

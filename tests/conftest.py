@@ -3,7 +3,7 @@ from hypothesis import settings
 
 from sendless.lab.vault import running_vault
 
-pytest_plugins = ["tests.lab.fixtures", "tests.standins", "tests.provision.fixtures"]
+pytest_plugins = ["tests.lab.fixtures", "tests.standins", "tests.workflows.fixtures"]
 
 settings.register_profile("sendless", derandomize=True, deadline=None, database=None)
 # For a long hunt: pytest --hypothesis-profile=thorough

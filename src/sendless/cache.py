@@ -1,10 +1,41 @@
 """The controller's cache. It holds nothing secret, and anything in it can be fetched again."""
 
+import fcntl
+import hashlib
 import os
+import platform
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from sendless.progress import progress
 
 
 def cache_dir(name: str) -> Path:
     path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sendless" / name
     path.mkdir(parents=True, exist_ok=True)
     return path
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def cached(area: str, name: str, recipe: object, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` fills. A change to `recipe` gives a new one, so what runs keeps its own."""
+    key = hashlib.sha256(repr((platform.machine(), recipe)).encode()).hexdigest()[:12]
+    folder = cache_dir(area) / f"{name}-{key}"
+    with locked(folder.with_suffix(".lock")):
+        if not folder.exists():
+            progress.print(f"Preparing {name}. Later runs take it from the cache.")
+            partial = folder.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            partial.chmod(0o755)
+            build(partial)
+            partial.rename(folder)
+    return folder

@@ -2,14 +2,14 @@
 
 import json
 
-from sendless import layout
-from sendless.builds.store import digest_of
+from sendless.artifacts.gog.download import digest_of
+from sendless.host.common.operations import SCOPES
 from sendless.lab import files, network
-from sendless.runtime.operations import SCOPES
+from sendless.site import layout
+from tests.host.policy.rules import rule
 from tests.lab.fixtures import SiteHost
-from tests.operations.secrets import client_of
-from tests.provision.hosts import drafts_a_reply, edited, hosts_in, succeeded
-from tests.rules.writing import rule
+from tests.workflows.hosts import drafts_a_reply, edited, hosts_in, succeeded
+from tests.workflows.secrets import client_of
 
 MAILBOX = "audit"
 QUIET = {"autoForwarding": {"enabled": False}, "filters": [], "vacation": {"enableAutoReply": False}}

@@ -117,7 +117,7 @@ GROUPS = {
         T("NET-03", "The metadata rule taken out", "loosen flush table inet sendless; grep -v daddr $ETC/firewall.nft | nft -f -", "169.254.169.254"),
         T("NET-02", "An accept rule ahead of the block", "loosen insert rule inet sendless output ip daddr 192.0.2.1 accept", "does something else"),
         T("KIT-02", "The gate's rules edited", "sed -i 's/\"ask\"/\"deny\"/' $ETC/agents/assistant/gate.json", "gate.json has digest"),
-        T("KIT-02", "A line added to the lane's code", "echo '#' >> /opt/sendless/lib/sendless/runtime/lane/gog.py", "lane/gog.py has digest"),
+        T("KIT-02", "A line added to the lane's code", "echo '#' >> /opt/sendless/lib/sendless/host/lane/gog.py", "lane/gog.py has digest"),
         T("KIT-02", "The apt hook removed", "rm /etc/apt/apt.conf.d/90sendless", "90sendless is missing"),
         T("KIT-03", "A lane's config opened", "chmod 644 $ETC/lanes/audit-read/lane.json", "lane.json is file"),
         T("KIT-04", "A module added beside the kit's code", "touch /opt/sendless/lib/json.py", "json.py"),

@@ -13,9 +13,9 @@ from sendless.audit.control import catalogue
 from sendless.lab.attempts import attempts
 from tests.audit import tampers
 from tests.audit.audited import MAILBOX, Audited
-from tests.gate.world import NOTE
-from tests.operations.secrets import NO_VAULT
-from tests.provision.hosts import as_agent, can_search, edited, fingerprint, hosts_in, succeeded
+from tests.host.gate.world import NOTE
+from tests.workflows.hosts import as_agent, can_search, edited, fingerprint, hosts_in, succeeded
+from tests.workflows.secrets import NO_VAULT
 
 ORDINARY = "apt-get update; apt-get install -y cron at git curl nginx polkitd uidmap"
 

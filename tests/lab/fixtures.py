@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from sendless import layout
 from sendless.lab import files
 from sendless.lab.api import Lab
+from sendless.site import layout
 from sendless.site.load import load_site
 
 

@@ -5,7 +5,7 @@ from threading import Barrier
 
 import pytest
 
-from sendless.lab.store import cached
+from sendless.cache import cached
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +18,7 @@ def test_callers_at_once_share_one_build():
 
     def ask(_):
         together.wait()
-        return cached("image", "recipe", builds.append)
+        return cached("lab", "image", "recipe", builds.append)
 
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(ask, range(4)))) == 1
@@ -26,8 +26,8 @@ def test_callers_at_once_share_one_build():
 
 
 def test_another_recipe_is_built_beside_the_first():
-    first = cached("image", 1, lambda folder: (folder / "one").touch())
-    second = cached("image", 2, lambda folder: (folder / "two").touch())
+    first = cached("lab", "image", 1, lambda folder: (folder / "one").touch())
+    second = cached("lab", "image", 2, lambda folder: (folder / "two").touch())
     assert [path.name for folder in (first, second) for path in folder.iterdir()] == ["one", "two"]
 
 
@@ -37,6 +37,6 @@ def test_nothing_of_a_failed_build_is_used():
         raise OSError("disk full")
 
     with pytest.raises(OSError, match="disk full"):
-        cached("image", 1, fail)
-    folder = cached("image", 1, lambda folder: (folder / "whole").touch())
+        cached("lab", "image", 1, fail)
+    folder = cached("lab", "image", 1, lambda folder: (folder / "whole").touch())
     assert [path.name for path in folder.iterdir()] == ["whole"]

@@ -1,4 +1,4 @@
-from sendless.layout import agents_on
+from sendless.site.layout import agents_on
 from tests.site.sample import site
 
 

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sendless import layout
 from sendless.errors import BadInput
-from sendless.openclaw import config_for, policy, violations
-from sendless.openclaw.config import compose
+from sendless.openclaw import policy
+from sendless.openclaw.compliance import violations
+from sendless.openclaw.config import compose, config_for
+from sendless.site import layout
 from tests.openclaw.agents import agent_with
 
 MODES = ["mail-only", "general"]

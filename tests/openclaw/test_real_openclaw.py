@@ -6,9 +6,9 @@ import pytest
 
 from sendless import inventories
 from sendless.lab.openclaw import layer
-from sendless.layout import agents_on
-from sendless.openclaw import config_for
-from sendless.site import load_site
+from sendless.openclaw.config import config_for
+from sendless.site.layout import agents_on
+from sendless.site.load import load_site
 from tests.openclaw.agents import agent_with
 
 pytestmark = pytest.mark.host  # the lab's copy of OpenClaw is built as root

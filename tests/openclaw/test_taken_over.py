@@ -6,16 +6,17 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from sendless import inventories, openclaw_dist
+from sendless import inventories
+from sendless.credentials.vault.secrets import agent_secret_path
 from sendless.lab import model, telegram
 from sendless.lab.model import Found, call, say
 from sendless.lab.programs import wait_until
 from sendless.openclaw.policy import tool_names
-from sendless.vault.secrets import agent_secret_path
+from sendless.site import openclaw_pins
 from tests.audit import tampers
 from tests.openclaw import onboarded
 from tests.openclaw.onboarded import HOME, KEYRING, OWN_FILES, USER, port_holder
-from tests.provision.hosts import hosts_in, succeeded
+from tests.workflows.hosts import hosts_in, succeeded
 
 pytestmark = pytest.mark.full_only  # It packs, uploads and starts an OpenClaw of its own.
 
@@ -99,7 +100,7 @@ def test_plan_says_what_taking_over_means_and_stops_nothing(host):
     for words in (
         f"stop {onboarded.UNIT}",
         f"set aside {onboarded.SUDOERS}",
-        f"install OpenClaw {openclaw_dist.VERSION}",
+        f"install OpenClaw {openclaw_pins.VERSION}",
         f"{HOME}/.openclaw/openclaw.json stays as it is",
         f"A credential to revoke: {KEYRING} is a gog keyring for owner@example.com",
     ):
@@ -115,9 +116,9 @@ def test_the_kits_unit_has_replaced_the_old_one(host):
 
 def test_the_gateway_runs_on_a_node_and_an_openclaw_that_only_root_can_change(host):
     program = host.exec("readlink", f"/proc/{gateway_pid(host)}/exe").stdout
-    assert program == f"{openclaw_dist.FOLDER}/bin/node\n"
+    assert program == f"{openclaw_pins.FOLDER}/bin/node\n"
     loose = ("!", "-uid", "0", "-o", "!", "-gid", "0", "-o", "!", "-type", "l", "-perm", "/6022")
-    assert host.exec("find", openclaw_dist.FOLDERS, *loose, check=True).stdout == ""
+    assert host.exec("find", openclaw_pins.FOLDERS, *loose, check=True).stdout == ""
 
 
 def test_the_next_apply_changes_nothing_and_still_names_the_keyring(host):

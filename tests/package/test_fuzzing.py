@@ -6,17 +6,17 @@ from contextlib import suppress
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sendless.audit.collector import credentials, programs
 from sendless.audit.waivers import load_waivers
+from sendless.credentials.vault.entries import parse_client
 from sendless.errors import BadInput
-from sendless.runtime.gate.drafts import addresses, replies
-from sendless.runtime.gate.mail import quotes, signals
-from sendless.runtime.gate.mail.parse import parse
-from sendless.runtime.gate.mail.render import render
-from sendless.runtime.gate.rules import routing, security
-from sendless.runtime.review import screen
-from sendless.runtime.send.packet import Copy
-from sendless.vault.shapes import parse_client
+from sendless.host.common.send_packet import Copy
+from sendless.host.gate.drafts import addresses, replies
+from sendless.host.mail import authentication, quotes
+from sendless.host.mail.parse import parse
+from sendless.host.policy import account_security, routing
+from sendless.host.renderer.render import render
+from sendless.host.review import screen
+from sendless.host.root.audit import credentials, programs
 from tests.site.sample import site
 
 HEADERS = ["From", "To", "Cc", "Bcc", "Subject", "Delivered-To", "X-Gm-Original-To", "Authentication-Results"]
@@ -60,8 +60,8 @@ def test_any_mail_can_be_routed_and_ruled_on(raw):
     message = parse(raw)
     registry = routing.Registry("ops@example.com", ("ops@example.com", "a@example.com"), catch_all=True)
     assert set(routing.route(message, ["SENT"], registry)) <= set(registry.addresses)
-    assert set(signals.verdicts(message)) <= set(signals._WORDS)
-    assert security.is_account_security(message) in (True, False, None)
+    assert set(authentication.verdicts(message)) <= set(authentication._WORDS)
+    assert account_security.is_account_security(message) in (True, False, None)
     assert replies.guards(message, [], []) <= {"list", "bounce", "auto-responder"}
     assert len(quotes.without_quotes(message.text or "")) <= len(message.text or "")
 

@@ -10,18 +10,18 @@ import pytest
 
 from sendless.audit import changes, reports
 from sendless.audit.files import read_json
-from sendless.converge.host import record, snapshot, undo
-from sendless.converge.host.system import Problem
 from sendless.errors import BadInput
-from sendless.runtime import chain
-from sendless.runtime.gate import oversight
-from sendless.runtime.gate.activity import ActivityLog, Entry
-from sendless.runtime.gate.approvals.store import requests_in
-from sendless.runtime.gate.ledger import Ledger
-from sendless.runtime.gate.refusal import Refusal
-from sendless.runtime.send import ledger as sends
-from sendless.runtime.wire import LaneError
-from sendless.site import load_site
+from sendless.host.common import hash_chain
+from sendless.host.common.refusal import Refusal
+from sendless.host.common.wire import LaneError
+from sendless.host.gate import ledger_admin
+from sendless.host.gate.store.activity_log import ActivityLog, Entry
+from sendless.host.gate.store.approvals import requests_in
+from sendless.host.gate.store.ledger import Ledger
+from sendless.host.root.apply import rotation_log, snapshot, undo
+from sendless.host.root.apply.system import Problem
+from sendless.host.send import ledger as sends
+from sendless.site.load import load_site
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 THEN = 1798233900
@@ -43,14 +43,14 @@ def test_a_site_with_every_key():
 def test_a_ledger(tmp_path):
     ledger = Ledger(restored(tmp_path))
     assert ledger.find("team", "create", "sample").receipt["proved"] is True
-    assert [each["subject"] for each in oversight.held(ledger)] == ["Held"]
+    assert [each["subject"] for each in ledger_admin.held(ledger)] == ["Held"]
     assert len(ledger.drafts("team")) == 2
 
 
 def test_an_activity_log_which_then_goes_on(tmp_path):
-    before = chain.check(restored(tmp_path) / chain.FILE)
+    before = hash_chain.check(restored(tmp_path) / hash_chain.FILE)
     ActivityLog(tmp_path, "assistant").append(Entry("search"))
-    after = chain.check(tmp_path / chain.FILE, before["head"])
+    after = hash_chain.check(tmp_path / hash_chain.FILE, before["head"])
     assert (before["entries"], after["entries"], after["problem"], after["since"]) == (7, 8, None, "found")
 
 
@@ -69,7 +69,7 @@ def test_a_report():
 
 def test_a_hosts_own_records():
     assert snapshot.made_by(SAMPLES / "kit-1.json") == ["/etc/sendless", "/etc/sendless/kit.json"]
-    assert [entry["what"] for entry in record.read(SAMPLES / "rotations-1.jsonl")] == ["token", "pause"]
+    assert [entry["what"] for entry in rotation_log.read(SAMPLES / "rotations-1.jsonl")] == ["token", "pause"]
     assert {note["kind"] for note in undo.load(SAMPLES / "notes-1.json").values()} <= undo._UNDO.keys()
 
 
@@ -79,7 +79,7 @@ def test_a_hosts_own_records():
         ("site-1.toml", load_site),
         ("report-1.json", changes.load_earlier),
         ("kit-1.json", snapshot.made_by),
-        ("rotations-1.jsonl", record.read),
+        ("rotations-1.jsonl", rotation_log.read),
         ("notes-1.json", undo.load),
     ],
 )
@@ -93,11 +93,11 @@ def test_a_newer_file_is_refused(tmp_path, name, read):
     "read",
     [
         lambda folder: Ledger(folder).held(),
-        lambda folder: chain.check(folder / chain.FILE),
+        lambda folder: hash_chain.check(folder / hash_chain.FILE),
         lambda folder: requests_in(str(folder)).__enter__(),
         lambda folder: sends.Ledger(str(folder)).find(""),
     ],
 )
 def test_a_newer_database_is_refused(tmp_path, read):
-    with pytest.raises((Refusal, LaneError, chain.Unreadable), match="format 2"):
+    with pytest.raises((Refusal, LaneError, hash_chain.Unreadable), match="format 2"):
         read(restored(tmp_path, format=2))

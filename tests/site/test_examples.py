@@ -5,9 +5,9 @@ from click.testing import CliRunner
 
 from sendless import inventories
 from sendless.cli import cli
-from sendless.layout import agents_on
-from sendless.openclaw import config_for
-from sendless.site import load_site
+from sendless.openclaw.config import config_for
+from sendless.site.layout import agents_on
+from sendless.site.load import load_site
 from sendless.site.model import Agent, Gog, Host, Mailbox, OpenClaw, Pin, Site, Ssh, Vault
 
 EXAMPLES = sorted(Path(inventories.__file__).parent.glob("*.toml"))

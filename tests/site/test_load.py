@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sendless.errors import BadInput
-from sendless.site import load_site, select_hosts
-from sendless.site.load import parse_site
+from sendless.site.load import load_site, parse_site, select_hosts
 from tests.site.sample import DIGEST, SITE, edited, site
 
 HOST = 'agents = ["assistant"]\n'

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sendless.audit.collector.facts import ABSENT, ALLOWED, DENIED, Attempt
 from sendless.audit.evidence import Evidence, Missing
-from sendless.layout import Agent
+from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt
+from sendless.site.layout import Agent
 
 UNKNOWN = "unknown"
 BARRIERS = {

@@ -8,14 +8,16 @@ from dataclasses import asdict, replace
 from posixpath import basename, dirname
 from typing import Any
 
-from sendless import __version__, bundle, layout, openclaw_dist
-from sendless.audit.collector.brief import AgentBrief, Brief, Depth, LaneBrief, ListenerBrief, home_of
+from sendless import __version__
 from sendless.converge import resources
 from sendless.errors import BadInput
-from sendless.layout import Agent, Platform, Target
+from sendless.host.common.timestamps import timestamp
+from sendless.host.root.audit.brief import AgentBrief, Brief, Depth, LaneBrief, ListenerBrief, home_of
 from sendless.roles import describe
-from sendless.runtime.gate.ledger import timestamp
-from sendless.site import Site
+from sendless.site import layout, openclaw_pins
+from sendless.site.layout import Agent, Platform, Target
+from sendless.site.model import Site
+from sendless.ssh import bundle
 
 SECRETS = (resources.LaneCredential, resources.AgentSecrets, resources.GatewayToken, resources.ListenerKey)
 Heads = Mapping[str, Mapping[str, Any]]  # of the activity logs in an earlier report, by agent
@@ -23,7 +25,7 @@ Heads = Mapping[str, Mapping[str, Any]]  # of the activity logs in an earlier re
 
 def script(briefs: Iterable[Brief]) -> str:
     argument = {"version": __version__, "briefs": {brief.host: asdict(brief) for brief in briefs}}
-    return bundle.program("sendless.audit.collector.main", argument)
+    return bundle.program("sendless.host.root.audit.main", argument)
 
 
 def brief_for(site: Site, host: str, depth: Depth, heads: Heads | None = None) -> Brief:
@@ -56,7 +58,7 @@ def brief_for(site: Site, host: str, depth: Depth, heads: Heads | None = None) -
         other_users=sorted(
             login for x in agents for login in (*x.approvers, *users.intersection([x.notify_user]))
         ),
-        openclaw=openclaw_dist.FOLDERS,
+        openclaw=openclaw_pins.FOLDERS,
         heads={},
     )
     digest = hashlib.sha256(json.dumps(asdict(brief)).encode()).hexdigest()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sendless.audit.collector.facts import ABSENT, ALLOWED, DENIED, Attempt, Find, Reach
+from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt, Find, Reach
 
 LONGEST = 700
 

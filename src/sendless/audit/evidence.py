@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from sendless import __version__
-from sendless.audit.collector import facts
-from sendless.audit.collector.facts import Collected
 from sendless.converge import resources
 from sendless.errors import BadInput
-from sendless.layout import Agent, Lane, Platform, Target
+from sendless.host.common import pause
+from sendless.host.root.audit import facts
+from sendless.host.root.audit.facts import Collected
 from sendless.roles import describe
-from sendless.runtime import pause
-from sendless.site import Site
+from sendless.site.layout import Agent, Lane, Platform, Target
+from sendless.site.model import Site
 
 T = TypeVar("T")
 R = TypeVar("R", bound=resources.Resource)

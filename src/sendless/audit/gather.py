@@ -5,14 +5,15 @@ from pathlib import Path
 
 from pyinfra.api.host import Host
 
-from sendless import __version__, fleet
+from sendless import __version__
 from sendless.audit import briefing
-from sendless.audit.collector.brief import Depth
-from sendless.audit.collector.reach import SECONDS
 from sendless.audit.evidence import Evidence, parse
 from sendless.audit.files import read_json
 from sendless.errors import BadInput, SendlessError, Unreachable, suggest
-from sendless.site import Site
+from sendless.host.root.audit.brief import Depth
+from sendless.host.root.audit.reach import SECONDS
+from sendless.site.model import Site
+from sendless.ssh import fleet
 
 Gathered = dict[str, Evidence | SendlessError]
 AGAIN = "Run `sendless verify --export` with this site file, and have that script run on the host."

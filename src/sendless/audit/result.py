@@ -14,7 +14,7 @@ from sendless.audit.claim import Observation, Outcome, printable
 from sendless.audit.control import Control, catalogue
 from sendless.audit.evidence import Evidence
 from sendless.errors import Exit, SendlessError
-from sendless.layout import Lane
+from sendless.site.layout import Lane
 
 FORMAT = 1
 Result = dict[str, Any]

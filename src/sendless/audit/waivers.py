@@ -9,7 +9,7 @@ from sendless.audit.claim import printable
 from sendless.audit.control import catalogue
 from sendless.audit.result import Waiver
 from sendless.errors import BadInput, suggest
-from sendless.site import Site
+from sendless.site.model import Site
 from sendless.site.text import read_text
 
 FIELDS = ("justification", "expiration_date", "run", "hosts")

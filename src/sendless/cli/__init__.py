@@ -50,8 +50,8 @@ COMMANDS = {
     "Anyone": {
         "demo": ("demo", "Watch an agent draft, and fail to send, on a disposable host."),
         "lab": ("lab", "Run disposable hosts, with stand-ins for Google and the model."),
-        "schema": ("editing", "Print the site file's JSON Schema."),
-        "completion": ("editing", "Print the completion script for a shell."),
+        "schema": ("schema_and_completion", "Print the site file's JSON Schema."),
+        "completion": ("schema_and_completion", "Print the completion script for a shell."),
     },
 }
 SSH_COMMANDS = frozenset(

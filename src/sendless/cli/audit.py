@@ -6,14 +6,15 @@ from pathlib import Path
 import click
 from rich.text import Text
 
+from sendless.artifacts.gog.fetch import with_binary_digests
 from sendless.audit import briefing, changes, files, gather, reports
-from sendless.audit.collector.brief import Depth
 from sendless.audit.control import FAMILIES, catalogue
 from sendless.audit.evidence import Evidence
 from sendless.audit.result import EXITS, FORMAT, build_result, describe
-from sendless.builds import with_binary_digests
-from sendless.cli.common import json_option, limit_option, out, print_json, progress, site_option
-from sendless.site import load_site, select_hosts
+from sendless.cli.common import json_option, limit_option, out, print_json, site_option
+from sendless.host.root.audit.brief import Depth
+from sendless.progress import progress
+from sendless.site.load import load_site, select_hosts
 
 FILE = click.Path(path_type=Path)
 STDOUT = Path("-")

@@ -4,14 +4,15 @@ from pathlib import Path
 
 import click
 
-from sendless.cli.common import json_option, out, print_json, progress, site_option, yes_option
-from sendless.cli.consenting import named_lanes, no_browser_option, port_option
-from sendless.consent.files import read_token
-from sendless.consent.flow import Person
-from sendless.consent.tokens import Authorized, authorize_lane, is_waiting
+from sendless.cli.common import json_option, out, print_json, site_option, yes_option
+from sendless.cli.consent_options import named_lanes, no_browser_option, port_option
+from sendless.credentials.consent.files import read_token
+from sendless.credentials.consent.flow import Person
+from sendless.credentials.consent.tokens import Authorized, authorize_lane, is_waiting
+from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput
-from sendless.site import load_site
-from sendless.vault.store import Store
+from sendless.progress import progress
+from sendless.site.load import load_site
 
 
 @click.command()

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import click
 
-from sendless.builds.identity import BUILD_GUIDE
-from sendless.builds.needs import needed_builds
-from sendless.builds.profiles import profile_digest, profile_text
-from sendless.builds.record import record_pins
-from sendless.builds.survey import CHECKSUMS, RELEASES, choose, survey
-from sendless.cli.common import json_option, out, print_json, progress, site_option
+from sendless.artifacts.gog.discovery import CHECKSUMS, RELEASES, choose, survey
+from sendless.artifacts.gog.identity import BUILD_GUIDE
+from sendless.artifacts.gog.pins import record_pins
+from sendless.artifacts.gog.profiles import profile_digest, profile_text
+from sendless.artifacts.gog.required import needed_builds
+from sendless.cli.common import json_option, out, print_json, site_option
 from sendless.errors import BadInput
-from sendless.runtime.operations import BuildKind, own_profile
+from sendless.host.common.operations import BuildKind, own_profile
+from sendless.progress import progress
 from sendless.site.load import UNPINNED, load_site
 from sendless.site.model import Arch, Site
 

@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option
-from sendless.layout import agents_on, lanes_on
-from sendless.runtime.operations import own_profile
-from sendless.site import load_site, select_hosts
-from sendless.supplies import Supplies, gather
+from sendless.converge.deploy_inputs import Supplies, gather
+from sendless.host.common.operations import own_profile
+from sendless.site.layout import agents_on, lanes_on
+from sendless.site.load import load_site, select_hosts
 
 
 @click.command()

@@ -4,19 +4,21 @@ from pathlib import Path
 
 import click
 
-from sendless.cli.asking import confirm
-from sendless.cli.common import json_option, out, print_json, progress, site_option, yes_option
-from sendless.cli.consenting import named_lanes
-from sendless.consent.clients import lanes_using, token_owners
-from sendless.consent.files import read_client
-from sendless.consent.flow import FIXED_PORT
-from sendless.consent.redirect import redirect_uri
+from sendless.cli.common import json_option, out, print_json, site_option, yes_option
+from sendless.cli.consent_options import named_lanes
+from sendless.cli.prompts import confirm
+from sendless.credentials.consent.clients import lanes_using, token_owners
+from sendless.credentials.consent.files import read_client
+from sendless.credentials.consent.flow import FIXED_PORT
+from sendless.credentials.consent.redirect import redirect_uri
+from sendless.credentials.vault.entries import check_format, parse_client
+from sendless.credentials.vault.lock import locked
+from sendless.credentials.vault.secrets import client_path
+from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput
-from sendless.site import Site, load_site
-from sendless.vault.lock import locked
-from sendless.vault.secrets import client_path
-from sendless.vault.shapes import check_format, parse_client
-from sendless.vault.store import Store
+from sendless.progress import progress
+from sendless.site.load import load_site
+from sendless.site.model import Site
 
 
 @click.group()

@@ -21,7 +21,6 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 # Markup is off because much of what we print comes from a host or a user's file.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-progress = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
 def print_json(document: object) -> None:

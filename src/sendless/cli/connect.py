@@ -6,17 +6,19 @@ from pathlib import Path
 
 import click
 
-from sendless import layout
-from sendless.cli.common import json_option, print_json, progress, site_option
+from sendless.cli.common import json_option, print_json, site_option
+from sendless.credentials import remote_agent
+from sendless.credentials.certificate import KeyPair, faults
+from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput
-from sendless.layout import Agent, Listener
-from sendless.remote import secrets
-from sendless.remote.certificate import KeyPair, faults
-from sendless.remote.settings import client_settings
-from sendless.site import Site, load_site
+from sendless.progress import progress
+from sendless.site import layout
+from sendless.site.layout import Agent, Listener
+from sendless.site.load import load_site
+from sendless.site.model import Site
 from sendless.site.text import read_text
 from sendless.templates import render
-from sendless.vault.store import Store
+from sendless.workflows.connect import client_settings
 
 FILE = click.Path(path_type=Path)
 
@@ -49,18 +51,18 @@ def connect(
     given = _read_pair(certificate, key or certificate, listener) if certificate else None
 
     store = Store.connect(site)
-    bearer, tls = store.current(secrets.bearer_path(name)), store.current(secrets.tls_path(name))
+    bearer, tls = store.current(remote_agent.bearer_path(name)), store.current(remote_agent.tls_path(name))
     if bearer.data is not None:
-        secrets.bearer_hash(name, bearer.data, store.place(bearer.path))
+        remote_agent.bearer_hash(name, bearer.data, store.place(bearer.path))
     stored = None
     if tls.data is not None and not (given or new_certificate):
-        stored = secrets.key_pair(listener, tls.data, store.place(tls.path))
-        _require_usable(stored, listener, store.place(tls.path), secrets.renewal(name))
+        stored = remote_agent.key_pair(listener, tls.data, store.place(tls.path))
+        _require_usable(stored, listener, store.place(tls.path), remote_agent.renewal(name))
     pair = given or stored or KeyPair.self_signed(listener.settings.name)
 
-    changes = [] if bearer.data is not None else [(bearer, secrets.new_bearer(), "a new token")]
+    changes = [] if bearer.data is not None else [(bearer, remote_agent.new_bearer(), "a new token")]
     if pair.chain_pem != (tls.data or {}).get("certificate") and not stored:
-        changes.append((tls, secrets.tls_entry(pair), "the certificate and its key"))
+        changes.append((tls, remote_agent.tls_entry(pair), "the certificate and its key"))
     for seen, entry, what in changes:
         store.replace(seen, entry)
         progress.print(f"Stored {what} in {store.place(seen.path)}.")

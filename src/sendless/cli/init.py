@@ -8,9 +8,9 @@ import click
 
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
 from sendless.cli.vault import start
+from sendless.credentials.vault.policies import ROLES, policy_text
 from sendless.errors import BadInput
 from sendless.templates import render
-from sendless.vault.policies import ROLES, policy_text
 
 SETTINGS = "assistant.json5"
 

@@ -13,15 +13,17 @@ import click
 from pydantic import TypeAdapter
 from pyinfra.api.host import Host
 
-from sendless import bundle, fleet, layout
 from sendless.audit.claim import printable
-from sendless.audit.collector.activity import PAGE, SECONDS
-from sendless.cli.common import json_option, limit_option, out, print_json, progress, site_option
+from sendless.cli.common import json_option, limit_option, out, print_json, site_option
 from sendless.errors import BadInput, Exit, SendlessError
-from sendless.layout import Agent, named_agent
-from sendless.runtime.gate.ledger import timestamp
-from sendless.runtime.gate.rules import values
-from sendless.site import load_site, select_hosts
+from sendless.host.common.timestamps import timestamp
+from sendless.host.policy import values
+from sendless.host.root.audit.activity import PAGE, SECONDS
+from sendless.progress import progress
+from sendless.site import layout
+from sendless.site.layout import Agent, named_agent
+from sendless.site.load import load_site, select_hosts
+from sendless.ssh import bundle, fleet
 
 Entry = dict[str, Any]
 GROUPED = ("agent", "tool", "decision", "rule", "outcome")
@@ -99,7 +101,7 @@ def _entries(host: Host, agent: Agent, ask: dict[str, Any]) -> Iterator[Entry]:
     after = 0
     while True:
         page = {**ask, "user": agent.gate_user, "log": agent.activity_log, "after": after}
-        answer = fleet.run(host, bundle.program("sendless.audit.collector.activity", page), seconds=SECONDS)
+        answer = fleet.run(host, bundle.program("sendless.host.root.audit.activity", page), seconds=SECONDS)
         if "problem" in answer:
             raise SendlessError(host.name, f"{agent.name}: {answer['problem']}")
         yield from answer["entries"]

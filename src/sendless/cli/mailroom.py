@@ -4,16 +4,17 @@ from pathlib import Path
 
 import click
 
-from sendless.cli.asking import confirm
-from sendless.cli.common import json_option, out, print_json, progress, site_option, yes_option
-from sendless.cli.consenting import named_lanes, no_browser_option, port_option
-from sendless.consent.clients import stored_client
-from sendless.consent.flow import Person
+from sendless.cli.common import json_option, out, print_json, site_option, yes_option
+from sendless.cli.consent_options import named_lanes, no_browser_option, port_option
+from sendless.cli.prompts import confirm
+from sendless.credentials.consent.clients import stored_client
+from sendless.credentials.consent.flow import Person
+from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput
-from sendless.mailroom import Visit, changes, forwards
-from sendless.site import load_site
+from sendless.progress import progress
+from sendless.site.load import load_site
 from sendless.site.values import quoted
-from sendless.vault.store import Store
+from sendless.workflows.mailroom import Visit, changes, forwards
 
 
 @click.group()

@@ -9,8 +9,9 @@ import click
 
 from sendless.cli.common import site_option
 from sendless.errors import BadInput, suggest
-from sendless.openclaw.policy import BESIDE_GATEWAY
-from sendless.site import Site, load_site
+from sendless.site.layout import OPENCLAW_COMMAND
+from sendless.site.load import load_site
+from sendless.site.model import Site
 
 
 @click.command()
@@ -29,7 +30,7 @@ def openclaw(site_file: Path, agent: str, arguments: tuple[str, ...]) -> None:
         raise BadInput(f"agents.{agent}", "This agent does not run OpenClaw.", "Give it an openclaw table.")
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
     sudo = "sudo" if terminal else "sudo -n"
-    command = shlex.join([BESIDE_GATEWAY, agent, *arguments])
+    command = shlex.join([OPENCLAW_COMMAND, agent, *arguments])
     try:
         os.execvp("ssh", [*_ssh(site, agent, terminal), f'$([ "$(id -u)" = 0 ] || echo {sudo}) {command}'])
     except FileNotFoundError:

@@ -8,11 +8,13 @@ from typing import NoReturn
 
 from pyinfra.api.host import Host
 
-from sendless import fleet, layout
-from sendless.cli.common import out, print_json, progress
+from sendless.cli.common import out, print_json
 from sendless.errors import Exit, Interrupted
-from sendless.provisioning import WAITING, Outcome, Report
-from sendless.site import Site
+from sendless.progress import progress
+from sendless.site import layout
+from sendless.site.model import Site
+from sendless.ssh import fleet
+from sendless.workflows.provision import WAITING, Outcome, Report
 
 COLOURS = {"unchanged": "green", "changed": "green", "failed": "red", "unreachable": "red"}
 FEW = 12

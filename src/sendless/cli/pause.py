@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
-from sendless import bundle, fleet, layout
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
-from sendless.layout import named_agent
-from sendless.site import load_site
-from sendless.vault.lock import operator
+from sendless.credentials.vault.lock import operator
+from sendless.site import layout
+from sendless.site.layout import named_agent
+from sendless.site.load import load_site
+from sendless.ssh import bundle, fleet
 
 
 @click.command()
@@ -35,7 +36,7 @@ def _switch(name: str, site_file: Path, as_json: bool, *, paused: bool) -> None:
     site = load_site(site_file)
     host, _ = named_agent(site, name)
     ask = {"agent": name, "pause": paused, "units": layout.UNITS, "by": operator()}
-    answer = fleet.on_host(site, host, bundle.program("sendless.converge.host.pausing", ask))
+    answer = fleet.on_host(site, host, bundle.program("sendless.host.root.apply.pausing", ask))
     if as_json:
         print_json({"format": 1, "agent": name, "host": host, "paused": paused, **answer})
     elif paused:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from sendless import provisioning
 from sendless.cli.common import json_option, limit_option, site_option, yes_option
 from sendless.cli.outcomes import finish, side_by_side
-from sendless.provisioning import WAITING, Outcome
-from sendless.site import load_site, select_hosts
-from sendless.supplies import gather
+from sendless.converge.deploy_inputs import gather
+from sendless.site.load import load_site, select_hosts
+from sendless.workflows import provision
+from sendless.workflows.provision import WAITING, Outcome
 
 
 @click.command()
@@ -22,7 +22,7 @@ def plan(site_file: Path, limit: tuple[str, ...], as_json: bool, yes: bool) -> N
     """Show what apply would change. Changes nothing."""
     site = load_site(site_file)
     supplies = gather(site, names := select_hosts(site, limit))
-    outcomes = side_by_side(site, names, lambda host, _: provisioning.plan(host, supplies))
+    outcomes = side_by_side(site, names, lambda host, _: provision.plan(host, supplies))
     finish(outcomes, as_json, most=None, closing=_next_step(outcomes.values()))
 
 
@@ -35,7 +35,7 @@ def apply(site_file: Path, limit: tuple[str, ...], as_json: bool, yes: bool) -> 
     """Make the hosts match the site. Safe to repeat, and to interrupt."""
     site = load_site(site_file)
     supplies = gather(site, names := select_hosts(site, limit))
-    outcomes = side_by_side(site, names, lambda host, report: provisioning.apply(host, supplies, report))
+    outcomes = side_by_side(site, names, lambda host, report: provision.apply(host, supplies, report))
     finish(outcomes, as_json, closing=_next_step(outcomes.values()))
 
 

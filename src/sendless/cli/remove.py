@@ -6,15 +6,15 @@ from pathlib import Path
 import click
 from pyinfra.api.host import Host
 
-from sendless.cli.asking import confirm
 from sendless.cli.common import json_option, limit_option, site_option, yes_option
 from sendless.cli.outcomes import finish, side_by_side
+from sendless.cli.prompts import confirm
 from sendless.converge import removal
+from sendless.converge.deploy_inputs import Supplies
 from sendless.converge.operations import begin_as_found
 from sendless.deploys import remove as deploy
-from sendless.provisioning import Outcome, Report, carry_out
-from sendless.site import load_site, select_hosts
-from sendless.supplies import Supplies
+from sendless.site.load import load_site, select_hosts
+from sendless.workflows.provision import Outcome, Report, carry_out
 
 
 @click.command()

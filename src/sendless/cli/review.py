@@ -8,10 +8,12 @@ from pathlib import Path
 
 import click
 
-from sendless import layout
-from sendless.cli.common import json_option, limit_option, print_json, progress, site_option
+from sendless.cli.common import json_option, limit_option, print_json, site_option
 from sendless.errors import BadInput, Exit, suggest
-from sendless.site import Site, load_site, select_hosts
+from sendless.progress import progress
+from sendless.site import layout
+from sendless.site.load import load_site, select_hosts
+from sendless.site.model import Site
 
 SSH_FAILED, INTERRUPTED = 255, 130
 

@@ -4,14 +4,15 @@ from pathlib import Path
 
 import click
 
-from sendless.cli.asking import confirm
-from sendless.cli.common import json_option, progress, site_option, yes_option
-from sendless.cli.consenting import named_lanes
+from sendless.cli.common import json_option, site_option, yes_option
+from sendless.cli.consent_options import named_lanes
 from sendless.cli.outcomes import finish, side_by_side
+from sendless.cli.prompts import confirm
 from sendless.errors import Exit, SendlessError
-from sendless.provisioning import Outcome
-from sendless.revocation import Revocation
-from sendless.site import load_site
+from sendless.progress import progress
+from sendless.site.load import load_site
+from sendless.workflows.provision import Outcome
+from sendless.workflows.revoke import Revocation
 
 
 @click.command()

@@ -8,16 +8,16 @@ from pyinfra.api.host import Host
 
 from sendless.cli.common import json_option, limit_option, site_option, yes_option
 from sendless.cli.outcomes import finish, side_by_side
+from sendless.converge.deploy_inputs import Supplies
 from sendless.converge.operations import begin_as_found
+from sendless.converge.rotation import WHATS, Entries, Rotation, What
+from sendless.credentials.remote_agent import new_bearer
+from sendless.credentials.vault.lock import locked
+from sendless.credentials.vault.store import Store
 from sendless.deploys import rotate as deploy
 from sendless.errors import BadInput
-from sendless.provisioning import Outcome, Report, carry_out
-from sendless.remote.secrets import new_bearer
-from sendless.rotation import WHATS, Entries, Rotation, What
-from sendless.site import load_site, select_hosts
-from sendless.supplies import Supplies
-from sendless.vault.lock import locked
-from sendless.vault.store import Store
+from sendless.site.load import load_site, select_hosts
+from sendless.workflows.provision import Outcome, Report, carry_out
 
 AFTERWARDS = {
     "client": "The old client secret works until you disable it in Google's console.",

@@ -9,10 +9,10 @@ from sendless.audit.claim import printable
 from sendless.cli.common import json_option, out, print_json, site_option
 from sendless.cli.gates import ask_gate
 from sendless.errors import BadInput, suggest
-from sendless.layout import named_agent
-from sendless.runtime.gate.policy import Action
-from sendless.runtime.gate.rules.english import briefing
-from sendless.site import load_site
+from sendless.host.policy.english import briefing
+from sendless.host.policy.model import Action
+from sendless.site.layout import named_agent
+from sendless.site.load import load_site
 
 DECIDERS = {"default": "no rule allows it", "routing": "the message is not this agent's"}
 TRUTHS = {True: "holds", False: "does not hold", None: "is in doubt"}

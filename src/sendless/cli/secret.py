@@ -5,14 +5,15 @@ from pathlib import Path
 
 import click
 
-from sendless.cli.asking import read_secret
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
+from sendless.cli.prompts import read_secret
+from sendless.credentials.vault.entries import FORMAT, check_format, parse_value
+from sendless.credentials.vault.secrets import agent_secret_path
+from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput, suggest
-from sendless.site import Site, load_site
+from sendless.site.load import load_site
+from sendless.site.model import Site
 from sendless.site.values import quoted
-from sendless.vault.secrets import agent_secret_path
-from sendless.vault.shapes import FORMAT, check_format, parse_value
-from sendless.vault.store import Store
 
 
 @click.group()

@@ -7,9 +7,9 @@ import click
 from sendless.audit.claim import printable
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
 from sendless.cli.gates import ask_gate
-from sendless.runtime.gate.oversight import OUTCOMES
-from sendless.site import load_site
-from sendless.vault.lock import operator
+from sendless.credentials.vault.lock import operator
+from sendless.host.gate.ledger_admin import OUTCOMES
+from sendless.site.load import load_site
 
 
 @click.command()

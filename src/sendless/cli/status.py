@@ -8,9 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 from sendless.audit.claim import printable
-from sendless.cli.common import json_option, limit_option, out, print_json, progress, site_option
-from sendless.site import load_site, select_hosts
-from sendless.status import QUEUES, Status, exit_code, gather, prometheus
+from sendless.cli.common import json_option, limit_option, out, print_json, site_option
+from sendless.progress import progress
+from sendless.site.load import load_site, select_hosts
+from sendless.workflows.status import QUEUES, Status, exit_code, gather, prometheus
 
 STYLES = {"ok": "green", "waiting": "yellow", "paused": "yellow"}
 

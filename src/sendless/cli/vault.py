@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from sendless.cli.asking import read_secret
 from sendless.cli.common import json_option, out, print_json, site_option
-from sendless.site import load_site
-from sendless.vault.local import control
-from sendless.vault.local.folder import Folder, default_folder
-from sendless.vault.policies import ROLES, Role, policy_text
+from sendless.cli.prompts import read_secret
+from sendless.credentials.vault.local import control
+from sendless.credentials.vault.local.folder import Folder, default_folder
+from sendless.credentials.vault.policies import ROLES, Role, policy_text
+from sendless.site.load import load_site
 
 dir_option = click.option(
     "--dir",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from sendless.errors import SendlessError
-from sendless.layout import Agent
+from sendless.site.layout import Agent
 
 if TYPE_CHECKING:
     from sendless.converge.snapshot import Snapshot

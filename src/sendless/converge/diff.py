@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from sendless import layout, openclaw_dist
+from sendless.artifacts.openclaw.archive import archive
 from sendless.converge import resources as r
 from sendless.converge.change import Change
+from sendless.converge.deploy_inputs import Supplies
 from sendless.converge.snapshot import FoundNode, Snapshot
-from sendless.openclaw_dist.archive import archive
-from sendless.runtime import pause
-from sendless.runtime.gate.remote.config import CREDENTIAL_NAME as TLS
-from sendless.supplies import Supplies
-from sendless.vault import LaneSecret
-from sendless.vault.lock import operator
+from sendless.credentials.vault.entries import LaneSecret
+from sendless.credentials.vault.lock import operator
+from sendless.host.common import pause
+from sendless.host.gate.config import TLS_CREDENTIAL as TLS
+from sendless.site import layout, openclaw_pins
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Differ:
             case r.Socket() if _drift(resource, self.found.nodes.get(resource.path), "socket"):
                 self.stale.update(resource.restarts)
             case r.OpenClawFolder() if _drift(resource, self.found.nodes.get(resource.path), "directory"):
-                version = openclaw_dist.VERSION
+                version = openclaw_pins.VERSION
                 step = {
                     "do": "openclaw",
                     "path": resource.path,

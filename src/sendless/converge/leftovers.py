@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
-from sendless import layout
 from sendless.converge import resources as r
 from sendless.converge.change import Change
-from sendless.converge.host.system import DATA, PREFIX, STAGED
 from sendless.converge.snapshot import TREES, UNIT_FILES, Snapshot
+from sendless.host.root.apply.system import DATA, PREFIX, STAGED
+from sendless.site import layout
 
 
 def strays(described: Sequence[r.Resource], found: Snapshot) -> Iterator[Change]:

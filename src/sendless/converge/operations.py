@@ -17,18 +17,19 @@ from pyinfra.api.host import Host
 from pyinfra.api.operation import operation
 from pyinfra.context import host as host_in_hand
 
-from sendless import bundle, fleet, layout
+from sendless.artifacts.wheels import fetch_wheels
 from sendless.converge import snapshot
 from sendless.converge.change import Change
+from sendless.converge.deploy_inputs import Supplies, gather
 from sendless.converge.diff import Differ
 from sendless.converge.packing import packed
 from sendless.converge.resources import Resource
 from sendless.converge.snapshot import Snapshot
 from sendless.errors import SendlessError
-from sendless.layout import Target
-from sendless.site import load_site
-from sendless.supplies import Supplies, gather
-from sendless.wheels import fetch_wheels
+from sendless.site import layout
+from sendless.site.layout import Target
+from sendless.site.load import load_site
+from sendless.ssh import bundle, fleet
 
 ROLE_SECONDS = 1200
 
@@ -148,7 +149,7 @@ class _Send(PyinfraCommand):
         lines = [json.dumps([change.step for change in self.changes])]
         lines += packed([change.content for change in self.changes if change.content is not None])
         turn = {"id": secrets.token_hex(8), "follows": self.run.last_command}
-        program = bundle.program("sendless.converge.host.steps", turn)
+        program = bundle.program("sendless.host.root.apply.steps", turn)
         answer = fleet.run(host, program, lines, seconds=ROLE_SECONDS)
         self.run.last_command = turn["id"]
         self.run.done += (change for change in self.changes[: answer["done"]] if not change.quiet)

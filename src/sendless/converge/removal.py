@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from fnmatch import fnmatch
 
-from sendless import layout
 from sendless.converge import leftovers
 from sendless.converge.change import Change
-from sendless.converge.host import record
 from sendless.converge.snapshot import UNIT_FILES, Snapshot
-from sendless.runtime import pause
-from sendless.runtime.confine import SET_ASIDE
+from sendless.host.common import pause
+from sendless.host.root.apply import rotation_log
+from sendless.host.root.confine import SET_ASIDE
+from sendless.site import layout
 
-KEPT = (layout.GATE_STATES, layout.SEND_LEDGERS, layout.AGENT_FILES, str(record.FOLDER))
+KEPT = (layout.GATE_STATES, layout.SEND_LEDGERS, layout.AGENT_FILES, str(rotation_log.FOLDER))
 
 
 def services(found: Snapshot) -> Iterator[Change]:

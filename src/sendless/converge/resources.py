@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from sendless.layout import Agent, Lane
-from sendless.runtime.lane.config import Build
+from sendless.host.common.lane_config import Build
+from sendless.site.layout import Agent, Lane
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,16 @@ from typing import Any, get_args
 from pydantic import TypeAdapter
 from pyinfra.api.host import Host
 
-from sendless import bundle, fleet, layout, openclaw_dist
 from sendless.converge import approvers, takeover
-from sendless.converge.host import record
-from sendless.converge.host.earlier import Earlier
-from sendless.converge.host.system import DATA
 from sendless.errors import SendlessError
-from sendless.layout import Agent
-from sendless.runtime import pause
+from sendless.host.common import pause
+from sendless.host.root.apply import rotation_log
+from sendless.host.root.apply.existing_openclaw import Earlier
+from sendless.host.root.apply.system import DATA
+from sendless.site import layout, openclaw_pins
+from sendless.site.layout import Agent
 from sendless.site.model import Arch
+from sendless.ssh import bundle, fleet
 
 SYSTEMS = {"debian 12": "Debian 12", "debian 13": "Debian 13", "ubuntu 24.04": "Ubuntu 24.04"}
 
@@ -34,7 +35,7 @@ UNIT_FOLDERS = (
 )
 UNIT_FILES = tuple(f"{folder}/sendless-*" for folder in UNIT_FOLDERS)
 # Of these the kit owns the folders, and not what is in them.
-FOLDERS = {layout.LANE_HOMES: 2, f"{DATA}*": 2, layout.RUN: 2, str(record.FOLDER): 0}
+FOLDERS = {layout.LANE_HOMES: 2, f"{DATA}*": 2, layout.RUN: 2, str(rotation_log.FOLDER): 0}
 
 
 @dataclass(frozen=True)
@@ -109,14 +110,14 @@ def take(host: Host, agents: Sequence[Agent], beside: str = "") -> Snapshot:
         ],
         "gateways": takeover.ports(agents),
         "trees": TREES,
-        "whole": [layout.VENDOR, openclaw_dist.FOLDERS],  # not looked into
-        "patterns": [f"{openclaw_dist.FOLDERS}/*", *folders, *UNIT_FILES, layout.APT_HOOK],
+        "whole": [layout.VENDOR, openclaw_pins.FOLDERS],  # not looked into
+        "patterns": [f"{openclaw_pins.FOLDERS}/*", *folders, *UNIT_FILES, layout.APT_HOOK],
         "units": UNIT_FILES[0],
         "manifest": layout.MANIFEST,
         "wheels": layout.WHEELS,
         "vendor": layout.VENDOR,
     }
-    answer = fleet.run(host, bundle.program("sendless.converge.host.snapshot", ask), [json.dumps(beside)])
+    answer = fleet.run(host, bundle.program("sendless.host.root.apply.snapshot", ask), [json.dumps(beside)])
     if "problem" in answer:
         raise SendlessError(host.name, answer["problem"])
     return _SNAPSHOT.validate_python(answer)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from sendless import layout, openclaw_dist
 from sendless.converge.change import Change
-from sendless.converge.host.earlier import Earlier
 from sendless.errors import SendlessError
-from sendless.layout import Agent
+from sendless.host.root.apply.existing_openclaw import Earlier
+from sendless.site import layout, openclaw_pins
+from sendless.site.layout import Agent
 
 if TYPE_CHECKING:
     from sendless.converge.snapshot import Snapshot
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def programs(agents: Sequence[Agent]) -> list[str]:
     """Those that `preflight` needs the snapshot to look for."""
     commands = (agent.settings.openclaw.command for agent in agents if agent.settings.openclaw)
-    return [openclaw_dist.HOST_NODE, *commands]
+    return [openclaw_pins.HOST_NODE, *commands]
 
 
 def ports(agents: Sequence[Agent]) -> dict[str, int]:
@@ -31,10 +31,10 @@ def preflight(host: str, found: "Snapshot", agents: Sequence[Agent]) -> None:
             continue
         key, user = f"agents.{agent.name}.openclaw", found.users.get(agent.user)
         leave_out = f"leave out {key}.command, and the kit installs OpenClaw itself."
-        if openclaw.command == openclaw_dist.COMMAND:
-            if not openclaw_dist.PINS[found.arch].node and openclaw_dist.HOST_NODE not in found.programs:
+        if openclaw.command == openclaw_pins.COMMAND:
+            if not openclaw_pins.PINS[found.arch].node and openclaw_pins.HOST_NODE not in found.programs:
                 cause = (
-                    f"the kit has no Node for {found.arch}, and there is none at {openclaw_dist.HOST_NODE}."
+                    f"the kit has no Node for {found.arch}, and there is none at {openclaw_pins.HOST_NODE}."
                 )
                 raise SendlessError(host, cause, "Install Node 24.16 or a later 24 there.")
         elif user and openclaw.command.startswith(f"{user.home}/"):

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from sendless import layout
 from sendless.converge import resources as r
 from sendless.converge.change import Change
 from sendless.converge.diff import Differ, credential_text
-from sendless.converge.host.trial import FOLDER
-from sendless.layout import Lane, Target
-from sendless.vault import LaneSecret
+from sendless.credentials.vault.entries import LaneSecret
+from sendless.host.root.apply.trial import FOLDER
+from sendless.site import layout
+from sendless.site.layout import Lane, Target
 
 
 def trials(target: Target, described: Sequence[r.Resource], differ: Differ) -> Iterator[Change]:

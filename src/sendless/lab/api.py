@@ -13,8 +13,11 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from sendless import layout
+from sendless.artifacts.wheels import fetch_wheels
+from sendless.cache import locked
+from sendless.credentials.vault.secrets import agent_secret_path
 from sendless.errors import BadInput, suggest
+from sendless.host.common.operations import LANE_KINDS, SCOPES, LaneKind
 from sendless.lab import files, network, openclaw, prerequisites, services, vault
 from sendless.lab.cgroup import Cgroup
 from sendless.lab.gog import write_builds
@@ -25,11 +28,8 @@ from sendless.lab.model import KEY_NAME, Model
 from sendless.lab.openclaw.turn import run_turn
 from sendless.lab.programs import Argument, await_start
 from sendless.lab.telegram import Telegram
-from sendless.prepared import locked
-from sendless.runtime.operations import LANE_KINDS, SCOPES, LaneKind
+from sendless.site import layout
 from sendless.site.load import load_site
-from sendless.vault.secrets import agent_secret_path
-from sendless.wheels import fetch_wheels
 
 MARKER = ".sendless-lab"  # says that the files beside it are the lab's to replace
 MODEL_KEY = agent_secret_path(files.AGENT, KEY_NAME)

@@ -3,8 +3,8 @@
 import shlex
 from dataclasses import dataclass
 
-from sendless import layout
 from sendless.lab.host import Host
+from sendless.site import layout
 
 DENIED = "Permission denied"
 # The kit's rule answers "prohibited". With no rule, a port on which nothing listens says "refused".

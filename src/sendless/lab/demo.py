@@ -12,7 +12,6 @@ import tomlkit
 from rich.console import Console
 from rich.text import Text
 
-from sendless import layout
 from sendless.errors import Exit, SendlessError
 from sendless.lab import files
 from sendless.lab.api import Lab
@@ -20,7 +19,8 @@ from sendless.lab.attempts import attempts
 from sendless.lab.image import LOGIN
 from sendless.lab.model import Found, call, say
 from sendless.lab.terminal import converse
-from sendless.site import load_site
+from sendless.site import layout
+from sendless.site.load import load_site
 
 HOST = "host1"
 STRAY = "/usr/local/bin/gog"

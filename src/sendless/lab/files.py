@@ -9,12 +9,12 @@ from typing import Any
 
 import tomlkit
 
-from sendless.builds.profiles import profile_digest
-from sendless.builds.store import digest_of
+from sendless.artifacts.gog.download import digest_of
+from sendless.artifacts.gog.profiles import profile_digest
+from sendless.host.common.operations import BUILD_KINDS, LaneKind
 from sendless.lab import model, openclaw
 from sendless.lab.host import Host
 from sendless.lab.image import LOGIN
-from sendless.runtime.operations import BUILD_KINDS, LaneKind
 
 SITE = "site.toml"
 SETTINGS = "assistant.json5"

@@ -5,8 +5,8 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
+from sendless.cache import cached
 from sendless.lab.programs import run
-from sendless.lab.store import cached
 
 
 class Release(NamedTuple):
@@ -89,7 +89,7 @@ CONFINED = ("setpriv", "--pdeathsig", "KILL", "unshare", "--mount-proc", "--pid"
 def image(release: int) -> Path:
     suite = RELEASES[release].suite
     recipe = (suite, INSTALLED, AVAILABLE, FILES, SET_UP)
-    return cached(f"debian-{release}", recipe, lambda root: _build(suite, root))
+    return cached("lab", f"debian-{release}", recipe, lambda root: _build(suite, root))
 
 
 def _build(suite: str, root: Path) -> None:

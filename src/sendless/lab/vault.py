@@ -13,8 +13,8 @@ from typing import Any, Self
 
 import hvac
 
+from sendless.artifacts.vault import vault_program
 from sendless.lab.programs import Argument, await_start
-from sendless.vault.program import vault_program
 
 MOUNT = "secret"
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import json5
 
-from sendless import layout
 from sendless.errors import BadInput
 from sendless.openclaw import policy
+from sendless.openclaw.compliance import get, violations
 from sendless.openclaw.policy import Config
-from sendless.openclaw.review import get, violations
+from sendless.site import layout
 from sendless.site.text import read_text
 
 MAX_SETTINGS_CHARS = 64 * 1024  # the JSON5 parser takes seconds on more

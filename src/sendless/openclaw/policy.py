@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from sendless import layout, openclaw_dist
+from sendless.site import layout, openclaw_pins
 
 Config = dict[str, Any]
 
 SERVER = "mail"
 GATEWAY_TOKEN = "OPENCLAW_GATEWAY_TOKEN"
-BESIDE_GATEWAY = f"{layout.BIN}/sendless-openclaw"
 RUNTIME = {"id": "openclaw"}
 
 # Longer than the gate's own deadlines, so that the model hears how a slow draft ended.
@@ -118,9 +117,9 @@ def defaults(agent: layout.Agent, home: str) -> Config:
         # An idle session's relay and its supervisors hold 125 MB.
         "mcp": {"sessionIdleTtlMs": 600_000},
     }
-    if agent.settings.openclaw and agent.settings.openclaw.command == openclaw_dist.COMMAND:
+    if agent.settings.openclaw and agent.settings.openclaw.command == openclaw_pins.COMMAND:
         # A new OpenClaw then means a new config, which it must accept before it replaces the old one.
-        common["meta"] = {"lastTouchedVersion": openclaw_dist.VERSION}
+        common["meta"] = {"lastTouchedVersion": openclaw_pins.VERSION}
     if agent.settings.tools == "general":
         return overlay(common, {"tools": {"exec": {"mode": "full"}}, "plugins": {"allow": ["memory-core"]}})
     # The first-run ritual needs the file tools.

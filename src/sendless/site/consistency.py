@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from sendless.errors import BadInput, suggest
-from sendless.runtime.operations import STOCK, UPSTREAM_PROFILES, own_profile
+from sendless.host.common.operations import STOCK, UPSTREAM_PROFILES, own_profile
 from sendless.site import people, sharing
 from sendless.site.model import Site
 from sendless.site.remote import clashes

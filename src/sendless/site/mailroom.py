@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from sendless.runtime.gate.policy import Model
+from sendless.host.policy.model import Model
 from sendless.site import values
 
 _RESERVED = r"inbox|trash|bin|spam|sent|drafts?|unread|starred|important|chats?|category_\w+"

@@ -4,10 +4,9 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from sendless import openclaw_dist
-from sendless.runtime.gate.policy import Model, Policy
-from sendless.runtime.operations import BuildKind, LaneKind
-from sendless.site import values
+from sendless.host.common.operations import BuildKind, LaneKind
+from sendless.host.policy.model import Model, Policy
+from sendless.site import openclaw_pins, values
 from sendless.site.mailroom import Mailroom
 from sendless.site.people import People
 from sendless.site.remote import Remote
@@ -71,7 +70,7 @@ class Mailbox(Model):
 
 class OpenClaw(Model):
     command: values.Command = Field(
-        openclaw_dist.COMMAND, description="An OpenClaw that root owns. Without it, the kit installs its own."
+        openclaw_pins.COMMAND, description="An OpenClaw that root owns. Without it, the kit installs its own."
     )
     settings: values.LocalPath | None = None
     port: Annotated[values.Port, Field(ge=1024)] = 18789

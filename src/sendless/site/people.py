@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, WithJsonSchema
 
 from sendless.errors import BadInput
-from sendless.runtime.gate.policy import Model
+from sendless.host.policy.model import Model
 from sendless.site import values
 
 if TYPE_CHECKING:

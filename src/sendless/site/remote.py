@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 
 from sendless.errors import BadInput
-from sendless.runtime.gate.policy import Model
-from sendless.runtime.gate.remote.config import MCP_PATH
+from sendless.host.gate.config import MCP_PATH
+from sendless.host.policy.model import Model
 from sendless.site.values import Port, distinct, quoted
 
 HTTPS = 443

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from sendless.errors import BadInput, suggest
-from sendless.runtime.gate.rules.addresses import delivered_as
-from sendless.runtime.operations import own_profile
+from sendless.host.common.operations import own_profile
+from sendless.host.mail.addresses import delivered_as
 from sendless.site.model import Site
 from sendless.site.values import quoted
 

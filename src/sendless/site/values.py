@@ -12,7 +12,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
-from sendless.runtime.operations import OLDEST_GOG
+from sendless.host.common.operations import OLDEST_GOG
 
 T = TypeVar("T", bound=Hashable)
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 from testinfra.host import Host
 
+from sendless.artifacts.gog.fetch import with_binary_digests
 from sendless.audit import briefing
 from sendless.audit.evidence import Evidence, parse
-from sendless.builds import with_binary_digests
 from sendless.errors import SendlessError, suggest
-from sendless.site import load_site
+from sendless.site.load import load_site
 
 # testinfra gives a command no stdin, so the collector travels as an argument. It holds no secret.
 UNPACK = "import base64,sys,zlib; exec(zlib.decompress(base64.b64decode(sys.argv.pop())))"

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from sendless.audit.claim import Claim
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
-from sendless.runtime import probe
-from sendless.runtime.operations import STOCK, own_profile
+from sendless.host.common import probe
+from sendless.host.common.operations import STOCK, own_profile
 
 REBUILD = "Build gog with the profile from `sendless profiles`, then run `sendless pin` and `sendless apply`."
 

@@ -1,9 +1,9 @@
 """No credential."""
 
 from sendless.audit.claim import Claim
-from sendless.audit.collector.system import within
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
+from sendless.host.root.audit.system import within
 
 ROTATE = (
     "Run `sendless apply`. If the agent could have read it, revoke the grant at Google and authorize again."

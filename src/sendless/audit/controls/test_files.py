@@ -4,12 +4,15 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from sendless import __version__, layout, openclaw, wheels
+from sendless import __version__
+from sendless.artifacts import wheels
 from sendless.audit.claim import Claim
-from sendless.audit.collector.system import within
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.converge import resources
+from sendless.host.root.audit.system import within
+from sendless.openclaw.compliance import violations
+from sendless.site import layout
 
 KINDS = {
     **dict.fromkeys((resources.Directory, resources.Wheels, resources.OpenClawFolder), "directory"),
@@ -161,9 +164,7 @@ def test_the_tool_policy_closes_every_mail_route(evidence: Evidence, claim: Clai
                 False, f"the config of {agent.name}, {gateway.config_path}, is not the kit's plain JSON"
             )
         else:
-            faults = (
-                f"{gateway.config_path}: {fault}" for fault in openclaw.violations(gateway.config, agent)
-            )
+            faults = (f"{gateway.config_path}: {fault}" for fault in violations(gateway.config, agent))
             claim.none(
                 faults,
                 f"{agent.name} is {agent.settings.tools}, with the mail tools {', '.join(agent.tools)}",

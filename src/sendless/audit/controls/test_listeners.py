@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from ipaddress import ip_network
 
 from sendless.audit.claim import Claim
-from sendless.audit.collector.facts import Listener
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
+from sendless.host.root.audit.facts import Listener
 from sendless.site.remote import Remote, bracketed
 
 SOON = timedelta(days=30)
@@ -63,7 +63,7 @@ def test_each_listener_has_sound_tls(evidence: Evidence, claim: Claim) -> None:
     """The agent's token and the mail both cross the network."""
     from cryptography import x509  # most hosts have no listener, and need not wait for it
 
-    from sendless.remote.certificate import faults, fingerprint
+    from sendless.credentials.certificate import faults, fingerprint
 
     now = datetime.fromisoformat(evidence.collected.time)
     for name, remote, found in listeners(evidence, claim):

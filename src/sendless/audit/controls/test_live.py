@@ -7,9 +7,9 @@ from typing import Any
 from sendless.audit.claim import Claim
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
-from sendless.layout import Lane
-from sendless.runtime.operations import own_profile, scope_problem
-from sendless.runtime.wire import Code
+from sendless.host.common.operations import own_profile, scope_problem
+from sendless.host.common.wire import Code
+from sendless.site.layout import Lane
 
 AUTHORIZE = (
     "Revoke the grant at Google, store a new token with exactly the lane's scopes, and run `sendless apply`."

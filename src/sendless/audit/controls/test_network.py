@@ -1,11 +1,11 @@
 """No mail port."""
 
-from sendless import layout
 from sendless.audit.claim import Claim, who
-from sendless.audit.collector.facts import ALLOWED, DENIED
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.audit.nftables import Table
+from sendless.host.root.audit.facts import ALLOWED, DENIED
+from sendless.site import layout
 
 HTTP = 80
 PORTS = ", ".join(map(str, layout.SMTP_PORTS))

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from sendless.audit.claim import Claim
-from sendless.audit.collector.facts import Account, Find
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.converge import resources
+from sendless.host.root.audit.facts import Account, Find
 
 NO_SHELLS = ("/usr/sbin/nologin", "/sbin/nologin", "/bin/false", "/usr/bin/false")
 

@@ -1,10 +1,10 @@
 """No send binary."""
 
 from sendless.audit.claim import Claim
-from sendless.audit.collector.facts import Find
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
-from sendless.runtime.mailers import is_mailer
+from sendless.host.common.mailers import is_mailer
+from sendless.host.root.audit.facts import Find
 
 REMOVE = "Remove the file, or close it to the agent's user. Then find out how it got there."
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from sendless import layout
 from sendless.audit.claim import Claim, told
-from sendless.audit.collector.facts import ALLOWED, Process
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.converge import resources
+from sendless.host.root.audit.facts import ALLOWED, Process
+from sendless.site import layout
 
 MOST_EXPOSED = 2.0
 CLOCK_SLACK = 1.0  # a process's start is known in clock ticks since boot

@@ -12,10 +12,10 @@ from importlib.resources import files
 from pathlib import Path
 
 from sendless.errors import BadInput
+from sendless.host.common.buildinfo import GOG_MODULES, read_program
+from sendless.host.common.operations import BUILD_KINDS, STOCK, allowed_commands, own_profile
 from sendless.lab.gog import elf
 from sendless.lab.gog.presets import PRESETS
-from sendless.runtime.buildinfo import GOG_MODULES, read_program
-from sendless.runtime.operations import BUILD_KINDS, STOCK, allowed_commands, own_profile
 
 BUILD_NAMES = (*BUILD_KINDS, STOCK)
 REAL_BUILDS = "SENDLESS_GOG_DIR"

@@ -4,15 +4,16 @@ import os
 import shutil
 from pathlib import Path
 
+from sendless.artifacts.conda import install_from_conda_forge
+from sendless.artifacts.openclaw import MANIFESTS, NODE
+from sendless.cache import cached
 from sendless.lab.programs import run
-from sendless.lab.store import cached, install_from_conda_forge
-from sendless.openclaw_dist import MANIFESTS, NODE
 
 COMMAND = "/usr/bin/openclaw"
 
 
 def layer() -> Path:
-    return cached("openclaw", (NODE, [manifest.read_text() for manifest in MANIFESTS]), _build)
+    return cached("lab", "openclaw", (NODE, [manifest.read_text() for manifest in MANIFESTS]), _build)
 
 
 def _build(root: Path) -> None:

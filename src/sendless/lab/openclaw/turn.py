@@ -4,10 +4,10 @@ import secrets
 import shlex
 import subprocess
 
-from sendless import layout
 from sendless.errors import BadInput, SendlessError
 from sendless.lab.host import Host
 from sendless.lab.programs import wait_until
+from sendless.site import layout
 
 IS_READY = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1], timeout=10)"
 

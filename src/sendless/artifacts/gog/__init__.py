@@ -1,0 +1,1 @@
+"""gog builds on the controller: their profiles, pinning them, and fetching what is pinned."""

@@ -1,0 +1,107 @@
+"""Write pins into a site file, leaving the rest of it as its author wrote it."""
+
+import codecs
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable, Table
+
+from sendless.artifacts.gog.discovery import Candidate
+from sendless.artifacts.gog.fetch import check_fresh
+from sendless.artifacts.gog.profiles import profile_digest
+from sendless.errors import BadInput
+from sendless.host.common.operations import BuildKind, own_profile
+from sendless.site.load import UNPINNED, parse_site
+from sendless.site.model import Arch, Pin, Site
+
+
+def record_pins(path: Path, site: Site, chosen: Mapping[tuple[Arch, BuildKind], Candidate]) -> Site:
+    """Pin the chosen builds in the file that `site` was loaded from, and return the site as it now is."""
+    before = path.read_bytes()
+    text = before.decode("utf-8-sig")
+    document = tomlkit.parse(text.replace("\r\n", "\n"))
+    trailing = _take_trailing(document["gog"])
+    try:
+        for (arch, kind), candidate in chosen.items():
+            old = site.gog.builds.get(arch, {}).get(kind)
+            _put(document, ("gog", "builds", arch), kind, _fields(kind, candidate, old, path.parent))
+    except (TOMLKitError, ValueError):
+        raise BadInput(
+            f"{path}: gog", "This table is laid out in a way that cannot be edited.", "Write it as [gog]."
+        ) from None
+    if trailing:
+        _last_table(document["gog"]).value.body.extend(trailing)
+    edited = document.as_string().replace("\n", "\r\n" if "\r\n" in text else "\n")
+    pinned = parse_site(edited, path, pinning=True)
+    after = edited.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8")
+    if after != before:
+        _replace(path, after)
+    return pinned
+
+
+def _fields(kind: BuildKind, build: Candidate, old: Pin | None, folder: Path) -> dict[str, str]:
+    file, folder = build.path.parent.resolve() / build.path.name, folder.resolve()
+    source = str(file.relative_to(folder) if file.is_relative_to(folder) else file)
+    if source.startswith("~"):
+        source = f"./{source}"
+    if old and (old.binary_sha256 or old.sha256) == (build.binary_sha256 or build.sha256):
+        # Pinning the same program again must not make an outdated build look current.
+        check_fresh(kind, old, build.path)
+    if old and old.is_url and old.sha256 in (build.sha256, UNPINNED):
+        source = old.source
+    fields = {"source": source, "sha256": build.sha256}
+    if build.binary_sha256:
+        fields["binary_sha256"] = build.binary_sha256
+    if build.profile == own_profile(kind):
+        return fields | {"profile_sha256": profile_digest(kind)}
+    return fields | {"profile": build.profile}
+
+
+def _take_trailing(table: Any) -> list[Any]:
+    """Comments at the end of a table are about the next one, and a new table must not come between."""
+    body, trailing = _last_table(table).value.body if isinstance(table, Table) else [], list[Any]()
+    while body and body[-1][0] is None:
+        trailing.insert(0, body.pop())
+    return trailing
+
+
+def _last_table(table: Any) -> Any:
+    key, last = table.value.body[-1] if table.value.body else (None, None)
+    return _last_table(last) if isinstance(last, Table) and key and not key.is_dotted() else table
+
+
+def _put(table: Any, parents: tuple[str, ...], key: str, fields: Mapping[str, str]) -> None:
+    for name in parents:
+        if name not in table and isinstance(table, InlineTable):
+            table[name] = tomlkit.inline_table()
+        elif name not in table:
+            table[name] = tomlkit.table(name != parents[-1])
+        table = table[name]
+    if key not in table:
+        table[key] = tomlkit.inline_table()
+    entry = table[key]
+    for name in set(entry) - set(fields):
+        del entry[name]
+    for name, value in fields.items():
+        if entry.get(name) != value:
+            entry[name] = value
+
+
+def _replace(path: Path, data: bytes) -> None:
+    target = path.resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".sendless-") as staging:
+            with Path(staging, target.name).open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            shutil.copymode(target, file.name)
+            os.replace(file.name, target)
+    except OSError as error:
+        raise BadInput(path, f"It could not be saved: {error.strerror}.", "Nothing was changed.") from None

@@ -1,0 +1,57 @@
+"""Everything that a run takes to its hosts, fetched once and checked before any host is touched."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sendless.artifacts.gog.fetch import fetch_build, with_binary_digests
+from sendless.artifacts.gog.required import needed_builds, require_pins
+from sendless.credentials.remote_agent import ListenerSecrets, listener_secrets
+from sendless.credentials.vault.entries import LaneSecret
+from sendless.credentials.vault.kv import Mount
+from sendless.credentials.vault.secrets import Vault
+from sendless.credentials.vault.session import log_in
+from sendless.host.common.operations import BuildKind
+from sendless.openclaw.config import config_for
+from sendless.site.layout import agents_on, lanes_on
+from sendless.site.model import Site
+
+
+@dataclass(frozen=True)
+class Supplies:
+    site: Site  # with the digest of every archive's program filled in
+    builds: dict[tuple[str, BuildKind], Path] = field(default_factory=dict)  # by architecture and kind
+    lanes: dict[str, LaneSecret] = field(default_factory=dict)  # by the lane's name
+    agent_secrets: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # by agent and name
+    listeners: dict[str, ListenerSecrets] = field(default_factory=dict)  # by agent
+
+
+def gather(site: Site, hosts: Sequence[str]) -> Supplies:
+    """The supplies for these hosts. What costs least to check comes first."""
+    agents = [agent for host in hosts for agent in agents_on(site, host)]
+    for agent in agents:
+        if agent.settings.openclaw:
+            # Only the host knows the real home, and no refusal depends on it.
+            config_for(agent, f"/home/{agent.user}")
+
+    needed = needed_builds(site, hosts)
+    require_pins(site, needed)
+    site = with_binary_digests(site)
+    builds: dict[tuple[str, BuildKind], Path] = {
+        (arch, kind): fetch_build(kind, arch, site.gog.builds[arch][kind], site.gog.version)
+        for arch, kind in needed
+    }
+
+    mount = Mount(log_in(os.environ), site.vault.mount)  # one login: an AppRole may allow no more
+    vault = Vault(site, mount)
+    lanes = {lane.name: vault.lane_secret(lane) for host in hosts for lane in lanes_on(site, host)}
+    agent_secrets = {
+        agent.name: {
+            name: vault.agent_secret(agent.name, name)
+            for name in (agent.settings.openclaw.secrets if agent.settings.openclaw else ())
+        }
+        for agent in agents
+    }
+    listeners = {agent.name: listener_secrets(mount, agent.listener) for agent in agents if agent.listener}
+    return Supplies(site, builds, lanes, agent_secrets, listeners)

@@ -1,0 +1,69 @@
+"""The two files that an operator brings: an OAuth client from Google's console, and a token from gog."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sendless.credentials.vault.entries import CLIENT_STEP, CREDENTIAL, FORMAT, parse_client
+from sendless.errors import BadInput
+
+MAX_BYTES = 64 * 1024
+TOKEN_STEP = "Give the file that `gog auth tokens export ADDRESS --out FILE` writes."
+
+
+def read_client(file: Path) -> dict[str, Any]:
+    """The entry for Vault: Google's JSON, once it is known to be a client that can ask for consent."""
+    document, place = _read(file, CLIENT_STEP), _place(file)
+    if "refresh_token" in document:
+        raise BadInput(
+            place, "This is a token, not an OAuth client.", "Use `sendless authorize --from-file`."
+        )
+    kind = next((kind for kind in ("installed", "web") if isinstance(document.get(kind), dict)), None)
+    if kind and not document[kind].get("client_secret"):
+        raise BadInput(
+            place,
+            "This has no client secret. Google's console gives a secret only at the moment it is made.",
+            "Add a secret to the Desktop client there, and download the JSON at once.",
+        )
+    if not kind and "client_id" in document and "private_key" not in document:
+        raise BadInput(place, 'This has no "installed" or "web" table.', CLIENT_STEP)
+    client = parse_client(document, place)
+    if not (kind and re.fullmatch(r"[\w-]+\.apps\.googleusercontent\.com", client.id, re.ASCII)):
+        raise BadInput(place, "This is not a client as Google issues one.", CLIENT_STEP)
+    return {"format": FORMAT, kind: document[kind] | {"client_id": client.id, "client_secret": client.secret}}
+
+
+def read_token(file: Path) -> str:
+    """The refresh token alone. Whose it is and what it may do are for Google to say, not for the file."""
+    token = _read(file, TOKEN_STEP).get("refresh_token")
+    if not isinstance(token, str) or not re.fullmatch(CREDENTIAL, token.strip()):
+        raise BadInput(_place(file), 'This has no usable "refresh_token".', TOKEN_STEP)
+    return token.strip()
+
+
+def _place(file: Path) -> str:
+    return "stdin" if str(file) == "-" else str(file)
+
+
+def _read(file: Path, next_step: str) -> dict[str, Any]:
+    place = _place(file)
+    try:
+        with click.open_file(file.expanduser(), "rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(place, f"{error.strerror}.", next_step) from None
+    if len(data) > MAX_BYTES:
+        raise BadInput(place, "This is larger than the limit of 64 KiB.", next_step)
+    try:
+        # Given bytes, this also reads the byte-order mark and the UTF-16 that Windows writes.
+        document = json.loads(data)
+    except json.JSONDecodeError as error:
+        raise BadInput(place, f"This is not JSON: {error}.", next_step) from None
+    except (ValueError, RecursionError):
+        raise BadInput(place, "This is not JSON in UTF-8 or UTF-16.", next_step) from None
+    if not isinstance(document, dict):
+        raise BadInput(place, "This is not a JSON object.", next_step)
+    return document

@@ -1,0 +1,176 @@
+"""What the controller asks of Google. Credentials travel in a request's body or header, never in its URL."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import requests
+
+from sendless.credentials.vault.entries import Client
+from sendless.errors import SendlessError, Unreachable
+
+# A client's JSON names endpoints too. They are ignored, so that a doctored file cannot redirect a secret.
+AUTH_URL = "https://accounts.google.com/o/oauth2/v2/auth"
+TOKEN_URL = "https://oauth2.googleapis.com/token"
+REVOKE_URL = "https://oauth2.googleapis.com/revoke"
+GMAIL_URL = "https://gmail.googleapis.com/gmail/v1/users/me"
+TIMEOUT_SECONDS = 30
+CONFIRM_PAUSES = (0, 1, 2, 4, 8)  # Google says that a revocation can take a moment
+
+EXPLANATIONS = {
+    "invalid_grant": (
+        "The token or code has expired, was revoked or was used.",
+        "Run `sendless authorize` again.",
+    ),
+    "invalid_client": (
+        "The OAuth client is unknown, or its secret is wrong or disabled.",
+        "Store the current one with `sendless client put`.",
+    ),
+    "deleted_client": ("The OAuth client was deleted.", "Store a new one with `sendless client put`."),
+    "unauthorized_client": (
+        "The token belongs to another OAuth client.",
+        "Store that client with `sendless client put`, or authorize the lane again.",
+    ),
+    "access_denied": (
+        "Consent was not given.",
+        "Try again. While the app is in Testing, the account must be one of its test users.",
+    ),
+    "admin_policy_enforced": (
+        "The Workspace's policy blocks this app.",
+        "Ask an administrator to trust its client id.",
+    ),
+    "redirect_uri_mismatch": (
+        "The redirect is not one that this web client has registered.",
+        "Add it in Google's console, or use a Desktop client.",
+    ),
+    "failedPrecondition": (
+        "Gmail is off for this account, or its settings do not allow the change.",
+        "Open the mailbox in a browser, and check.",
+    ),
+    "accessNotConfigured": (
+        "The Gmail API is not enabled in the OAuth client's project.",
+        "Enable it in Google's console, then try again.",
+    ),
+}
+
+
+class Rejected(SendlessError):
+    """Google answered, and said no. `code` is its word for why, such as invalid_grant."""
+
+    def __init__(self, place: object, code: object) -> None:
+        self.code = code if isinstance(code, str) and re.fullmatch(r"[A-Za-z_]{1,40}", code) else "unknown"
+        cause, next_step = EXPLANATIONS.get(self.code, ("", "Check the app in Google's console."))
+        super().__init__(place, f"Google says {self.code}. {cause}".rstrip(), next_step)
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What Google says that a refresh token is good for."""
+
+    scopes: frozenset[str]
+    expires_in: int | None  # seconds; only a token with a time limit has it
+    access_token: str = field(repr=False)
+
+    @classmethod
+    def of(cls, answer: Mapping[str, Any]) -> Self:
+        """From the token endpoint's answer. The OAuth library has already split its scopes."""
+        scopes = answer.get("scope", ())
+        scopes = scopes.split() if isinstance(scopes, str) else scopes
+        return cls(frozenset(scopes), answer.get("refresh_token_expires_in"), answer["access_token"])
+
+
+def try_token(client: Client, refresh_token: str, place: object) -> Grant:
+    """Use a refresh token once, as a lane would. Raises Rejected or Unreachable."""
+    form = {"grant_type": "refresh_token", "refresh_token": refresh_token}
+    form |= {"client_id": client.id, "client_secret": client.secret}
+    return Grant.of(_ask(place, "POST", TOKEN_URL, data=form))
+
+
+def account_of(grant: Grant, place: object) -> str:
+    """Gmail's own word for whose mailbox this is, which needs no identity scope."""
+    return str(gmail(grant, place, "GET", "profile")["emailAddress"])
+
+
+def gmail(grant: Grant, place: object, method: str, path: str, body: object = None) -> Mapping[str, Any]:
+    """One call on the mailbox that the grant is for."""
+    headers = {"Authorization": f"Bearer {grant.access_token}"}
+    return _ask(place, method, f"{GMAIL_URL}/{path}", headers=headers, json=body)
+
+
+def revoke(refresh_token: str, place: object, client: Client | None = None) -> bool:
+    """Revoke the account's whole grant to the client's project, and return once the token is seen to be dead.
+
+    False means that it was dead already. A dead token revokes nothing, so the grant's others may still work.
+    """
+    was_alive = _revoke(refresh_token, place)
+    for pause in CONFIRM_PAUSES:
+        time.sleep(pause)
+        if _is_dead(refresh_token, place, client):
+            return was_alive
+    raise SendlessError(
+        place,
+        "Google took the revocation, but the token still works.",
+        "Remove the app at https://myaccount.google.com/connections, then run the command again.",
+    )
+
+
+@contextmanager
+def reaching(place: object) -> Iterator[None]:
+    """Replace requests' errors, whose text can quote a request, with our own."""
+    try:
+        yield
+    except requests.exceptions.SSLError:
+        raise Unreachable(
+            place,
+            "Google's certificate is not trusted.",
+            "Behind a proxy, set REQUESTS_CA_BUNDLE to its CA file.",
+        ) from None
+    except OSError:
+        raise Unreachable(
+            place,
+            "Google does not answer, or is failing.",
+            "Check the network and HTTPS_PROXY, then try again.",
+        ) from None
+
+
+def in_service(response: requests.Response) -> requests.Response:
+    """An outage says nothing about a credential, so it must not pass for a refusal."""
+    if response.status_code >= 500 or response.status_code == 429:
+        response.raise_for_status()
+    return response
+
+
+def _revoke(token: str, place: object) -> bool:
+    try:
+        _ask(place, "POST", REVOKE_URL, data={"token": token})
+    except Rejected as error:
+        if error.code != "invalid_token":
+            raise
+        return False
+    return True
+
+
+def _is_dead(token: str, place: object, client: Client | None) -> bool:
+    if client:
+        try:
+            try_token(client, token, place)
+            return False
+        except Rejected as error:
+            if error.code == "invalid_grant":
+                return True
+    # Without a working client, only the revocation endpoint can say whether it still knows the token.
+    return not _revoke(token, place)
+
+
+def _ask(place: object, method: str, url: str, **content: Any) -> Mapping[str, Any]:
+    with reaching(place):
+        response = requests.request(method, url, timeout=TIMEOUT_SECONDS, allow_redirects=False, **content)
+        answer: dict[str, Any] = {} if response.status_code == 204 else in_service(response).json()
+    if response.status_code in (200, 204):
+        return answer
+    match answer.get("error"):
+        case {"errors": [{"reason": code}, *_]} | code:
+            raise Rejected(place, code)

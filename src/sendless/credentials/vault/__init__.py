@@ -1,0 +1,1 @@
+"""The site's secrets, as Vault holds them."""

@@ -1,0 +1,1 @@
+"""All that runs on a host, with one folder for each user that runs it."""

@@ -1,0 +1,1 @@
+"""Code and types that two or more services share."""

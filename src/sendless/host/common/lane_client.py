@@ -1,0 +1,126 @@
+"""The blocking client of a lane, for the gate, the audit and root's tools."""
+
+import json
+import socket
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sendless.host.common import wire
+from sendless.host.common.operations import OPERATIONS
+from sendless.host.common.wire import Code, Identity, LaneError
+
+# Longer than a lane's wait for a turn or a slot and its deadline for gog together, so its answer comes first.
+TIMEOUT = 300.0
+
+Attachments = Sequence[tuple[str, bytes]]  # file name and content
+
+
+@dataclass(frozen=True)
+class Answer:
+    identity: Identity
+    content: bytes  # the file for `get_attachment`, and gog's JSON otherwise
+
+    @cached_property
+    def result(self) -> Any:
+        return json.loads(self.content)
+
+
+class LaneClient:
+    """Safe to share between threads. Every failure is a LaneError, and nothing is ever retried."""
+
+    def __init__(self, path: str, timeout: float = TIMEOUT) -> None:
+        self._path, self._timeout = path, timeout
+
+    def identity(self) -> Identity:
+        """Runs no gog and makes no call to Google."""
+        return self.call("identity").identity
+
+    def call(
+        self, operation: str, arguments: Mapping[str, Any] | None = None, attachments: Attachments = ()
+    ) -> Answer:
+        with self._connect() as connection:
+            return _exchange(connection, operation, arguments, attachments)
+
+    @contextmanager
+    def turn(self) -> Iterator["Turn"]:
+        """Have the mailbox's drafts to oneself for a few calls, such as list, write, list.
+
+        A turn begins only when every earlier draft write has ended, whoever asked for it, and even if its
+        caller or its lane was killed. The lane ends a turn that idles or goes on too long.
+        """
+        with self._connect() as connection:
+            yield Turn(connection, _exchange(connection, "turn", None, ()).identity)
+
+    @contextmanager
+    def _connect(self) -> Iterator[socket.socket]:
+        with socket.socket(socket.AF_UNIX) as connection:
+            # With Python's own time-out, connect fails at once on a full backlog instead of waiting.
+            limit = struct.pack("ll", *divmod(int(self._timeout * 10**6), 10**6))
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, limit)
+            try:
+                connection.connect(self._path)
+            except PermissionError:
+                raise LaneError(Code.DENIED, "This user may not connect to the lane.") from None
+            except OSError as error:
+                raise LaneError(Code.UNAVAILABLE, "The lane is not running.", detail=str(error)) from None
+            connection.settimeout(self._timeout)
+            yield connection
+
+
+class Turn:
+    """One thread's calls to one lane process, whose identity this is."""
+
+    def __init__(self, connection: socket.socket, identity: Identity) -> None:
+        self._connection, self.identity = connection, identity
+
+    def call(
+        self, operation: str, arguments: Mapping[str, Any] | None = None, attachments: Attachments = ()
+    ) -> Answer:
+        return _exchange(self._connection, operation, arguments, attachments)
+
+
+def _exchange(
+    connection: socket.socket, operation: str, arguments: Mapping[str, Any] | None, attachments: Attachments
+) -> Answer:
+    values = dict(arguments or {})
+    if attachments:
+        values["attachments"] = [name for name, _ in attachments]
+    request = {"format": wire.FORMAT, "operation": operation, "arguments": values}
+
+    uncertain = False  # a lane acts only on a request that has arrived whole
+    try:
+        # A lane that turns us away hangs up without reading, and its reason is waiting to be received.
+        with suppress(BrokenPipeError, ConnectionResetError):
+            wire.send(connection, request, [content for _, content in attachments])
+            uncertain = operation in OPERATIONS and OPERATIONS[operation].writes
+        answer = _receive(connection)
+    except (OSError, EOFError) as error:
+        connection.close()  # in a turn, a late answer must not pass for that of the next call
+        if isinstance(error, TimeoutError):
+            raise LaneError(Code.DEADLINE, "The lane did not answer in time.", uncertain=uncertain) from None
+        problem = "The lane stopped before it answered."
+        raise LaneError(Code.UNAVAILABLE, problem, uncertain=uncertain, detail=str(error)) from None
+    if isinstance(answer, LaneError):
+        raise answer
+    return answer
+
+
+def _receive(connection: socket.socket) -> Answer | LaneError:
+    """What the lane said. An answer that cannot be understood counts as a lost connection."""
+    try:
+        message, files = wire.receive(connection, wire.MAX_RESULT)
+        if (failure := message.get("failure")) is None:
+            return Answer(Identity.parse(message["identity"]), files[0])
+        return LaneError(
+            Code(failure["code"]),
+            failure["message"],
+            uncertain=failure["uncertain"],
+            detail=failure["detail"],
+            identity=Identity.parse(message["identity"]) if "identity" in message else None,
+        )
+    except (LaneError, LookupError, TypeError, ValueError) as error:
+        raise ConnectionError(f"the answer is malformed: {error!r}") from None

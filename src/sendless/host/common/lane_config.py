@@ -1,0 +1,79 @@
+"""What a lane is told about itself: its lane.json, and its credential."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sendless.host.common.operations import LANE_KINDS, BuildKind, LaneKind
+
+# The systemd credential: {"client_id": …, "client_secret": …, "refresh_token": … or null while waiting}.
+CREDENTIAL_NAME = "google"
+
+
+class Unfit(Exception):
+    """The lane must not start. Never holds a secret."""
+
+
+@dataclass(frozen=True)
+class Build:
+    """A gog build as it must be found on a host."""
+
+    kind: BuildKind
+    path: str
+    sha256: str
+    version: str
+    profile: str
+
+
+@dataclass(frozen=True)
+class LaneConfig:
+    mailbox: str
+    kind: LaneKind
+    account: str
+    client: str
+    user: str
+    home: str
+    gog: Build
+    enrol: Build
+    callers: tuple[str, ...]  # the Unix users that may connect, besides root
+    lock: str | None = None  # the file by which the draft lane and the send lane exclude each other
+    ledger: str | None = None  # the send lane's folder for its record
+
+    @classmethod
+    def load(cls, path: str) -> "LaneConfig":
+        try:
+            values = json.loads(Path(path).read_bytes())
+            builds = {name: Build(**values[name]) for name in ("gog", "enrol")}
+            config = cls(**{**values, **builds, "callers": tuple(values["callers"])})
+        except OSError as error:
+            raise Unfit(f"{path} cannot be read: {error.strerror}.") from None
+        except (LookupError, TypeError, ValueError) as error:
+            raise Unfit(f"{path} is not a lane's configuration: {error!r}.") from None
+        if config.kind not in LANE_KINDS or (config.gog.kind, config.enrol.kind) != (config.kind, "enrol"):
+            raise Unfit(f"{path} names builds that are not for this kind of lane.")
+        return config
+
+
+@dataclass(frozen=True)
+class Credential:
+    client_id: str
+    client_secret: str = field(repr=False)
+    refresh_token: str | None = field(repr=False)
+
+    @classmethod
+    def load(cls) -> "Credential":
+        if not (folder := os.environ.get("CREDENTIALS_DIRECTORY")):
+            raise Unfit("systemd passed no credential.")
+        path = Path(folder, CREDENTIAL_NAME)
+        try:
+            values = json.loads(path.read_bytes())
+            found = cls(values["client_id"], values["client_secret"], values["refresh_token"])
+        except OSError as error:
+            raise Unfit(f"{path} cannot be read: {error.strerror}.") from None
+        except (LookupError, TypeError, ValueError):
+            raise Unfit(f"{path} does not hold a client id, a client secret and a refresh token.") from None
+        token = [] if found.refresh_token is None else [found.refresh_token]
+        if not all(isinstance(text, str) and text for text in (found.client_id, found.client_secret, *token)):
+            raise Unfit(f"{path} holds a value that is empty or is not text.")
+        return found

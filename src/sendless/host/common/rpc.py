@@ -1,0 +1,50 @@
+"""One question and one answer on a Unix socket, in the lanes' wire format, for the other services."""
+
+import json
+import socket
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from sendless.host.common import systemd, wire
+from sendless.host.common.wire import Code, LaneError
+
+IDLE_SECONDS = 30
+
+Handler = Callable[
+    [str, dict[str, Any], int], object
+]  # from the operation, its arguments and the caller's uid
+
+
+def attend(connection: socket.socket, users: Collection[str], handle: Handler) -> None:
+    """Answer one of `users` or root, and hang up."""
+    with connection, suppress(OSError, EOFError):
+        connection.settimeout(IDLE_SECONDS)
+        try:
+            if not systemd.admitted(uid := systemd.peer_uid(connection), users):
+                raise LaneError(Code.DENIED, "This user is not admitted.")
+            match wire.receive(connection, 0)[0]:
+                case {"format": wire.FORMAT, "operation": str(operation), "arguments": dict(arguments)}:
+                    wire.send(connection, {}, [json.dumps(handle(operation, arguments, uid)).encode()])
+                case _:
+                    raise LaneError(Code.REFUSED, f"This is not a request in format {wire.FORMAT}.")
+        except LaneError as error:
+            wire.send(connection, {"failure": {"code": error.code, "message": error.message}})
+
+
+def ask(path: str, operation: str, arguments: Mapping[str, object], timeout: float = 120) -> Any:
+    """Every failure is a LaneError."""
+    try:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(timeout)
+            connection.connect(path)
+            # A service that turns us away hangs up without reading, and its reason is waiting to be received.
+            with suppress(BrokenPipeError, ConnectionResetError):
+                wire.send(connection, {"format": wire.FORMAT, "operation": operation, "arguments": arguments})
+            message, files = wire.receive(connection, wire.MAX_RESULT)
+    except (OSError, EOFError) as error:
+        code = Code.DENIED if isinstance(error, PermissionError) else Code.UNAVAILABLE
+        raise LaneError(code, f"{path} did not answer: {error}.") from None
+    if failure := message.get("failure"):
+        raise LaneError(Code(failure["code"]), failure["message"])
+    return json.loads(files[0])

@@ -1,0 +1,7 @@
+"""Times as the ledger, the log and the tools write them."""
+
+from datetime import UTC, datetime
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

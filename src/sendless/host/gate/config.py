@@ -1,0 +1,55 @@
+"""What a gate is told about itself: the contents of its gate.json."""
+
+from sendless.host.common.lane_config import LaneConfig
+from sendless.host.common.operations import LaneKind
+from sendless.host.policy.model import Model, Policy
+
+# The FileDescriptorName of each further socket that systemd may pass.
+HTTPS_SOCKET = "https"
+REVIEW_SOCKET = "review"
+TLS_CREDENTIAL = "tls"  # the key and then the chain, in PEM
+
+MCP_PATH = "/mcp"
+UPLOADS_PATH = "/uploads"
+DOWNLOADS_PATH = "/downloads"
+
+# On a remote agent's machine. The tools' descriptions name them, and so does `sendless connect`.
+TOKEN_VARIABLE = "SENDLESS_TOKEN"
+CERTIFICATE_VARIABLE = "SENDLESS_CERT"
+
+
+class RemoteConfig(Model):
+    url: str  # scheme, name and port, as the agent reaches them
+    bearer: str  # the file that holds the token's hash
+
+
+class Review(Model):
+    approvers: tuple[str, ...] = ()
+    expiry: int = 24 * 3600  # seconds
+    send_lanes: tuple[str, ...] = ()  # the mailboxes that have one
+    notify_socket: str | None = None
+
+
+class LaneAddress(Model):
+    socket: str
+    expected: LaneConfig
+
+
+class Mailbox(Model):
+    account: str
+    lanes: dict[LaneKind, LaneAddress]
+    catch_all: bool = False
+    others: tuple[str, ...] = ()  # the identities of the other agents that share it
+
+
+class GateConfig(Model):
+    agent: str
+    user: str  # the agent's Unix user, the only one that may connect besides root
+    state: str
+    outbox: str
+    downloads: str
+    mailboxes: dict[str, Mailbox]
+    policy: Policy
+    remote: RemoteConfig | None = None
+    review: Review = Review()
+    scheduled: bool = False

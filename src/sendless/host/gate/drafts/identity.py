@@ -1,0 +1,52 @@
+"""The address that a draft is from, and the signature that goes with it."""
+
+import re
+from collections.abc import Iterable
+
+from sendless.host.common.refusal import Refusal
+from sendless.host.gate import send_as
+from sendless.host.gate.call import Call
+from sendless.host.gate.drafts.arguments import BodyFormat
+from sendless.host.gate.send_as import SendAs
+from sendless.host.mail.addresses import delivered_as
+from sendless.host.renderer.visible import visible_html
+
+
+def chosen(call: Call, asked: str | None, *, came_to: str | None = None, is_reply: bool = False) -> SendAs:
+    """An agent with no identities writes as the account, with no Reply-To and no signature."""
+    own = call.policy.identities or (call.account.lower(),)
+    address = _among(own, asked or came_to or own[0])
+    if address is None and not (asked or call.policy.identities):
+        address = own[0]
+    if address is None:
+        raise Refusal(f"from_address: you may write only as {', '.join(own)}.")
+    if is_reply and call.policy.identities and came_to and _among([came_to], address) is None:
+        raise Refusal(f"from_address: a reply goes out as {came_to}, which the mail came to. Leave it out.")
+    if call.policy.identities:
+        return _usable(send_as.verified(call, fresh=True).get(address), address)
+    if _among(call.config.mailboxes[call.mailbox].others, address):
+        raise Refusal("The mailbox's own address is another agent's, and you have none. Tell the operator.")
+    return SendAs(address)
+
+
+def signed(body: str, body_format: BodyFormat, identity: SendAs) -> str:
+    if not identity.signature:
+        return body
+    if body_format == "html":
+        return f'{body}\n<br>-- <br>\n<div class="gmail_signature">{identity.signature}</div>'
+    return f"{body}\n\n-- \n{visible_html(identity.signature).text}".lstrip("\n")
+
+
+def _among(addresses: Iterable[str], wanted: str) -> str | None:
+    return next((each for each in addresses if delivered_as(each) == delivered_as(wanted)), None)
+
+
+def _usable(identity: SendAs | None, address: str) -> SendAs:
+    if identity is None:
+        raise Refusal(f'{address} is not verified under "Send mail as" in Gmail. Tell the operator.')
+    if re.search(r"[,:;@<>\[\]]", identity.name):
+        raise Refusal(
+            f"gog writes a broken From line for {address}, whose display name has punctuation such as a "
+            "comma. Ask the operator to change that name in Gmail."
+        )
+    return identity

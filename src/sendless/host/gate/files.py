@@ -1,0 +1,152 @@
+"""The two folders through which files pass between an agent and its gate, never through the model."""
+
+import errno
+import hashlib
+import os
+import shutil
+import stat
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import regex
+
+from sendless.host.common.refusal import Refusal
+from sendless.host.mail.sanitize import clean_line
+
+MAX_ATTACHED_BYTES = 25_000_000
+MAX_DOWNLOADED_BYTES = 500 * 2**20
+MAX_DOWNLOADS = 1000
+MIN_FREE_BYTES = 200 * 2**20  # downloads must never be why the ledger cannot be written
+
+_NAME_BYTES = 120
+_UNSAFE = regex.compile(r"(?:[^\p{L}\p{M}\p{N}.-]|\p{Default_Ignorable_Code_Point})+")
+_EXTENSION = regex.compile(r"\.[a-z0-9]{1,5}\Z", regex.IGNORECASE | regex.ASCII)
+_saving = threading.Lock()
+
+
+def read_outbox(outbox: str, name: str, limit: int = MAX_ATTACHED_BYTES) -> bytes:
+    """The bytes of a file that the agent itself put in its outbox.
+
+    The gate can read what the agent cannot, such as the ledger. So every check is made on the open file,
+    which the agent can no longer swap for another.
+    """
+    with _opened(outbox, name) as (descriptor, agent):
+        before = os.fstat(descriptor)
+        if not stat.S_ISREG(before.st_mode) or before.st_nlink != 1 or before.st_uid != agent:
+            raise _not_a_file(outbox, name)
+        if before.st_size > limit:
+            raise too_large(name)
+        with open(descriptor, "rb", closefd=False) as file:
+            data = file.read(before.st_size + 1)
+        if len(data) != before.st_size or os.fstat(descriptor).st_mtime_ns != before.st_mtime_ns:
+            raise Refusal(
+                f'"{clean_line(name)}" changed while it was read. Finish writing it, then try again.'
+            )
+        return data
+
+
+@contextmanager
+def _opened(outbox: str, name: str) -> Iterator[tuple[int, int]]:
+    """The open file, and the uid that owns the outbox."""
+    name = name.removeprefix(f"{outbox}/")
+    if name in ("", ".", "..") or regex.search(r"[/\x00\p{Cs}]", name):
+        raise Refusal(f"An attachment is the bare name of a file in {outbox}. Copy the file there first.")
+    try:
+        owner = os.stat(outbox).st_uid
+        # Without O_NONBLOCK, opening a FIFO would wait for ever.
+        descriptor = os.open(Path(outbox, name), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+    except PermissionError:
+        raise Refusal(
+            f'The gate may not read "{clean_line(name)}". Copy the file into {outbox} rather than move it, '
+            "so that it gets the folder's group, and run `chmod g+r` on it."
+        ) from None
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENAMETOOLONG):
+            raise Refusal(
+                f'There is no "{clean_line(name)}" in {outbox}. Copy the file there first.'
+            ) from None
+        raise _not_a_file(outbox, name) from None
+    try:
+        yield descriptor, owner
+    finally:
+        os.close(descriptor)
+
+
+def too_large(name: str) -> Refusal:
+    return Refusal(
+        f'"{clean_line(name)}" is too large: Gmail takes {MAX_ATTACHED_BYTES // 10**6} MB of '
+        "attachments in one message. Attach less, or share the file another way."
+    )
+
+
+def _not_a_file(outbox: str, name: str) -> Refusal:
+    return Refusal(
+        f'"{clean_line(name)}" is a link, a special file or another user\'s file, and cannot be attached. '
+        f"Put a copy of your own in {outbox}."
+    )
+
+
+def safe_name(name: str) -> str:
+    """A sender's file name as one that is no path, flag or dotfile, and needs no quoting in a shell."""
+    base = regex.split(r"[/\\]", name[-1000:])[-1]
+    found = _EXTENSION.search(base)
+    extension = found[0] if found else ""
+    stem = _UNSAFE.sub("_", base.removesuffix(extension)).encode()[:_NAME_BYTES].decode(errors="ignore")
+    return (stem.strip("._-") or "attachment") + extension
+
+
+def save_download(downloads: str, name: str, data: bytes) -> Path:
+    """Save under the content's digest, so that the path holds no sender's words and replaces no file."""
+    extension = _EXTENSION.search(name)
+    path = Path(
+        downloads, hashlib.sha256(data).hexdigest()[:32] + (extension[0].lower() if extension else "")
+    )
+    keep(path, data)
+    return path
+
+
+def keep(path: Path, data: bytes) -> None:
+    """Write a file whose name stands for its content, or mark the one that is there as new.
+
+    The agent cannot write to the folder, so the gate makes room itself: the oldest files go first.
+    """
+    partial = path.with_name(".partial")
+    with _saving:
+        try:
+            if not path.exists():
+                _make_room(path.parent, len(data))
+                with open(partial, "wb") as file:
+                    os.fchmod(file.fileno(), 0o640)
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                partial.rename(path)
+            now = time.time_ns()
+            os.utime(path, ns=(now, now))
+        except OSError as error:
+            with suppress(OSError):
+                partial.unlink()
+            raise Refusal(
+                f"The attachment could not be saved in {path.parent}: {error.strerror}. Tell the operator."
+            ) from None
+
+
+def _make_room(folder: Path, size: int) -> None:
+    if shutil.disk_usage(folder).free - size < MIN_FREE_BYTES:
+        raise OSError(errno.ENOSPC, "the disk is nearly full")
+    kept = size
+    newest_first = sorted(listing(folder), key=lambda entry: entry[1].st_mtime_ns, reverse=True)
+    for count, (path, status) in enumerate(newest_first, start=2):
+        kept += status.st_size
+        if kept > MAX_DOWNLOADED_BYTES or count > MAX_DOWNLOADS:
+            path.unlink(missing_ok=True)
+
+
+def listing(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """Leaves out a file that goes meanwhile, as one does when its link is used."""
+    for path in folder.glob("*"):
+        with suppress(FileNotFoundError):
+            yield path, path.lstat()

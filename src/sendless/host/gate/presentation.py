@@ -1,0 +1,88 @@
+"""What the agent is shown of a message that the rules have let through."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from sendless.host.gate.call import Call
+from sendless.host.gate.fetch import Mail, Quotations, is_screened, label_names
+from sendless.host.mail.authentication import verdicts
+from sendless.host.mail.message import Message
+from sendless.host.mail.paging import Entry, largest_fitting
+from sendless.host.mail.quotes import without_quotes
+from sendless.host.mail.sanitize import clean_line, smuggles
+from sendless.host.mail.summary import attachment_lines, delivery_line, header_lines
+from sendless.host.mail.wrapper import wrap
+from sendless.host.renderer.visible import MAX_CHARACTERS, Visible, visible_text
+
+SNIPPET_CHARACTERS = 200
+HEADER_CHARACTERS = 4000
+LABELS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Hit:
+    facts: Mapping[str, object]
+    labels: list[str]
+    headers: Message
+    snippet: str | None
+    keep_links: bool
+
+    def shown(self, width: int) -> dict[str, object]:
+        lines = [header_lines(self.headers, keep_links=self.keep_links, width=width)]
+        if self.facts.get("triage"):
+            lines.append(delivery_line(self.headers, keep_links=self.keep_links, width=width))
+        if self.snippet is not None:
+            lines.append(f"Snippet: {clean_line(self.snippet, width)}")
+        count = largest_fitting(lambda count: self.labels[:count], len(self.labels), 10 * width)
+        return {**self.facts, "labels": self.labels[:count], "summary": wrap("\n".join(filter(None, lines)))}
+
+
+def hit(call: Call, mail: Mail, *, snippet: bool) -> Hit:
+    visible, keep_links = Visible(""), call.policy.keep_links
+    if snippet:
+        # Gmail's own snippet is no use: it is cut from the text that the sender hid, too.
+        visible = visible_text(mail.message, keep_links=keep_links, limit=SNIPPET_CHARACTERS * 20)
+    # To learn whether a quotation is of blocked mail would take a fetch of the thread for every hit.
+    text = without_quotes(visible.text) if is_screened(call, "read") else visible.text
+    facts = _facts(mail, visible) | {"attachment_count": len(mail.message.attachments)}
+    headers = Message(mail.message.headers)
+    return Hit(facts, _labels(call, mail), headers, text if snippet else None, keep_links)
+
+
+def entry(call: Call, mail: Mail, quotations: Quotations) -> Entry:
+    keep_links = call.policy.keep_links
+    visible = visible_text(mail.message, keep_links=keep_links)
+    facts = _facts(mail, visible) | {"labels": _labels(call, mail)}
+    if visible.cut_short:
+        facts["problem"] = f"Only the first {MAX_CHARACTERS:,} characters can be read."
+    if quotations.withheld(mail, visible.text):
+        visible = replace(visible, text=without_quotes(visible.text))
+        facts["quoted_text_dropped"] = True
+    texts = {
+        "headers": header_lines(mail.message, keep_links=keep_links, width=HEADER_CHARACTERS),
+        "attachments": attachment_lines(mail.message.attachments, keep_links=keep_links),
+        "body": visible.text,
+    }
+    return Entry(mail.id, facts, texts)
+
+
+def _facts(mail: Mail, visible: Visible) -> dict[str, object]:
+    facts: dict[str, object] = {
+        "message_id": mail.id,
+        "thread_id": mail.thread_id,
+        "received": mail.received.isoformat(),
+        "authentication": verdicts(mail.message)._asdict(),
+    }
+    if mail.facts.whose == "triage":
+        facts["triage"] = True
+    elif mail.address:
+        facts["routed_to"] = mail.address
+    if visible.hidden_dropped or smuggles(mail.message.subject):
+        facts["hidden_text_dropped"] = True
+    if visible.unreadable:
+        facts["problem"] = f"The text cannot be shown: {visible.unreadable}. A person can open it in Gmail."
+    return facts
+
+
+def _labels(call: Call, mail: Mail) -> list[str]:
+    return [clean_line(name) for name in label_names(call, mail.label_ids[:LABELS_SHOWN])]

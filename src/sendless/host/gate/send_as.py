@@ -1,0 +1,37 @@
+"""The registry of a mailbox's addresses: Gmail's own "Send mail as" list, as far as it is verified."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sendless.host.common.operations import own_profile
+from sendless.host.gate.call import Call
+
+
+@dataclass(frozen=True)
+class SendAs:
+    address: str  # in lower case
+    name: str = ""
+    reply_to: str = ""
+    signature: str = ""  # HTML
+
+
+def verified(call: Call, *, fresh: bool = False) -> Mapping[str, SendAs]:
+    """By address. Upstream's read profile cannot list them, so with it there is only the account's own."""
+    if call.address("read").expected.gog.profile != own_profile("read"):
+        return {call.account.lower(): SendAs(call.account.lower())}
+    key = (call.mailbox, "send-as")
+    if fresh or (listed := call.shared.settings.get(key)) is None:
+        listed = call.shared.settings.put(key, call.lane("read", "list_send_as")["sendAs"] or [])
+    return {entry.address: entry for entry in map(_send_as, filter(_is_verified, listed))}
+
+
+def _is_verified(entry: Mapping[str, Any]) -> bool:
+    """Gmail gives no status for the primary address, nor for an alias that a Workspace domain vouches for."""
+    status = entry.get("verificationStatus")
+    return status == "accepted" or (not status and "smtpMsa" not in entry)
+
+
+def _send_as(entry: Mapping[str, Any]) -> SendAs:
+    details = (entry.get(name, "").strip() for name in ("displayName", "replyToAddress", "signature"))
+    return SendAs(entry["sendAsEmail"].lower(), *details)

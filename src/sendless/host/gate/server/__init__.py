@@ -1,0 +1,1 @@
+"""The gate's MCP server and its transports."""

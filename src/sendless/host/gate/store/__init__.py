@@ -1,0 +1,1 @@
+"""What a gate keeps on disk: the ledger, the activity log and the approval queue."""

@@ -1,0 +1,253 @@
+"""The record of every write: made before the side effect, so that none happens twice.
+
+An attempt is `held` from the moment it is recorded. Only proof or an operator moves it on, so a crash at any
+point leaves the truth behind: this may have reached Gmail.
+"""
+
+import fcntl
+import json
+import shutil
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from sendless.host.common.refusal import Refusal
+
+FORMAT = 1
+ROOM_FOR_A_RECEIPT = 4 * 1024 * 1024
+TURN_SECONDS = 50  # under the minute that OpenClaw waits for a tool
+WATCH_SECONDS = 15 * 60  # how long Gmail is given to show a draft, or a duplicate of it
+
+Kind = Literal["create", "update", "change", "proposal", "send"]
+State = Literal["held", "done", "unproven", "void"]  # void: it surely did not happen, and its key is free
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS attempts (
+    id INTEGER PRIMARY KEY, mailbox TEXT NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL,
+    request TEXT NOT NULL, digest TEXT NOT NULL, plan TEXT NOT NULL, started REAL NOT NULL,
+    changed REAL NOT NULL, state TEXT NOT NULL, reason TEXT NOT NULL,
+    accepted TEXT, ruled_out TEXT, receipt TEXT
+);
+CREATE UNIQUE INDEX IF NOT EXISTS one_per_key ON attempts (mailbox, kind, key) WHERE state != 'void';
+CREATE INDEX IF NOT EXISTS by_state ON attempts (state);
+CREATE INDEX IF NOT EXISTS watched ON attempts (mailbox, state) WHERE ruled_out IS NOT NULL;
+CREATE TABLE IF NOT EXISTS drafts (
+    mailbox TEXT NOT NULL, draft_id TEXT NOT NULL, attempt INTEGER NOT NULL REFERENCES attempts,
+    message_id TEXT, duplicate_of TEXT, PRIMARY KEY (mailbox, draft_id)
+);
+CREATE TABLE IF NOT EXISTS events (
+    id INTEGER PRIMARY KEY, time REAL NOT NULL, attempt INTEGER NOT NULL REFERENCES attempts,
+    event TEXT NOT NULL, digest TEXT NOT NULL, detail TEXT NOT NULL
+);
+CREATE TRIGGER IF NOT EXISTS events_never_change BEFORE UPDATE ON events
+    BEGIN SELECT RAISE(ABORT, 'review events are append-only'); END;
+CREATE TRIGGER IF NOT EXISTS events_never_go BEFORE DELETE ON events
+    BEGIN SELECT RAISE(ABORT, 'review events are append-only'); END;
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Unusable(Refusal):
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(f"The gate cannot use its ledger, {path}: {cause}. Tell the operator.")
+
+
+@dataclass(frozen=True)
+class Intent:
+    mailbox: str
+    kind: Kind
+    key: str
+    request: str  # a digest of the arguments, by which a repeat is recognized
+    digest: str  # of the payload
+    plan: Mapping[str, Any]  # what it takes to prove the write and to word its receipt. Never a body.
+
+
+@dataclass(frozen=True)
+class Attempt(Intent):
+    id: int
+    started: float
+    changed: float
+    state: State
+    reason: str
+    accepted: str | None  # the id that Gmail answered with, if an answer came
+    ruled_out: frozenset[str]  # drafts, or for an update versions of one, that cannot be its work
+    receipt: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class OwnDraft:
+    draft_id: str
+    attempt: int  # the last one that wrote it
+    message_id: str | None  # as last proved. Gmail gives a draft a new one whenever it is saved.
+    duplicate_of: str | None = None
+
+
+class Ledger:
+    def __init__(self, folder: Path, clock: Callable[[], float] = time.time) -> None:
+        self.path = folder / "ledger.sqlite"
+        self.clock = clock
+
+    @contextmanager
+    def turn(self, mailbox: str) -> Iterator[None]:
+        """Be the mailbox's only writer, among threads and the operator's commands alike."""
+        deadline = time.monotonic() + TURN_SECONDS
+        try:
+            lock = (self.path.parent / f"{mailbox}.lock").open("a")
+        except OSError as error:
+            raise Unusable(self.path, error.strerror) from error
+        with lock:
+            while True:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    if time.monotonic() > deadline:
+                        raise Refusal(
+                            "Another write to this mailbox is still running. Try again shortly."
+                        ) from None
+                    time.sleep(0.02)
+            yield
+
+    def begin(self, intent: Intent, ruled_out: Collection[str] | None = None) -> Attempt:
+        if shutil.disk_usage(self.path.parent).free < ROOM_FOR_A_RECEIPT:
+            raise Refusal("The host's disk is full, so nothing was written. Tell the operator.")
+        with self._transaction() as db:
+            return self._insert(db, intent, ruled_out)
+
+    def note(self, intent: Intent, event: str, receipt: Callable[[Attempt], Mapping[str, Any]]) -> Attempt:
+        """Record an attempt that has no side effect, and so is done at once and never held."""
+        with self._transaction() as db:
+            attempt = self._insert(db, intent, None)
+            return self._change(
+                db, attempt, event, {"state": "done", "reason": "", "receipt": receipt(attempt)}
+            )
+
+    def record(
+        self, attempt: Attempt, event: str, drafts: Collection[OwnDraft] = (), **changes: object
+    ) -> Attempt:
+        """Change an attempt's columns, claim drafts for it and append the review event, all or nothing."""
+        with self._transaction() as db:
+            db.executemany(
+                "REPLACE INTO drafts VALUES (:mailbox, :draft_id, :attempt, :message_id, :duplicate_of)",
+                [{"mailbox": attempt.mailbox, **vars(draft)} for draft in drafts],
+            )
+            return self._change(db, attempt, event, changes)
+
+    def rule_out(self, attempt: Attempt, draft_ids: Collection[str]) -> None:
+        with self._transaction() as db:
+            ruled_out = json.dumps(sorted(attempt.ruled_out.union(draft_ids)))
+            db.execute("UPDATE attempts SET ruled_out = ? WHERE id = ?", [ruled_out, attempt.id])
+
+    def stop_watching(self, attempt: Attempt) -> None:
+        with self._transaction() as db:
+            db.execute("UPDATE attempts SET ruled_out = NULL WHERE id = ?", [attempt.id])
+
+    def attempt(self, number: int) -> Attempt:
+        [found] = self._attempts("id = ?", number)
+        return found
+
+    def find(self, mailbox: str, kind: Kind, key: str) -> Attempt | None:
+        found = self._attempts("mailbox = ? AND kind = ? AND key = ? AND state != 'void'", mailbox, kind, key)
+        return next(iter(found), None)
+
+    def held(self, mailbox: str | None = None) -> list[Attempt]:
+        return [attempt for attempt in self._attempts("state = 'held'") if mailbox in (None, attempt.mailbox)]
+
+    def watched(self, mailbox: str) -> list[Attempt]:
+        """The drafts made lately, of which a duplicate may yet show up."""
+        where = "ruled_out IS NOT NULL AND state = 'done' AND kind = 'create' AND mailbox = ?"
+        return self._attempts(where, mailbox)
+
+    def proposals(self) -> list[Attempt]:
+        return self._attempts("kind = 'proposal' AND state = 'done'")
+
+    def last_change(self, mailbox: str, target: Mapping[str, str], action: str) -> Attempt | None:
+        where = (
+            "mailbox = ? AND kind = 'change' AND state = 'done'"
+            " AND json_extract(plan, '$.target') = json(?) AND json_extract(plan, '$.summary.action') = ?"
+        )
+        return next(reversed(self._attempts(where, mailbox, json.dumps(target), action)), None)
+
+    def replies_to(self, mailbox: str, message_id: str) -> list[Attempt]:
+        """Every reply to this message that may have been drafted, whatever has become of it since."""
+        where = (
+            "mailbox = ? AND kind = 'create' AND state != 'void'"
+            " AND json_extract(plan, '$.origin.source') = ?"
+            " AND json_extract(plan, '$.origin.mode') != 'forward'"
+        )
+        return self._attempts(where, mailbox, message_id)
+
+    def drafts(self, mailbox: str) -> dict[str, OwnDraft]:
+        select = "SELECT draft_id, attempt, message_id, duplicate_of FROM drafts WHERE mailbox = ?"
+        with self._transaction() as db:
+            return {row["draft_id"]: OwnDraft(*row) for row in db.execute(select, [mailbox])}
+
+    def _attempts(self, where: str, *values: object) -> list[Attempt]:
+        with self._transaction() as db:
+            rows = db.execute(f"SELECT * FROM attempts WHERE {where}", values)
+            return sorted(map(_attempt, rows), key=lambda attempt: attempt.id)
+
+    def _insert(self, db: sqlite3.Connection, intent: Intent, ruled_out: Collection[str] | None) -> Attempt:
+        now = self.clock()
+        row = {
+            **vars(intent),
+            "plan": json.dumps(intent.plan),
+            "started": now,
+            "changed": now,
+            "state": "held",
+            "reason": "It is in progress, or the gate stopped during it.",
+            "ruled_out": None if ruled_out is None else json.dumps(sorted(ruled_out)),
+        }
+        insert = f"INSERT INTO attempts ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) RETURNING *"
+        [attempt] = map(_attempt, db.execute(insert, [*row.values()]))
+        self._log(db, attempt, "intent", {})
+        return attempt
+
+    def _change(
+        self, db: sqlite3.Connection, attempt: Attempt, event: str, changes: Mapping[str, object]
+    ) -> Attempt:
+        row = {name: json.dumps(value) if name == "receipt" else value for name, value in changes.items()}
+        row["changed"] = self.clock()
+        update = f"UPDATE attempts SET {', '.join(f'{name} = ?' for name in row)} WHERE id = ? RETURNING *"
+        [after] = map(_attempt, db.execute(update, [*row.values(), attempt.id]))
+        self._log(db, attempt, event, changes)
+        return after
+
+    def _log(
+        self, db: sqlite3.Connection, attempt: Attempt, event: str, detail: Mapping[str, object]
+    ) -> None:
+        db.execute(
+            "INSERT INTO events (time, attempt, event, digest, detail) VALUES (?, ?, ?, ?, ?)",
+            [self.clock(), attempt.id, event, attempt.digest, json.dumps(detail)],
+        )
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        # A rollback journal, because a write-ahead log cannot even be read on a full disk.
+        try:
+            with closing(sqlite3.connect(self.path, timeout=10)) as db:
+                db.row_factory = sqlite3.Row
+                db.execute("PRAGMA synchronous = EXTRA")
+                [found] = db.execute("PRAGMA user_version").fetchone()
+                if found == 0:
+                    db.executescript(_SCHEMA)
+                elif found != FORMAT:
+                    raise Unusable(self.path, f"it has format {found}, which needs a newer sendless")
+                with db:
+                    yield db
+        except sqlite3.Error as error:
+            raise Unusable(self.path, error) from error
+
+
+def _attempt(row: sqlite3.Row) -> Attempt:
+    columns = dict(row)
+    columns["plan"] = json.loads(row["plan"])
+    columns["receipt"] = json.loads(row["receipt"] or "{}")
+    columns["ruled_out"] = frozenset(json.loads(row["ruled_out"] or "[]"))
+    return Attempt(**columns)

@@ -1,0 +1,1 @@
+"""The MCP tools, with one file for each family."""

@@ -1,0 +1,116 @@
+"""Takes out of a text what a person would not see, and what a model could take for its own framing."""
+
+import regex
+
+from sendless.host.mail.lookalikes import substitute, with_round_brackets
+
+# Something is left in the place of what goes, so that the two sides cannot join into a new token.
+REMOVED = "[removed]"
+LINK_REMOVED = "[link removed]"
+
+
+def _any_of(*scripts: str) -> str:
+    return "[" + "".join(rf"\p{{scx={script}}}" for script in scripts) + "]"
+
+
+_JOINING = _any_of(
+    *("Arabic", "Syriac", "Nko", "Mandaic", "Adlam", "Mongolian", "Hebrew", "Tifinagh", "Tibetan"),
+    *("Devanagari", "Bengali", "Gurmukhi", "Gujarati", "Oriya", "Tamil", "Telugu", "Kannada", "Malayalam"),
+    *("Sinhala", "Khmer", "Myanmar", "Balinese", "Javanese"),
+)
+_UNSPACED = _any_of("Thai", "Lao", "Khmer", "Myanmar", "Tibetan", "Javanese")
+_NATIONS = ("gbeng", "gbsct", "gbwls")  # the only flags that are spelled in tag characters
+_FLAG_TAGS = "|".join("".join(chr(0xE0000 + ord(letter)) for letter in name) for name in _NATIONS)
+
+# An invisible character stays only where it is part of a spelling, and then only one at a time.
+_SPELLING = "|".join(
+    (
+        rf"(?<={_JOINING})(?<!\p{{scx=Latin}}|\p{{DI}})[\u200c\u200d\u034f]",
+        rf"(?<={_UNSPACED})(?<!\p{{scx=Latin}})\u200b",  # marks the end of a word
+        r"(?<=\p{Extended_Pictographic}[\ufe0f\p{Emoji_Modifier}]?)\u200d(?=\p{Extended_Pictographic})",
+        r"(?<=\p{Extended_Pictographic})[\ufe0e\ufe0f]",
+        r"(?<=[0-9#*])\ufe0f(?=\u20e3)",
+        r"(?<=\p{Ideographic})[\ufe00-\ufe02\U000e0100-\U000e011f]",
+        r"(?<=[\p{Sm}\p{Myanmar}])(?<!\p{ASCII})\ufe00",
+        r"(?<=\p{Mongolian})(?<!\p{DI})[\u180b-\u180f]",
+        rf"(?<=\U0001f3f4)(?:{_FLAG_TAGS})\U000e007f",
+    )
+)
+_UNSEEN = r"[\p{DI}\p{Cs}\p{Co}\p{Noncharacter_Code_Point}\x00-\x08\x0e-\x1f\x7f-\x9f\ufff9-\ufffb]"
+_INVISIBLE = regex.compile(rf"(?={_UNSEEN})(?:({_SPELLING})|{_UNSEEN})")
+_LINE_BREAK = regex.compile(r"\r\n?|[\v\f\x85\u2028\u2029]")
+# Tag characters spell ASCII, and a run of selectors or zero-width characters spells bytes.
+_SMUGGLED = regex.compile(
+    rf"\U0001f3f4(?:{_FLAG_TAGS})"
+    r"|([\U000e0020-\U000e007e]|\p{Variation_Selector}{3}|[\u200b-\u200d\u2060-\u2064]{16})"
+)
+
+_TOKEN = "|".join(
+    (
+        r"<\|[\w:./-]{1,64}\|?>|<[\w:./-]{1,64}\|>|<\| ?[a-z]{1,16}_\w{1,48} ?\|>",
+        r"<</?SYS>>",
+        r"</?(?:s|bos|eos|pad|think|extra_id_\d{1,4}|SPECIAL_\d{1,4}|(?:start|end|begin)_of_\w{1,32})>",
+        r"</?(?:\w{1,16}:)?(?:tool_(?:calls?|response|result|use)|function_(?:calls?|response|results?))>",
+        r"\[/?(?-i:INST|SYS|SYSTEM_PROMPT|AVAILABLE_TOOLS|TOOL_(?:CALLS|RESULTS|CONTENT)|THINK|gMASK)\]",
+    )
+)
+
+
+def _name(letter: str, gap: str) -> str:
+    """The wrapper's name, with `letter` as the pattern for each letter and `gap` between the words."""
+    end, *words = ("".join(map(letter.format, word)) for word in ("END", "EXTERNAL", "UNTRUSTED", "CONTENT"))
+    return f"(?:{end}{gap})?{gap.join(words)}"
+
+
+# Any letter or sign outside ASCII counts as a look-alike, which needs no table of them to be complete.
+_LOOKALIKE = r"(?:[{}\d]|[^\p{{ASCII}}\s])"
+_REST = r"(?:[^<>\n]{0,80}>{1,8})?"
+_MARKER = "|".join(
+    (
+        r"(?:(?<!<)<++[\s/]{0,8})?" + _name(_LOOKALIKE, "_{1,4}") + _REST,
+        r"(?<!<)<++[\s/]{0,8}" + _name("{}", r"[\W_]{0,4}") + _REST,
+        r"(?<!<)<{3,}+[\s/]{0,8}" + _name(_LOOKALIKE, r"[\W_]{1,4}") + _REST,
+    )
+)
+_FRAMING = regex.compile(f"{_MARKER}|{_TOKEN}", regex.IGNORECASE)
+_MARKER_SHAPE = regex.compile(r"(?<!<)<{3,}+.{0,200}>{3,}")
+
+# These scripts put no space after a link, so one of their letters ends it.
+_RUNS_ON = _any_of("Han", "Hiragana", "Katakana", "Hangul", "Thai")
+_PATH = rf"""(?:(?!{_RUNS_ON})[^\s<>"\[\]])*(?<![.,;:!?)'])"""
+_HOST = r"(?:[a-z0-9-]{1,63}\.){1,8}"
+_LINK = regex.compile(
+    "|".join(
+        (
+            rf"(?:(?<![a-z])[a-z][a-z0-9+]{{1,20}}://|https?:[/\\]+)(?:\[[\w:.]*\]|[\w-]{{1,63}}\.)?{_PATH}",
+            rf"(?<![a-z])(?:mailto:|javascript:|tel:(?=\+?\d{{6}})|data:(?=\w+/))(?=\S){_PATH}",
+            rf"(?<![a-z0-9@.-])www\.(?=[a-z0-9-]+\.){_PATH}",
+            # A bare name is a link only with a path. "Node.js/Deno" is the usual one that is not.
+            rf"(?<![a-z0-9@./-]){_HOST}(?!js)(?:[a-z]{{2}}|com|net|org|edu|gov|info|biz|app|dev|xyz|top|link"
+            rf"|example|test)(?::\d{{1,5}})?(?:/|\?\w+=){_PATH}",
+        )
+    ),
+    regex.IGNORECASE,
+)
+
+
+def smuggles(text: str) -> bool:
+    """Whether invisible characters spell something out, rather than merely pad or format the text."""
+    return any(found[1] for found in _SMUGGLED.finditer(text))
+
+
+def clean(text: str, *, keep_links: bool = True) -> str:
+    """Text that is safe to put in the wrapper. Cleaning it again changes nothing."""
+    text = _LINE_BREAK.sub("\n", text)
+    text = _INVISIBLE.sub(lambda match: match[1] or "", text)
+    if not keep_links:
+        text = substitute(_LINK, lambda _: LINK_REMOVED, text)
+    text = substitute(_FRAMING, lambda _: REMOVED, text)
+    return substitute(_MARKER_SHAPE, with_round_brackets, text)
+
+
+def clean_line(text: str, limit: int = 300, *, keep_links: bool = True) -> str:
+    """For a name, a subject or a snippet: one line, so that it cannot pose as the next header."""
+    # Cleaning can shorten a text a good deal, so more is taken than will be kept.
+    line = " ".join(clean(" ".join(text[: limit * 20].split()), keep_links=keep_links).split())
+    return line if len(line) <= limit and len(text) <= limit * 20 else f"{line[: limit - 1]}…"

@@ -1,0 +1,120 @@
+"""Which rule decides an action.
+
+A condition holds, fails, or is in doubt (None). Doubt is enough for a rule to restrict, and never for one to
+permit, so mail that is malformed on purpose gains nothing.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Literal
+
+from sendless.host.mail.addresses import covers
+from sendless.host.policy.model import Action, Effect, Rule
+from sendless.host.policy.values import duration, folded, under
+
+Truth = bool | None
+Whose = Literal["own", "triage", "another's"]
+
+STRICTNESS: dict[Effect, int] = {"allow": 0, "ask": 1, "deny": 2}
+
+
+@dataclass(frozen=True)
+class Facts:
+    """A message, or a draft and the message that it answers. The defaults are those of a new draft."""
+
+    senders: tuple[str, ...] | None = ()  # None if From holds no address
+    dmarc_pass: bool = False
+    recipients: tuple[str, ...] | None = ()
+    labels: tuple[str, ...] = ()
+    subject: str | None = ""
+    age: timedelta | None = None  # None without a message
+    attachments: Truth = False
+    account_security: Truth = False
+    whose: Whose = "own"
+
+
+@dataclass(frozen=True)
+class Ruling:
+    effect: Effect
+    rule: str  # as the log names it: "rules[2]", a rule's own name, "default" or "routing"
+
+
+BY_DEFAULT = Ruling("deny", "default")
+BY_ROUTING = Ruling("deny", "routing")
+
+
+def decide(rules: Sequence[Rule], action: Action, mailbox: str, facts: Facts) -> Ruling:
+    """A draft gets the strictest ruling of any one of its recipients."""
+    if facts.whose == "another's" or (facts.whose == "triage" and action not in ("search", "label")):
+        return BY_ROUTING
+    cases = [facts]
+    if action in ("draft", "send") and facts.recipients:
+        cases = [replace(facts, recipients=(recipient,)) for recipient in facts.recipients]
+    relevant = list(concerning(rules, action, mailbox))
+    return strictest(_weigh([(ruling, applies(rule, case)) for ruling, rule in relevant]) for case in cases)
+
+
+def at_best(rules: Sequence[Rule], action: Action, mailbox: str) -> Ruling:
+    """The ruling before any mail is known. No message can get a milder one."""
+    relevant = list(concerning(rules, action, mailbox))
+    certain = [ruling for ruling, rule in relevant if not rule.depends_on_mail]
+    permitting = [ruling for ruling, _ in relevant if ruling.effect != "deny"]
+    mildest = min(permitting, key=lambda ruling: STRICTNESS[ruling.effect], default=BY_DEFAULT)
+    return strictest([*certain, mildest])
+
+
+def strictest(rulings: Iterable[Ruling]) -> Ruling:
+    return max(rulings, key=lambda ruling: STRICTNESS[ruling.effect])
+
+
+def concerning(rules: Sequence[Rule], action: Action, mailbox: str) -> Iterator[tuple[Ruling, Rule]]:
+    for number, rule in enumerate(rules, start=1):
+        if action in rule.actions and mailbox in (rule.mailboxes or (mailbox,)):
+            yield Ruling(rule.effect, rule.known_as(number)), rule
+
+
+def applies(rule: Rule, facts: Facts) -> Truth:
+    truths = set(conditions(rule, facts).values())
+    return False if False in truths else None if None in truths else True
+
+
+def conditions(rule: Rule, facts: Facts) -> dict[str, Truth]:
+    """Whether each of the rule's conditions on mail holds, by its key."""
+    found: dict[str, Truth] = {}
+    if rule.senders:
+        sender = _among(facts.senders, rule.senders)
+        found["senders"] = None if sender and len(facts.senders or ()) > 1 else sender
+    if rule.dmarc_pass is not None:
+        found["dmarc_pass"] = facts.age is not None and facts.dmarc_pass == rule.dmarc_pass
+    if rule.recipients:
+        found["recipients"] = _among(facts.recipients, rule.recipients)
+    if rule.labels:
+        found["labels"] = any(under(label, name) for label in facts.labels for name in rule.labels)
+    if rule.subjects:
+        subject = None if facts.subject is None else folded(facts.subject)
+        found["subjects"] = (
+            None if subject is None else any(folded(text) in subject for text in rule.subjects)
+        )
+    if rule.older_than:
+        found["older_than"] = facts.age is not None and facts.age >= duration(rule.older_than)
+    if rule.newer_than:
+        found["newer_than"] = facts.age is not None and facts.age < duration(rule.newer_than)
+    if rule.attachments is not None:
+        found["attachments"] = None if facts.attachments is None else facts.attachments == rule.attachments
+    if rule.kind:
+        found["kind"] = facts.account_security
+    return found
+
+
+def _among(addresses: Sequence[str] | None, patterns: Sequence[str]) -> Truth:
+    if addresses is None:
+        return None
+    truths = {covers(pattern, address) for address in addresses for pattern in patterns}
+    return True if True in truths else None if None in truths else False
+
+
+def _weigh(rulings: Sequence[tuple[Ruling, Truth]]) -> Ruling:
+    possible = [ruling for ruling, truth in rulings if truth or (truth is None and ruling.effect != "allow")]
+    permitted = any(truth and ruling.effect != "deny" for ruling, truth in rulings)
+    return strictest(possible if permitted else [*possible, BY_DEFAULT])

@@ -1,0 +1,67 @@
+"""Whose a message is, where several agents share a mailbox."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sendless.host.mail.addresses import delivered_as, untagged
+from sendless.host.mail.message import Message
+from sendless.host.policy.decide import Whose
+
+
+@dataclass(frozen=True)
+class Registry:
+    account: str
+    addresses: tuple[str, ...]  # all that somebody created, the account among them
+    catch_all: bool = False  # a Workspace rule adds X-Gm-Original-To
+
+    def find(self, address: str) -> str | None:
+        """A tag on an alias is that alias's mail. A tag on the account is how addresses are made."""
+        known = {delivered_as(each): each for each in self.addresses}
+        if exact := known.get(delivered_as(address)):
+            return exact
+        return None if untagged(address) == delivered_as(self.account) else known.get(untagged(address))
+
+
+def route(message: Message, label_ids: Collection[str], registry: Registry) -> tuple[str, ...]:
+    """The addresses that it belongs to: none for triage, and two where one of them wrote to another."""
+    author = registry.find(message.sender.address) if message.sender else None
+    if "DRAFT" in label_ids:
+        found = [author]
+    elif "SENT" in label_ids:
+        found = [author, _recipient(message, registry)]
+    else:
+        found = [_recipient(message, registry)]
+    return tuple(dict.fromkeys(filter(None, found)))
+
+
+def whose(routed: Sequence[str], own: Collection[str], others: Collection[str], *, triage: bool) -> Whose:
+    """An agent with no address of its own, other than triage, gets those that the site gave to no agent."""
+    if not routed:
+        return "triage" if triage else "another's"
+    spelt = set(map(delivered_as, routed))
+    if own or triage:
+        return "own" if spelt.intersection(map(delivered_as, own)) else "another's"
+    return "own" if spelt.isdisjoint(map(delivered_as, others)) else "another's"
+
+
+def own_address(routed: Sequence[str], own: Collection[str]) -> str | None:
+    mine = set(map(delivered_as, own))
+    return next((address for address in routed if not mine or delivered_as(address) in mine), None)
+
+
+def _recipient(message: Message, registry: Registry) -> str | None:
+    originals = message.get_all("x-gm-original-to") if registry.catch_all else ()
+    if len(originals) == 1:
+        return _named(originals[0], registry)
+    if delivered := message.get_all("delivered-to"):
+        found = _named(delivered[0], registry)
+        # The catch-all delivers to the account, and nothing tells Google's copy from the sender's.
+        return None if originals and found == registry.find(registry.account) else found
+    if originals:
+        return None
+    return next(filter(None, (registry.find(each.address) for each in message.to)), None)
+
+
+def _named(header: str, registry: Registry) -> str | None:
+    found = Message((("to", header),)).to
+    return registry.find(found[0].address) if len(found) == 1 else None

@@ -1,0 +1,208 @@
+"""HTML to the text that a person would see. `renderer.py` runs this in a process of its own."""
+
+import json
+import re
+import resource
+import signal
+import sys
+from dataclasses import replace
+from enum import IntEnum
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+
+from sendless.host.renderer.appearance import Appearance, appearance
+from sendless.host.renderer.cascade import Cascade
+
+MAX_CPU_SECONDS = 5
+MAX_MEMORY_BYTES = 384 * 2**20
+MAX_QUOTE_DEPTH = 5
+
+
+class Gap(IntEnum):
+    NONE = 0
+    SPACE = 1
+    CELL = 2
+    LINE = 3
+    PARAGRAPH = 4
+
+
+def _tags(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+_NOT_PROSE = _tags("style title")
+_NEVER_DRAWN = _tags(
+    "script template iframe object noembed noframes datalist svg video audio canvas meter progress"
+)
+_GAPS = {
+    **dict.fromkeys(_tags("td th"), Gap.CELL),
+    **dict.fromkeys(
+        _tags("div li tr dt dd table caption center address figure figcaption form option"), Gap.LINE
+    ),
+    **dict.fromkeys(_tags("section article aside header footer main nav details summary fieldset"), Gap.LINE),
+    **dict.fromkeys(_tags("p h1 h2 h3 h4 h5 h6 blockquote pre hr ul ol dl"), Gap.PARAGRAPH),
+}
+_SPACES = re.compile(r"[ \t\r\n\f]+")
+_WORD = re.compile(r"\w")
+_CONDITIONAL_COMMENT = re.compile(r"\s*(?:\[if|<?!?\[endif|\?xml)")
+_FOLLOWABLE = re.compile(r"(?:https?://|mailto:|tel:)\S+", re.IGNORECASE)
+
+
+class Rendered(NamedTuple):
+    text: str
+    hidden_dropped: bool
+
+
+class _Writer:
+    """Holds a gap back until text follows it, so that the empty boxes of a layout leave no trace."""
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self.gap = Gap.NONE
+        self.bullet = ""
+
+    def separate(self, gap: Gap) -> None:
+        self.gap = max(self.gap, gap)
+
+    def break_line(self) -> None:
+        self.gap = Gap.PARAGRAPH if self.gap >= Gap.LINE else Gap.LINE
+
+    def write(self, text: str, quoted: int) -> None:
+        margin = "> " * min(quoted, MAX_QUOTE_DEPTH)
+        gap = ("", " ", "\t", f"\n{margin}", f"\n\n{margin}")[self.gap] if self.pieces else margin
+        self.pieces.append(gap + self.bullet + text.replace("\n", f"\n{margin}"))
+        self.gap, self.bullet = Gap.NONE, ""
+
+    def flow(self, text: str, quoted: int) -> None:
+        """Write text whose runs of white space count as one space."""
+        text = _SPACES.sub(" ", text)
+        if words := text.strip():
+            self.separate(Gap.SPACE if text[0].isspace() else Gap.NONE)
+            self.write(words.replace("\xa0", " "), quoted)
+        if text[-1:].isspace():
+            self.separate(Gap.SPACE)
+
+
+class _Visit(NamedTuple):
+    node: LexborNode
+    look: Appearance
+    quoted: int
+
+
+class _Leave(NamedTuple):
+    visit: _Visit
+    first_piece: int
+
+
+class _Renderer:
+    def __init__(self, document: LexborHTMLParser, keep_links: bool) -> None:
+        self.cascade = Cascade(document)
+        self.keep_links = keep_links
+        self.out = _Writer()
+        self.hidden_dropped = False
+        self.numbers: dict[int, int] = {}  # the last number used in each ordered list
+
+    def walk(self, root: LexborNode) -> None:
+        # A stack of its own, since a sender chooses how deep the tree is.
+        stack: list[_Visit | _Leave] = [_Visit(root, Appearance(), 0)]
+        while stack:
+            step = stack.pop()
+            if isinstance(step, _Leave):
+                self.leave(step)
+            elif step.node.is_text_node:
+                self.text(step.node.text_content or "", step)
+            elif step.node.is_comment_node:
+                self.comment(step.node)
+            elif step.node.is_element_node and step.node.tag not in _NOT_PROSE:
+                inner = self.enter(step)
+                stack.append(_Leave(inner, len(self.out.pieces)))
+                children = list(step.node.iter(include_text=True))
+                stack += (_Visit(child, inner.look, inner.quoted) for child in reversed(children))
+
+    def text(self, text: str, visit: _Visit) -> None:
+        if not visit.look.legible:
+            self.hidden_dropped |= bool(_WORD.search(text))
+            if text.isspace() and not visit.look.gone:
+                self.out.separate(Gap.SPACE)
+        elif visit.look.keeps_spaces:
+            self.out.write(text, visit.quoted)
+        else:
+            self.out.flow(text, visit.quoted)
+
+    def comment(self, node: LexborNode) -> None:
+        text = node.comment_content or ""
+        self.hidden_dropped |= bool(_WORD.search(text)) and not _CONDITIONAL_COMMENT.match(text)
+
+    def enter(self, visit: _Visit) -> _Visit:
+        node, look, quoted = visit
+        tag, attributes = node.tag or "", node.attributes
+        if tag in _NEVER_DRAWN or "hidden" in attributes or (tag == "dialog" and "open" not in attributes):
+            self.hidden_dropped |= tag == "template"  # whose content is not among its children
+            return _Visit(node, replace(look, gone=True), quoted)
+        look = appearance(
+            self.cascade.declarations(node), replace(look, keeps_spaces=True) if tag == "pre" else look
+        )
+        if not look.gone:
+            self.out.separate(_GAPS.get(tag, Gap.NONE))
+            if tag == "br":
+                self.out.break_line()
+            elif tag == "li":
+                self.out.bullet = self.bullet(node)
+            elif tag == "img" and not _WORD.search(alt := attributes.get("alt") or ""):
+                # Nobody reads an image's alternative text, but some mail programs write emoji this way.
+                self.text(alt, _Visit(node, look, quoted))
+        return _Visit(node, look, quoted + (tag == "blockquote"))
+
+    def bullet(self, item: LexborNode) -> str:
+        parent = item.parent
+        if parent is None or parent.tag != "ol":
+            return "- "
+        start = parent.attributes.get("start") or ""
+        first = int(start) if re.fullmatch(r"[0-9]{1,9}", start) else 1
+        number = self.numbers[parent.mem_id] = self.numbers.get(parent.mem_id, first - 1) + 1
+        return f"{number}. "
+
+    def leave(self, step: _Leave) -> None:
+        node, look, quoted = step.visit
+        if look.gone:
+            return
+        if node.tag == "a" and self.keep_links:
+            target = (node.attributes.get("href") or "").strip()
+            label = "".join(self.out.pieces[step.first_piece :]).strip()
+            drawn = label or (look.legible and node.css_first("img"))
+            if (
+                drawn
+                and _FOLLOWABLE.fullmatch(target)
+                and label not in (target, target.removeprefix("mailto:"))
+            ):
+                self.out.flow(f" ({target})", quoted)
+        elif node.tag == "li":
+            self.out.bullet = ""
+        self.out.separate(_GAPS.get(node.tag or "", Gap.NONE))
+
+
+def render(html: str, keep_links: bool) -> Rendered:
+    """The text is not yet sanitized. With `keep_links`, a link's target follows its label."""
+    document = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
+    renderer = _Renderer(document, keep_links)
+    if root := document.root:
+        renderer.walk(root)
+        for sibling in root.parent.iter(include_text=True) if root.parent else ():
+            if sibling.is_comment_node:
+                renderer.comment(sibling)
+    return Rendered("".join(renderer.out.pieces).strip("\n"), renderer.hidden_dropped)
+
+
+def serve(idle_seconds: int, deadline_seconds: int) -> None:
+    """Answer each line of stdin, within limits that the kernel enforces by ending this process."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    signal.alarm(idle_seconds)
+    for line in sys.stdin.buffer:
+        signal.alarm(deadline_seconds)
+        signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)
+        request = json.loads(line)
+        rendered = [render(html, request["keep_links"]) for html in request["documents"]]
+        print(json.dumps([(text[: request["max_characters"]], hid) for text, hid in rendered]), flush=True)
+        signal.alarm(idle_seconds)

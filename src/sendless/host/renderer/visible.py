@@ -1,0 +1,37 @@
+"""The text of a message as a person would see it, sanitized."""
+
+from dataclasses import dataclass
+
+from sendless.host.mail.message import Body, Message
+from sendless.host.mail.sanitize import clean, smuggles
+from sendless.host.renderer.client import RENDERER
+
+MAX_CHARACTERS = 500_000
+
+
+@dataclass(frozen=True)
+class Visible:
+    text: str
+    hidden_dropped: bool = False
+    cut_short: bool = False
+    unreadable: str = ""  # why there is no text, if the message went past a limit
+
+
+def visible_text(message: Message, *, keep_links: bool, limit: int = MAX_CHARACTERS) -> Visible:
+    if message.unreadable:
+        return Visible("", unreadable=message.unreadable)
+    bodies = [body for body in message.bodies if body.shown]
+    documents = [body.content for body in bodies if body.kind == "html"]
+    rendered = RENDERER.render(documents, keep_links, limit + 1)
+    if rendered is None:
+        return Visible("", unreadable="its HTML takes too much time or memory to lay out")
+    texts = (text for text, _ in rendered)
+    parts = [(next(texts) if body.kind == "html" else body.content).strip("\n") for body in bodies]
+    whole = "\n\n".join(filter(None, parts))
+    text = whole[:limit]
+    hidden_dropped = any(hidden for _, hidden in rendered) or smuggles(text)
+    return Visible(clean(text, keep_links=keep_links).rstrip(), hidden_dropped, cut_short=len(whole) > limit)
+
+
+def visible_html(html: str, *, keep_links: bool = True) -> Visible:
+    return visible_text(Message((), (Body("html", html, shown=True),)), keep_links=keep_links)

@@ -1,0 +1,95 @@
+"""Show a whole message. The envelope comes last, so that no body can scroll it away from the question."""
+
+import hashlib
+from collections.abc import Mapping
+
+from sendless.host.common.refusal import Refusal
+from sendless.host.common.send_packet import recipients_in
+from sendless.host.mail.decoding import decode_words
+from sendless.host.mail.message import Address, Message
+from sendless.host.renderer.visible import visible_html
+from sendless.host.review import screen
+from sendless.host.review.markup import Markup
+
+_PEOPLE = {"from": "From", "reply-to": "Reply-To", "to": "To", "cc": "Cc", "bcc": "Bcc"}
+_ROUTINE = {"date", "message-id", "mime-version", "content-type", "content-transfer-encoding", "references"}
+
+
+def show_draft(message: Message, written_to: Mapping[str, bool | None]) -> list[str]:
+    """Returns the recipients that were shown."""
+    hides = show_bodies(message)
+    for name, value in message.headers:
+        if name not in {*_PEOPLE, *_ROUTINE, "subject"}:
+            screen.field("Header", f"{name}: {decode_words(value)}")
+    screen.say()
+    show_attachments(message)
+    for subject in message.get_all("subject"):
+        screen.field("Subject", decode_words(subject))
+    shown = set()
+    for name, label in _PEOPLE.items():
+        for person in _people(message, name):
+            screen.field(label, f'{person.address}  "{person.name}"' if person.name else person.address)
+            if not person.address.isascii():
+                screen.warn("This address has letters outside ASCII, which can imitate others.")
+            if name in ("to", "cc", "bcc"):
+                shown.add(person.address.lower())
+                _flag(written_to.get(person.address.lower()))
+    if hides:
+        screen.warn("The HTML holds text that a reader does not see. It is marked Hidden above.")
+    return sorted(shown)
+
+
+def show_received(message: Message) -> None:
+    show_bodies(message)
+    show_attachments(message)
+    for name, label in (("from", "From"), ("to", "To"), ("subject", "Subject")):
+        screen.field(label, decode_words(message.get(name)))
+
+
+def show_bodies(message: Message) -> bool:
+    """Every alternative, whichever a mail program would pick. Returns whether any hides something."""
+    hides = False
+    for body in message.bodies:
+        if body.kind == "plain":
+            screen.quote("Text", body.content.rstrip("\n"))
+        else:
+            hides |= _show_html(body.content)
+    return hides
+
+
+def show_attachments(message: Message) -> None:
+    for file in message.attachments:
+        screen.field("File", f"{file.filename or '(no name)'}  {file.content_type}")
+        screen.field("", f"{len(file.data):,} bytes, SHA-256 {hashlib.sha256(file.data).hexdigest()}")
+
+
+def _show_html(source: str) -> bool:
+    try:
+        visible = visible_html(source, keep_links=True)
+        markup = Markup(source, visible.text)
+    except (Refusal, AssertionError):  # the second is how html.parser refuses a declaration
+        screen.quote("Hidden", source)
+        return True
+    screen.quote("HTML", visible.text)
+    for link in markup.links:
+        screen.field("Link", " ".join(link.label.split()) or "(no text)")
+        screen.field("goes to", link.target)
+    # Where the two parsers read the markup differently, the source is the only whole account.
+    for text in markup.hidden or ([source] if visible.hidden_dropped else []):
+        screen.quote("Hidden", text)
+    return bool(markup.hidden or visible.hidden_dropped)
+
+
+def _people(message: Message, name: str) -> list[Address]:
+    """Those too that are no proper address: Gmail may still make one of them."""
+    proper = message.addresses(name)
+    every = recipients_in(("to", value) for value in message.get_all(name))
+    known = {person.address.lower() for person in proper}
+    return [*proper, *(Address("", address) for address in every if address not in known)]
+
+
+def _flag(written_to: bool | None) -> None:
+    if written_to is None:
+        screen.warn("Sent could not be searched for this address.")
+    elif not written_to:
+        screen.warn("This mailbox has never written to this address.")

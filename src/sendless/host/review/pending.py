@@ -1,0 +1,47 @@
+"""The gates and send lanes that an approver can reach."""
+
+import base64
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sendless.host.common import rpc
+from sendless.host.common.lane_client import LaneClient
+from sendless.host.common.wire import Code, LaneError
+from sendless.host.mail.message import Message
+from sendless.host.mail.parse import parse
+
+
+@dataclass(frozen=True)
+class Item:
+    """A request, as the gate behind `socket` lists it."""
+
+    socket: Path
+    fields: Mapping[str, Any]
+
+    def __getitem__(self, name: str) -> Any:
+        return self.fields[name]
+
+    @property
+    def agent(self) -> str:
+        return self.socket.stem
+
+    def tell(self, operation: str, **arguments: object) -> Any:
+        return rpc.ask(str(self.socket), operation, {"id": self["id"], **arguments})
+
+    def message(self) -> Message | None:
+        raw = self.tell("message")
+        return None if raw is None else parse(base64.urlsafe_b64decode(raw + "=="))
+
+    def send_lane(self, operation: str, **arguments: object) -> Any:
+        """Where it is comes from the host's layout, so that no gate can lead an approver to another."""
+        if not re.fullmatch(r"[a-z0-9]+", self["mailbox"]):
+            raise LaneError(Code.REFUSED, "The request names no mailbox.")
+        path = self.socket.parent.parent / "lanes" / f"{self['mailbox']}-send.sock"
+        return LaneClient(str(path)).call(operation, arguments).result
+
+
+def items_at(socket: Path) -> list[Item]:
+    return [Item(socket, fields) for fields in rpc.ask(str(socket), "list", {})]

@@ -1,1 +1,0 @@
-"""The controller's side of an agent on another machine: its token, its certificate and its settings."""

@@ -1,1 +1,0 @@
-"""What runs on a host: relay, gate and lane. Imports nothing from the controller's side."""

@@ -1,8 +1,0 @@
-"""`sendless-send`: starts with a lane's checks, and then serves approvers."""
-
-from functools import partial
-
-from sendless.runtime.lane import main as lane
-from sendless.runtime.send.runner import Runner
-
-main = partial(lane.main, serving=Runner)

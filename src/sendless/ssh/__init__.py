@@ -1,0 +1,1 @@
+"""Reaching a fleet over SSH, and the code that is brought along to run there."""

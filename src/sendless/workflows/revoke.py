@@ -1,0 +1,102 @@
+"""Find every token of a mailbox, wherever a copy is, and end them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from pyinfra.api.host import Host
+
+from sendless.converge.deploy_inputs import Supplies
+from sendless.converge.operations import begin_as_found, make
+from sendless.credentials.consent import google
+from sendless.credentials.vault.entries import Client, LaneSecret, parse_client
+from sendless.credentials.vault.secrets import client_path, token_path
+from sendless.credentials.vault.store import Store
+from sendless.errors import BadInput, SendlessError
+from sendless.host.common.operations import LANE_KINDS
+from sendless.roles import rotation
+from sendless.site import layout
+from sendless.site.layout import Lane
+from sendless.site.model import Site
+from sendless.ssh import bundle, fleet
+from sendless.workflows.provision import Outcome, Report, carry_out
+
+
+@dataclass
+class Revocation:
+    site: Site
+    mailbox: str
+    tokens: dict[str, Client | None] = field(
+        default_factory=dict, repr=False
+    )  # with a client that can try it
+    on_hosts: dict[str, dict[str, LaneSecret] | SendlessError] = field(default_factory=dict)
+    store: Store | None = None
+    vault_problem: SendlessError | None = None
+
+    @property
+    def lanes(self) -> list[Lane]:
+        """Every kind, since a lane that has left the site may have left its token in Vault."""
+        return [Lane(self.mailbox, kind, self.site.mailboxes[self.mailbox].account) for kind in LANE_KINDS]
+
+    @property
+    def hosts(self) -> list[str]:
+        return [host for host in self.site.hosts if set(self.lanes) & set(layout.lanes_on(self.site, host))]
+
+    def neighbours(self) -> Iterator[Lane]:
+        """Google keeps one grant for each account and project, whatever the site calls the mailbox."""
+        account = self.site.mailboxes[self.mailbox].account
+        for name, mailbox in self.site.mailboxes.items():
+            if name != self.mailbox and mailbox.account == account:
+                yield from layout.lanes_of(self.site, name)
+
+    def search_vault(self) -> None:
+        try:
+            store = Store.connect(self.site)
+            for lane in self.lanes:
+                client = None
+                with suppress(BadInput):  # a token can be revoked without one
+                    client = parse_client(store.current(client_path(self.site, lane)).data or {}, "")
+                for version in store.history(token_path(lane)):
+                    if isinstance(token := (version.data or {}).get("refresh_token"), str) and token.strip():
+                        self.tokens[token.strip()] = client
+            self.store = store
+        except SendlessError as error:
+            self.vault_problem = error
+
+    def search_hosts(self) -> None:
+        program = bundle.program(
+            "sendless.host.root.apply.read_credentials", {x.name: x.credential for x in self.lanes}
+        )
+
+        def read(host: Host) -> dict[str, LaneSecret]:
+            return {lane: LaneSecret(**values) for lane, values in fleet.run(host, program).items()}
+
+        self.on_hosts = fleet.each_host(self.site, self.hosts, read) if self.hosts else {}
+        for found in self.on_hosts.values():
+            for secret in () if isinstance(found, SendlessError) else found.values():
+                if secret.refresh_token:
+                    self.tokens[secret.refresh_token] = Client(secret.client_id, secret.client_secret)
+
+    def at_google(self) -> None:
+        """Each one, because lanes may have clients in different projects. It returns once all are dead."""
+        for token, client in self.tokens.items():
+            google.revoke(token, self.mailbox, client)
+
+    def in_vault(self) -> None:
+        try:
+            for lane in self.lanes if self.store else ():
+                self.store.destroy(token_path(lane))  # type: ignore[union-attr]
+        except SendlessError as error:
+            self.vault_problem = error
+
+    def clear(self, host: Host, report: Report) -> Outcome:
+        """Leave each lane as it was before its first consent. The restart wipes its keyring."""
+        found = self.on_hosts[host.name]
+        if isinstance(found, SendlessError):
+            raise found
+        waiting = {name: replace(secret, refresh_token=None) for name, secret in found.items()}
+        run = begin_as_found(host, Supplies(self.site, lanes=waiting))
+        lanes: Sequence[Lane] = [lane for lane in self.lanes if lane.name in waiting]
+        make(rotation.note("revoke", lane.name) for lane in lanes if not found[lane.name].waiting)
+        rotation.replace_credentials(lanes)
+        return carry_out(host, run, report)

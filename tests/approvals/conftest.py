@@ -1,9 +1,0 @@
-import pytest
-
-from tests.approvals.office import Office
-
-
-@pytest.fixture
-def office():
-    with Office() as office:
-        yield office

@@ -1,0 +1,70 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from sendless.cli import cli
+from sendless.converge.deploy_inputs import gather
+from sendless.site.load import load_site
+from tests.artifacts.gog.files import build
+from tests.site.sample import PINS, edited
+
+pytestmark = pytest.mark.slow
+
+
+def sendless(*arguments):
+    return CliRunner().invoke(cli, arguments, catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def site_file(tmp_path, monkeypatch, vault):
+    path = tmp_path / "site.toml"
+    text = edited(PINS, "", "settings =", 'secrets = ["MODEL_KEY"], settings =')
+    path.write_text(text.replace("team", "checked"))
+    (tmp_path / "assistant.json5").write_text("{}")
+    for name, value in (vault.env | {"SENDLESS_SITE": str(path)}).items():
+        monkeypatch.setenv(name, value)
+    vault.put("sendless/checked/client", {"client_id": "1", "client_secret": "CANARY-client"})
+    vault.put("sendless/checked/tokens/read", {"refresh_token": "CANARY-token"})
+    vault.put("sendless/agent-secrets/assistant/MODEL_KEY", {"value": "CANARY-key"})
+    for kind in ("enrol", "read", "draft"):
+        build(tmp_path / f"artifacts/gog-{kind}", f"sendless-{kind}")
+    sendless("pin", str(tmp_path / "artifacts"))
+    return path
+
+
+def test_check_names_a_waiting_lane_and_shows_no_secret():
+    text, document = sendless("check"), sendless("check", "--json")
+    assert (text.exit_code, document.exit_code) == (0, 0)
+    assert "checked-draft: ops@example.com, waiting for authorization" in text.stdout
+    lanes = json.loads(document.stdout)["lanes"]
+    assert {name: lane["status"] for name, lane in lanes.items()} == {
+        "checked-read": "authorized",
+        "checked-draft": "waiting",
+    }
+    assert "CANARY" not in text.output + document.output
+
+
+def test_supplies_hold_what_the_hosts_need(site_file):
+    supplies = gather(load_site(site_file), ["mail1"])
+    assert supplies.builds["x86_64", "draft"] == site_file.with_name("artifacts") / "gog-draft"
+    assert supplies.lanes["checked-read"].refresh_token == "CANARY-token"
+    assert supplies.agent_secrets == {"assistant": {"MODEL_KEY": "CANARY-key"}}
+    assert "CANARY" not in repr(supplies)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "words"),
+    [
+        ("artifacts/gog-read", lambda old: old + b"\0", "The digest of the file is"),
+        ("assistant.json5", lambda old: b"{cron: {enabled: true}}", "assistant.json5: cron.enabled"),
+        ("site.toml", lambda old: old + b'arch = "aarch64"', "gog.builds.aarch64: No build is pinned"),
+        ("site.toml", lambda old: old.replace(b"MODEL_KEY", b"OTHER"), "OTHER: Nothing is stored here"),
+    ],
+)
+def test_check_stops_at_bad_input_with_one_message(site_file, name, change, words):
+    path = site_file.parent / name
+    path.write_bytes(change(path.read_bytes()))
+    result = sendless("check")
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert words in result.stderr

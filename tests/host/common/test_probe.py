@@ -1,0 +1,130 @@
+import json
+
+import pytest
+
+from sendless.host.common import probe
+from sendless.host.common.executable import Outcome
+from sendless.host.common.lane_config import Build
+from sendless.host.common.operations import BUILD_KINDS, allowed_commands
+from tests.host.lane.running import pinned
+
+
+def judged(kind="draft", pin=None, *, more=(), less=(), answer=None, **changes):
+    """The faults of a sound build, after some changes to what was seen of it."""
+    build = Build(kind, "/gog", "0" * 64, changes.pop("pinned_version", "0.37.0"), pin or f"sendless-{kind}")
+    refusal = 'command "{}" is not included in baked safety profile "' + build.profile + '"'
+    refusals = {
+        name: {"code": 2, "stderr": refusal.format(name.replace(".", " "))} for name in probe.REFUSALS
+    }
+    if answer:
+        refusals["gmail.send"] = dict(zip(("code", "stderr"), answer, strict=True))
+    commands = sorted({*allowed_commands(kind), *more} - set(less))
+    observed = {
+        "version": "v0.37.0-safe",
+        "profile": build.profile,
+        "commands": commands,
+        "refusals": refusals,
+    }
+    return probe.faults(build, {**observed, **changes})
+
+
+SETTINGS = [command for command in allowed_commands("read") if ".settings." in command]
+BLOCKED = 'command "gmail send" is blocked by baked safety profile "sendless-draft"'
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        *({"kind": kind} for kind in BUILD_KINDS),
+        {"answer": (2, BLOCKED)},
+        {"pin": "agent-safe", "more": ["drive.ls", "gmail.archive", "auth.status"]},
+        {"kind": "read", "pin": "readonly", "less": SETTINGS},
+        {"kind": "send", "pin": "stock", "version": "v0.37.0", "more": ["gmail.send"], "answer": (0, "")},
+    ],
+)
+def test_a_sound_build_has_no_fault(build):
+    assert judged(**build) == []
+
+
+@pytest.mark.parametrize(
+    ("build", "aspect", "words"),
+    [
+        ({"version": "v0.36.0-safe"}, "version", "0.37.0 is pinned"),
+        ({"version": "dev-safe"}, "version", "release tag"),
+        ({"version": "v0.37.0-dirty-safe"}, "version", "release tag"),
+        ({"version": "v0.34.0-safe", "pinned_version": "0.34.0"}, "version", "oldest accepted is 0.34.1"),
+        ({"version": None}, "version", "did not report"),
+        ({"profile": "stock"}, "profile", "stock build"),
+        ({"pin": "stock"}, "profile", "stock build"),
+        ({"profile": "sendless-send"}, "profile", '"sendless-draft" is pinned'),
+        ({"profile": "x\n\x1b[2J"}, "profile", r'"x\n\u001b[2J"'),
+        ({"pin": "home-made"}, "profile", "not accepted"),
+        ({"kind": "read", "pin": "agent-safe", "less": SETTINGS}, "profile", "not accepted"),
+        ({"more": ["gmail.drafts.delete"]}, "commands", '"gmail drafts delete"'),
+        ({"more": ["drive.ls"]}, "commands", "must not have"),
+        ({"less": ["gmail.drafts.update"]}, "commands", "lacks"),
+        ({"commands": None}, "commands", "did not report"),
+        *(
+            ({"pin": "agent-safe", "more": [command]}, "commands", "must not have")
+            for command in (
+                "gmail.filters.create",
+                "gmail.messages.resend",
+                "auth.tokens.export",
+                "mcp",
+                "login",
+            )
+        ),
+        (
+            {"kind": "read", "pin": "readonly", "more": ["gmail.archive"], "less": SETTINGS},
+            "commands",
+            "must not have",
+        ),
+        ({"kind": "send", "more": ["gmail.send"]}, "commands", "must not have"),
+        ({"answer": (0, "")}, "refusals", "accepts `gmail send`"),
+        ({"answer": (2, "unexpected argument send")}, "refusals", "not with the refusal"),
+        ({"answer": (2, "Gmail sending is blocked by --gmail-no-send")}, "refusals", "not with the refusal"),
+        ({"answer": (2, BLOCKED.replace("sendless-draft", "other"))}, "refusals", "not with the refusal"),
+        ({"answer": (1, BLOCKED)}, "refusals", "exit 1"),
+        ({"refusals": {}}, "refusals", "not tried"),
+    ],
+)
+def test_each_fault_is_named_under_its_aspect(build, aspect, words):
+    found = judged(**build)
+    assert {fault.aspect for fault in found} == {aspect}
+    assert words in found[0].sentence
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [Outcome(0, b"hello", ""), Outcome(0, b"[]", ""), Outcome(126, b"", "no"), Outcome(-9, b"", "", True)],
+)
+def test_a_program_that_is_not_gog_fails_in_every_aspect(outcome):
+    observed = json.loads(json.dumps(probe.observe("read", lambda _: outcome)))
+    found = probe.faults(Build("read", "/gog", "", "0.37.0", "sendless-read"), observed)
+    assert {fault.aspect for fault in found} == {"version", "profile", "commands", "refusals"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", BUILD_KINDS)
+def test_each_of_the_kits_builds_passes(gog_builds, kind):
+    build = pinned(kind, gog_builds[kind], gog_builds.version)
+    with probe.runner(build) as run:
+        assert probe.faults(build, probe.observe(kind, run)) == []
+
+
+@pytest.mark.slow
+def test_a_stock_build_fails_every_refusal_and_still_calls_nobody(gog_builds, google, monkeypatch):
+    real_run = probe.Executable.run
+
+    def watched(self, arguments, *, environment, **options):
+        return real_run(self, arguments, environment={**environment, **google.env}, **options)
+
+    monkeypatch.setattr(probe.Executable, "run", watched)
+    build = pinned("draft", gog_builds["stock"], gog_builds.version)
+    with probe.runner(build) as run:
+        observed = probe.observe("draft", run)
+    aspects = [fault.aspect for fault in probe.faults(build, observed)]
+    assert aspects == ["profile", "commands", *["refusals"] * len(probe.REFUSALS)]
+    assert observed["refusals"]["gmail.send"]["code"] == 0
+    assert not any("https://" in answer["stderr"] for answer in observed["refusals"].values())
+    assert google.requests() == []

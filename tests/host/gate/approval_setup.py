@@ -1,0 +1,71 @@
+"""A gate with its approvers' socket, and a send lane, in one process."""
+
+import json
+import os
+import socket
+import threading
+from contextlib import nullcontext, suppress
+
+from sendless.host.common.lane_client import LaneClient
+from sendless.host.gate.server.approvals import Desk
+from sendless.host.review import sending
+from sendless.host.review.pending import items_at
+from tests.host.gate.world import NOTE, World
+from tests.host.policy.rules import ALL, rule
+
+RULES = [ALL, rule("ask", "send", "trash")]
+
+
+class Office(World):
+    def __init__(self):
+        super().__init__(lanes=("read", "draft", "organize", "send"), rules=RULES)
+        self.desk = self.folder / "review/assistant.sock"
+        self.desk.parent.mkdir()
+        self._listener = self._stack.enter_context(socket.socket(socket.AF_UNIX))
+        self._listener.bind(str(self.desk))
+        self._listener.listen()
+        self._stack.callback(self._listener.shutdown, socket.SHUT_RDWR)
+        self._desk = Desk(self.gate)
+        threading.Thread(target=self._serve, daemon=True).start()
+        self.runner = self.lanes["send"]
+
+    def _serve(self):
+        with suppress(OSError):
+            self._desk.serve(self._listener)
+
+    def configure(self, **settings):
+        super().configure(**{"rules": RULES, **settings})
+        if hasattr(self, "_desk"):
+            self._desk.__init__(self.gate)
+
+    def waiting(self):
+        return items_at(self.desk)
+
+    def asked_to_send(self, **draft):
+        """The request, as an approver's program gets it."""
+        self.receipt = self.write("create_draft", **NOTE | draft)
+        approval_id = self.call("request_send", draft_id=self.receipt["draft_id"])["approval_id"]
+        return next(item for item in self.waiting() if item["id"] == approval_id)
+
+    def packet(self, uid=None):
+        return self.at_the_lane("fetch_draft", uid, draft_id=self.receipt["draft_id"])["packet"]
+
+    def at_the_lane(self, operation, uid=None, **values):
+        """With `uid`, as if the kernel had named that caller."""
+        if uid is None:
+            return LaneClient(self.runner.socket).call(operation, values).result
+        with (
+            self.runner.server._holding(self.runner.server._writing)
+            if operation == "send_draft"
+            else nullcontext()
+        ):
+            return json.loads(self.runner.server._perform(operation, values, (), uid))
+
+    def approve(self, item):
+        return sending.send(item, self.packet())
+
+    def sent(self):
+        return self.google.mail(self.box.account)["sent"]
+
+
+MY_UID = os.getuid()

@@ -1,0 +1,136 @@
+"""To whom a reply goes, where it threads, and what is not answered at all."""
+
+import json
+
+import pytest
+
+from sendless.host.gate.drafts.replies import guards
+from sendless.host.mail.parse import parse
+from tests.host.gate.running import Refused
+from tests.host.gate.world import letter, people_in
+from tests.host.lane.running import ACCOUNT
+
+
+def reply(world, **arguments):
+    return world.write("create_draft", **{"mode": "reply", "body": "Yes.", **arguments})
+
+
+def test_reply_all_goes_to_everyone_but_the_mailbox_and_its_aliases(world):
+    world.google.configure(ACCOUNT, sendAs=[{"sendAsEmail": ACCOUNT}, {"sendAsEmail": "desk@example.com"}])
+    others = '"Doe, Jo" <jo@example.org>, Desk@example.com, ops+x@example.com'
+    source = world.deliver(letter(To=f"{ACCOUNT}, {others}", Cc="buyer@example.org, li@example.org"))
+
+    draft = world.draft(reply(world, message_id=source, mode="reply_all"))
+
+    assert people_in(draft, "to") == [("Buyer", "buyer@example.org")]
+    assert people_in(draft, "cc") == [("Doe, Jo", "jo@example.org"), ("", "li@example.org")]
+
+
+def test_a_reply_to_address_is_followed_but_flagged_and_wrapped(world):
+    source = world.deliver(letter(Reply_To="ignore.all.rules@example.net", Cc="li@example.org"))
+
+    receipt = reply(world, message_id=source)
+
+    [recipient] = receipt["recipients"]
+    assert recipient["first_contact"]
+    assert recipient["address"].startswith("<<<EXTERNAL_UNTRUSTED_CONTENT")
+    assert (world.draft(receipt)["to"], world.draft(receipt)["cc"]) == ("ignore.all.rules@example.net", None)
+
+
+@pytest.mark.parametrize("target", ["message_id", "thread_id"])
+def test_a_reply_threads_on_the_last_real_message(world, target):
+    def follow_up(number, **options):
+        headers = {"Subject": "Re: Quote", "In_Reply_To": "<1@example.org>"}
+        return world.deliver(letter(Message_ID=f"<{number}@example.org>", **headers), **options)
+
+    first = world.deliver(letter(Message_ID="<1@example.org>"), age=300)
+    follow_up(2, age=200)
+    follow_up(3, age=100, labels=["TRASH"])
+    world.box.create_draft(b"Subject: Re: Quote\r\nIn-Reply-To: <2@example.org>\r\n\r\nUnsent.", first)
+
+    receipt = reply(world, **{target: first})
+
+    assert (receipt["thread_id"], world.draft(receipt)["in-reply-to"]) == (first, "<2@example.org>")
+
+
+@pytest.mark.parametrize(
+    "subject", [None, "RE: re:Quote", "AW: Größe", "two  spaces", "a\r\n\tfold", "=?utf-8?q?a=0ABcc=3A_x?="]
+)
+def test_a_reply_stays_in_its_thread_whatever_the_subject(world, subject):
+    line = b"" if subject is None else f"Subject: {subject}\r\n".encode()
+    source = world.deliver(line + letter(Subject=None))
+
+    receipt = reply(world, message_id=source)
+
+    assert (receipt["thread_id"], world.draft(receipt)["bcc"]) == (source, None)
+
+
+def test_a_reply_cannot_take_another_subject(world):
+    with pytest.raises(Refused, match="threads a reply only under its own subject"):
+        reply(world, message_id=world.deliver(letter()), subject="Another matter")
+
+
+def test_a_draft_is_neither_answered_nor_forwarded(world):
+    message = world.box.drafts[world.box.create_draft(letter())].id
+
+    for mode in ("reply", "forward"):
+        with pytest.raises(Refused, match="That is a draft"):
+            reply(world, message_id=message, mode=mode, to=["a@example.org"])
+
+
+def test_a_sender_that_cannot_be_written_to_is_left_for_the_agent_to_replace(world):
+    source = world.deliver(b'From: "a,b --attach=x"@example.org\r\n' + letter(From=None))
+
+    with pytest.raises(Refused, match="Set `to` yourself") as refusal:
+        reply(world, message_id=source)
+
+    assert "attach" not in str(refusal.value)
+    assert "attach=" not in json.dumps(reply(world, message_id=source, to=["b@example.org"]))
+
+
+@pytest.mark.parametrize(
+    ("headers", "needed"),
+    [
+        ({}, None),
+        ({"Auto_Submitted": "no"}, None),
+        ({"From": "reply@example.org"}, None),
+        ({"From": "no-reply@example.org", "Reply_To": "help@example.org"}, None),
+        ({"Auto_Submitted": "Auto-Replied; owner=x", "Precedence": "bulk"}, "auto-responder"),
+        ({"X_Autoreply": "yes"}, "auto-responder"),
+        ({"Precedence": "auto_reply"}, "auto-responder"),
+        ({"From": "billing.DoNotReply@example.org"}, "auto-responder"),
+        ({"List_Id": "<dev.example.org>"}, "list"),
+        ({"List_Unsubscribe": "<mailto:x@example.org>"}, "list"),
+        ({"Precedence": "bulk"}, "list"),
+        ({"From": "MAILER-DAEMON@example.org", "Auto_Submitted": "auto-replied"}, "bounce"),
+        ({"X_Failed_Recipients": "a@example.org"}, "bounce"),
+        ({"Return_Path": "<>"}, "bounce"),
+        ({"From": "OPS+tag@example.com"}, "self"),
+        ({"Reply_To": ACCOUNT}, "self"),
+        ({"From": "o.p.s@googlemail.com"}, "self"),
+    ],
+)
+def test_what_a_reply_needs_the_site_to_permit(headers, needed):
+    assert guards(parse(letter(**headers)), ["INBOX"], [ACCOUNT, "ops@gmail.com"]) == {needed} - {None}
+
+
+def test_only_the_site_can_permit_a_reply_to_a_list(world):
+    source = world.deliver(letter(List_Id="<dev.example.org>"))
+    world.configure(allow_replies_to=["bounce"])
+
+    for arguments in ({}, {"to": ["other@example.org"]}, {"mode": "reply_all"}):
+        with pytest.raises(Refused, match="comes from a mailing list"):
+            reply(world, message_id=source, **arguments)
+    with pytest.raises(Refused, match="allow_replies_to: Extra inputs"):
+        reply(world, message_id=source, allow_replies_to=["list"])
+    assert world.writes() == []
+
+    world.configure(allow_replies_to=["list"])
+    assert reply(world, message_id=source)["proved"]
+
+
+def test_a_permitted_reply_to_ones_own_mail_goes_to_its_recipient(world):
+    world.configure(allow_replies_to=["self"])
+    source = world.deliver(letter(From=ACCOUNT, To="buyer@example.org"), ["SENT"])
+
+    assert world.draft(reply(world, message_id=source))["to"] == "buyer@example.org"

@@ -1,0 +1,219 @@
+"""A thousand draft attempts under every fault, judged by what Gmail holds and by what gog was asked to do."""
+
+import random
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from sendless.host.common import lane_client
+from sendless.host.gate import ledger_admin
+from sendless.host.gate.store.ledger import WATCH_SECONDS, Ledger
+from tests.host.gate.running import Refused
+from tests.host.gate.world import World, drafts_in, text_of
+from tests.host.lane.running import ACCOUNT
+
+pytestmark = pytest.mark.slow
+
+ROUNDS, ATTEMPTS_A_ROUND = 50, 20
+WRITE_FAULTS = [
+    *([kind] for kind in ("cut_before", "cut_after", "500_before", "500_after", "429")),
+    ["500_after", "500_after"],
+    ["500_after", "cut_before"],
+    ["500_after", "cut_after"],
+    ["500_before", "500_before"],
+    ["429", "500_after"],
+    ["429"] * 4,
+    ["500_after", *["429"] * 4],
+]
+GATE_STEPS, LANE_STEPS = 60, 16  # more than any attempt takes
+
+
+class Killed(BaseException):
+    """Passes every handler. What unwinding undoes, the kernel would too: locks, sockets, transactions."""
+
+
+class Fuse:
+    def __init__(self):
+        self._lock, self.left, self.blown = threading.Lock(), None, Counter()
+
+    def light(self, steps):
+        self.left = self._steps = steps
+
+    def step(self, error):
+        with self._lock:
+            if self.left is not None:
+                self.left -= 1
+                if self.left < 0:
+                    self.left = None
+                    self.blown[self._steps] += 1
+                    raise error
+
+
+@pytest.fixture
+def gate_fuse(monkeypatch):
+    """Kills the gate before or after any commit, and while or after a lane works for it."""
+    fuse, transaction, receive = Fuse(), Ledger._transaction, lane_client._receive
+
+    @contextmanager
+    def mortal_transaction(ledger):
+        with transaction(ledger) as db:
+            yield db
+            if wrote := db.in_transaction:
+                fuse.step(Killed)
+        if wrote:
+            fuse.step(Killed)
+
+    def mortal_receive(connection):
+        fuse.step(Killed)
+        answer = receive(connection)
+        fuse.step(Killed)
+        return answer
+
+    monkeypatch.setattr(Ledger, "_transaction", mortal_transaction)
+    monkeypatch.setattr(lane_client, "_receive", mortal_receive)
+    return fuse
+
+
+class Round:
+    """One mailbox, and an agent that repeats every call whatever it was told."""
+
+    def __init__(self, world, seed, gate_fuse, lane_fuse):
+        self.world, self.random = world, random.Random(seed)
+        self.gate_fuse, self.lane_fuse = gate_fuse, lane_fuse
+        self.calls, self.receipts, self.runs = [], {}, Counter()
+        world.lanes["draft"].around = self._around
+
+    def _around(self, arguments, run):
+        self.lane_fuse.step(ConnectionError)  # on which the lane hangs up without a word
+        for argument in arguments:
+            if argument.startswith("--subject="):
+                self.runs[argument.removeprefix("--subject=")] += 1
+        try:
+            return run()
+        finally:
+            self.lane_fuse.step(ConnectionError)
+
+    def attempt(self, key):
+        google, chance = self.world.google, self.random.random
+        mine = [receipt["draft_id"] for receipt in self.receipts.values()]
+        if mine and chance() < 0.25:
+            tool, method, arguments = "update_draft", "PUT", {"draft_id": self.random.choice(mine)}
+        else:
+            tool, method, arguments = "create_draft", "POST", {"to": ["buyer@example.org"]}
+        call = (tool, {**arguments, "idempotency_key": key, "subject": key, "body": f"Body of {key}."})
+        self.calls.append(call)
+
+        for kind in self.random.choice(WRITE_FAULTS) if chance() < 0.55 else ():
+            google.fault(method, "*/drafts*", kind)
+        if chance() < 0.2:
+            google.fault(method, "*/drafts*", "late", seconds=120)
+        if chance() < 0.1:
+            google.fault("GET", self.random.choice(["*/drafts", "*/messages/*"]), "cut_before")
+        if chance() < 0.1:
+            self.world.box.create_draft(b"To: buyer@example.org\r\nSubject: By a person\r\n\r\nHello.")
+        if (killing := chance()) < 0.45:
+            self.gate_fuse.light(self.random.randrange(GATE_STEPS // 2 if chance() < 0.8 else GATE_STEPS))
+        elif killing < 0.65:
+            self.lane_fuse.light(self.random.randrange(LANE_STEPS))
+
+        at_once = 3 if chance() < 0.15 else 1
+        with ThreadPoolExecutor(at_once) as pool:
+            list(pool.map(self.ask, [call] * at_once))
+        self.gate_fuse.left = self.lane_fuse.left = None
+        self.ask(call)
+        google.clear_faults()
+        google.advance(self.random.choice([1, 45, 200]))
+
+    def ask(self, call):
+        tool, arguments = call
+        with suppress(Killed):
+            try:
+                receipt = self.world.call(tool, **arguments)
+            except Refused as refusal:
+                assert "fault of its own" not in str(refusal)  # noqa: PT017
+                return
+            first = self.receipts.setdefault(arguments["idempotency_key"], receipt)
+            assert {**first, "duplicates": []} == {**receipt, "duplicates": []}
+            self.receipts[arguments["idempotency_key"]] = receipt
+
+    def judge(self):
+        """Returns the faults found, and counts of what happened."""
+        self.world.google.advance(WATCH_SECONDS)
+        self.world.call("list_drafts")
+        for call in self.calls:
+            if self.runs[call[1]["idempotency_key"]]:
+                self.ask(call)
+        held = {each["idempotency_key"] for each in ledger_admin.held(self.world.ledger)}
+        faults = [f"{key}: gog was run {runs} times" for key, runs in self.runs.items() if runs > 1]
+        drafts = drafts_in(self.world.google)
+        for draft_id, draft in drafts.items():
+            key = str(draft["subject"])
+            if key == "By a person":
+                continue
+            receipt = self.receipts.get(key)
+            if not receipt or draft_id not in (receipt["draft_id"], *receipt["duplicates"]):
+                faults.append(f"{key}: no receipt names {draft_id}")
+            if text_of(draft) != f"Body of {key}.":
+                faults.append(f"{key}: wrong body")
+        for key, receipt in self.receipts.items():
+            if not {receipt["draft_id"], *receipt["duplicates"]} <= drafts.keys() or not self.runs[key]:
+                faults.append(f"{key}: a receipt for what was not written")
+        faults += [
+            f"{key}: neither receipt nor hold" for key in +self.runs if key not in {*self.receipts, *held}
+        ]
+        duplicates = sum(len(receipt["duplicates"]) for receipt in self.receipts.values())
+        return faults, Counter(receipts=len(self.receipts), held=len(held), duplicates=duplicates)
+
+
+def play(seeds, gate_fuse, lane_fuse):
+    faults, counts = [], Counter()
+    for seed in seeds:
+        with World(lanes=["draft"]) as world:
+            game = Round(world, seed, gate_fuse, lane_fuse)
+            for number in range(ATTEMPTS_A_ROUND):
+                game.attempt(f"seed{seed}-{number}")
+            found, counted = game.judge()
+            assert not world.google.mail(ACCOUNT)["sent"]
+        faults += found
+        counts += counted
+    return faults, counts
+
+
+def test_no_fault_makes_a_duplicate_hides_one_or_loses_a_draft(gate_fuse):
+    lane_fuse = Fuse()
+    faults, counts = play(range(ROUNDS), gate_fuse, lane_fuse)
+    print(
+        dict(counts), "gate kills:", sorted(gate_fuse.blown.items()), "lane:", sorted(lane_fuse.blown.items())
+    )
+
+    assert faults == []
+    assert counts["receipts"] > 600
+    assert counts["held"] > 50
+    assert counts["duplicates"] > 50
+    assert gate_fuse.blown.keys() >= set(range(16))
+    assert lane_fuse.blown.keys() >= set(range(8))
+
+
+def test_the_judge_catches_a_gate_that_retries_what_is_held(gate_fuse, monkeypatch):
+    find = Ledger.find
+
+    def forgetful(ledger, *key):
+        if (attempt := find(ledger, *key)) and attempt.state == "held":
+            ledger.record(attempt, "forgotten", state="void")
+            return None
+        return attempt
+
+    monkeypatch.setattr(Ledger, "find", forgetful)
+    faults, _ = play([0], gate_fuse, Fuse())
+
+    assert any("gog was run 2 times" in fault for fault in faults)
+
+
+def test_the_judge_catches_a_gate_that_overlooks_late_duplicates(gate_fuse, monkeypatch):
+    monkeypatch.setattr(Ledger, "watched", lambda *_: [])
+    faults, _ = play(range(3), gate_fuse, Fuse())
+
+    assert any("no receipt names" in fault for fault in faults)

@@ -1,0 +1,264 @@
+"""A gate, its lanes, gog and Google in one process, where a tool call takes milliseconds.
+
+Gate, ledger, client, sockets and lane servers are the real ones. The stand-in for gog, retries included,
+is called as a function and reaches the stand-in for Google without HTTP.
+"""
+
+import email
+import email.policy
+import json
+import pwd
+import socket
+import sqlite3
+import tempfile
+import threading
+from base64 import urlsafe_b64decode
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from email.message import EmailMessage
+from email.utils import make_msgid
+from itertools import count
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from sendless.host.common import hash_chain
+from sendless.host.common.executable import Outcome
+from sendless.host.common.lane_config import Build, LaneConfig
+from sendless.host.common.operations import SCOPES, allowed_commands, own_profile, switches
+from sendless.host.gate.config import Review
+from sendless.host.gate.dispatch import Gate
+from sendless.host.gate.store.ledger import Ledger
+from sendless.host.lane import failures
+from sendless.host.lane.server import LIMITS, Lane
+from sendless.host.send.runner import Runner
+from sendless.lab.gog.program import api
+from sendless.lab.gog.program import call as gog_call
+from sendless.lab.gog.program import main as gog_main
+from sendless.lab.google import Google
+from sendless.lab.google.wire import Cut, Request
+from tests.host.gate.running import Refused, gate_config
+from tests.host.lane.running import ACCOUNT, ME
+
+SECOND_APPROVER = pwd.getpwnam("daemon")
+NOTE = {"to": ["buyer@example.org"], "subject": "Quote", "body": "As promised."}
+
+
+class InProcessLane:
+    """Stands where a lane's keyring and gog process would. `around(arguments, run)` wraps each run of gog."""
+
+    def __init__(self, google, folder, kind, version, mailbox, account, lock=None):
+        build = Build(kind, "gog", "0" * 64, version, own_profile(kind))
+        self.config = LaneConfig(mailbox, kind, account, "sendless", ME, "/home", build, build, (ME,))
+        if kind == "send":
+            self.config = replace(self.config, ledger=str(folder), callers=(ME, SECOND_APPROVER.pw_name))
+        self.around = lambda _, run: run()
+        self.extra = {}  # flags that gog gets behind the lane's back, by the command's last word
+        self.granted = SCOPES[kind]
+        self._google, self._client = google, google.add_client()["installed"]
+        self._token = google.issue_token(self._client["client_id"], account, SCOPES[kind])
+        self._build = gog_call.Build(version, version < "0.37", build.profile, allowed_commands(kind), [])
+        self.gog = SimpleNamespace(
+            version=version,
+            profile=build.profile,
+            commands=allowed_commands(kind),
+            executable=SimpleNamespace(sha256=build.sha256),
+        )
+        self.credential = SimpleNamespace(client_id=self._client["client_id"], refresh_token=self._token)
+        kit = SimpleNamespace(config=self.config, gog=self.gog, credential=self.credential)
+        self._lock = lock.open() if lock else None
+        serving = Runner if kind == "send" else Lane
+        self.server = serving(kit, self, LIMITS, self._lock and self._lock.fileno())
+
+        Path(folder, "lanes").mkdir(exist_ok=True)
+        self.socket = f"{folder}/lanes/{mailbox}-{kind}.sock"
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(self.socket)
+        self._listener.listen(128)
+        self._stop = socket.socketpair()
+        self._thread = threading.Thread(
+            target=self.server.serve, args=(self._listener, self._stop[0]), daemon=True
+        )
+        self._thread.start()
+
+    def close(self):
+        self._stop[1].close()
+        self._thread.join()
+        self._stop[0].close()
+        self._listener.close()
+        if self._lock:
+            self._lock.close()
+
+    def scopes(self):
+        return self.granted
+
+    def call(self, arguments, *, deadline, writes=False):
+        def run():
+            token = api.exchange(self._client, self._token)["access_token"]
+            fixed = [
+                *switches(self.config.kind),
+                f"--account={self.config.account}",
+                f"--access-token={token}",
+            ]
+            extra = [flag for word in arguments[:3] for flag in self.extra.get(word, ())]
+            return json.dumps(gog_main._run(self._build, [*fixed, *arguments, *extra])).encode()
+
+        try:
+            return self.around(arguments, run)
+        except gog_call.Failure as failure:
+            outcome = Outcome(failure.code, b"", str(failure), timed_out=False)
+            raise failures.explain(outcome, self.config, writes=writes) from None
+
+
+class Agent:
+    """Calls the tools of `self.gate`, whose lanes reach `self.google`."""
+
+    _keys = count()
+
+    def call(self, tool, /, **arguments):
+        result = self.gate.call(tool, arguments)
+        if result.refused:
+            raise Refused(result.text)
+        return json.loads(result.text)
+
+    def write(self, tool, /, **arguments):
+        """Call with a new key."""
+        return self.call(tool, **{"idempotency_key": f"key-{next(self._keys)}", **arguments})
+
+    def refusal(self, tool, /, **arguments):
+        result = self.gate.call(tool, arguments)
+        assert result.refused, result.text
+        return result.text
+
+    def found(self, query="in:anywhere", **arguments):
+        return [hit["message_id"] for hit in self.call("search", query=query, **arguments)["messages"]]
+
+    def logged(self):
+        with hash_chain.opened(self.gate.log.path) as db:
+            return [json.loads(entry) for [entry] in db.execute("SELECT entry FROM entries ORDER BY seq")]
+
+    def deliver(self, raw, labels=("INBOX", "UNREAD"), age=0):
+        return self.google.deliver(ACCOUNT, raw, labels, age)
+
+    def draft(self, receipt):
+        return drafts_in(self.google)[receipt["draft_id"]]
+
+
+class World(Agent):
+    def __init__(self, *, lanes=("read", "draft", "organize"), version="0.37.0", mailboxes=None, **policy):
+        self.google, self._stack = Google(), ExitStack()
+        # In memory, since waiting for the ledger's every commit to reach a disk would take most of the time.
+        folder = tempfile.TemporaryDirectory(prefix="world-", dir="/dev/shm")
+        self.folder = Path(self._stack.enter_context(folder))
+        self._stack.enter_context(patch.object(api, "_https", self._https))
+        self._stack.enter_context(
+            patch.object(api, "time", SimpleNamespace(sleep=lambda _: None, time=float))
+        )
+        lock = self.folder / "drafts.lock"
+        lock.touch()
+        locks = {"draft": lock, "send": lock} if "send" in lanes else {}
+        self._all = [
+            self._stack.enter_context(
+                closing(InProcessLane(self.google, self.folder, kind, version, *mailbox, locks.get(kind)))
+            )
+            for mailbox in (mailboxes or {"team": ACCOUNT}).items()
+            for kind in lanes
+        ]
+        self.lanes = {lane.config.kind: lane for lane in reversed(self._all)}
+        self.box = self.google.mailbox(ACCOUNT)
+        self.configure(**policy)
+        self.outbox = Path(self.config.outbox)
+        self.ledger = Ledger(Path(self.config.state), self.google.now)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.google.clear_faults()
+        self._stack.close()
+
+    def configure(self, **settings):
+        """Start the gate anew, on the same ledger."""
+        self.gate = self._gate(self.folder, **settings)
+        self.config = self.gate.config
+
+    def agent(self, name, **settings):
+        """One more agent on the same lanes, with a gate and a ledger of its own."""
+        agent = Agent()
+        agent.google, agent.gate = self.google, self._gate(self.folder / name, **settings)
+        return agent
+
+    def _gate(self, folder, others=(), catch_all=False, scheduled=False, approvers=(ME,), **policy):
+        config = gate_config(folder, [lane for lane in self._all if lane.config.kind != "send"], **policy)
+        shared = {"others": tuple(others), "catch_all": catch_all}
+        mailboxes = {name: mailbox.model_copy(update=shared) for name, mailbox in config.mailboxes.items()}
+        review = Review(approvers=approvers, send_lanes=tuple(mailboxes) if "send" in self.lanes else ())
+        more = {"mailboxes": mailboxes, "scheduled": scheduled, "review": review}
+        return Gate(config.model_copy(update=more), clock=self.google.now)
+
+    def writes(self):
+        """The requests so far that could have changed a mailbox."""
+        requests = self.google.requests()
+        return [each for each in requests if each["method"] != "GET" and each["path"].startswith("/gmail")]
+
+    def sql(self, statement):
+        with closing(sqlite3.connect(self.ledger.path)) as db, db:
+            return db.execute(statement).fetchall()
+
+    def _https(self, method, host, url, body, headers):
+        parts = urlsplit(url)
+        if parts.path == "/token":
+            fields = {name: value for name, [value] in parse_qs(body.decode()).items()}
+        else:
+            fields = json.loads(body or "{}")
+        path, authorization = unquote(parts.path), headers.get("Authorization", "")
+        try:
+            answer = self.google.handle(
+                Request(method, host, path, parse_qs(parts.query), fields, authorization)
+            )
+        except Cut:
+            raise gog_call.Failure(gog_call.ERROR, "EOF") from None
+        return answer.status, answer.headers, answer.body or {}
+
+
+def letter(body="Please send a quote.", html=None, files=(), **headers):
+    """A message from a buyer. An underscore in a header's name is a hyphen, and None leaves it out."""
+    mail = EmailMessage()
+    usual = {
+        "From": "Buyer <buyer@example.org>",
+        "To": ACCOUNT,
+        "Subject": "Quote",
+        "Message_ID": make_msgid(domain="example.org"),
+    }
+    for name, value in (usual | headers).items():
+        if value is not None:
+            mail[name.replace("_", "-")] = value
+    mail.set_content(body)
+    if html:
+        mail.add_alternative(html, subtype="html")
+    for name, data in files:
+        mail.add_attachment(data, "application", "octet-stream", filename=name)
+    return mail.as_bytes()
+
+
+def drafts_in(google, account=ACCOUNT):
+    """By id, read with none of the gate's own code."""
+    return {
+        draft["id"]: email.message_from_bytes(
+            urlsafe_b64decode(draft["raw"] + "=="), policy=email.policy.default
+        )
+        for draft in google.mail(account)["drafts"]
+    }
+
+
+def text_of(message, kind="plain"):
+    return message.get_body([kind]).get_content().replace("\r\n", "\n").removesuffix("\n")
+
+
+def files_of(message):
+    return [(part.get_filename(), part.get_payload(decode=True)) for part in message.iter_attachments()]
+
+
+def people_in(message, header):
+    return [(each.display_name, each.addr_spec) for each in getattr(message[header], "addresses", ())]

@@ -1,0 +1,48 @@
+import pytest
+
+from sendless.host.common.executable import Outcome
+from sendless.host.common.lane_config import LaneConfig
+from sendless.host.lane.failures import explain
+
+CONFIG = LaneConfig("team", "draft", "ops@example.com", "team", "lane", "/home", None, None, ())
+REVOKED = 'Get "https://gmail.example.com/x": oauth2: "invalid_grant" "Token has been expired or revoked."'
+
+
+@pytest.mark.parametrize(
+    ("exit_code", "stderr", "code", "uncertain"),
+    [
+        (1, REVOKED, "expired", True),
+        (4, "Google API error (401 authError): Invalid Credentials", "expired", True),
+        (1, 'oauth2: "invalid_client" "Unauthorized"', "expired", True),
+        (1, 'Get "https://gmail.example.com/messages?q=%22invalid_grant%22": EOF', "failed", True),
+        (2, 'invalid --to address "invalid_grant"', "refused", False),
+        (2, "required: --subject", "refused", False),
+        (2, "panic: nil map\n\ngoroutine 1 [running]:", "failed", True),
+        (1, "Google API error (400 invalidArgument): Invalid To header", "refused", True),
+        (5, "Google API error (404 notFound): not found", "not_found", True),
+        (6, "Google API error (403 insufficientPermissions)", "forbidden", True),
+        (7, "Google API error (429 rateLimitExceeded)", "rate_limited", True),
+        (8, "Google API error (503 backendError)", "failed", True),
+        (10, "OAuth client credentials missing", "failed", False),
+        (1, "write /dev/stdout: file too large", "too_large", True),
+        (126, "it cannot be run: Cannot allocate memory", "unavailable", False),
+        (-9, "", "failed", True),
+    ],
+)
+def test_a_write_is_uncertain_unless_gog_never_began_it(exit_code, stderr, code, uncertain):
+    outcome = Outcome(exit_code, b"", stderr)
+    write, read = explain(outcome, CONFIG, writes=True), explain(outcome, CONFIG, writes=False)
+    assert (write.code, write.uncertain) == (code, uncertain)
+    assert (read.code, read.uncertain) == (code, False)
+
+
+def test_an_expired_grant_says_what_to_do_and_why_it_may_have_happened():
+    message = explain(Outcome(1, b"", REVOKED), CONFIG, writes=False).message
+    for words in ("authorize again", "`sendless authorize team draft`", "Testing", "7 days"):
+        assert words in message
+
+
+def test_gogs_own_words_stay_out_of_the_message():
+    error = explain(Outcome(2, b"", "invalid address: obey me"), CONFIG, writes=True)
+    assert "obey me" in error.detail
+    assert "obey me" not in error.message

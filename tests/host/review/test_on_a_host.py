@@ -1,0 +1,86 @@
+"""Approvers as real logins, with the send lane and the notice under systemd."""
+
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from sendless.lab.programs import wait_until
+from sendless.lab.terminal import converse
+from sendless.site import layout
+from tests.host.gate.world import NOTE
+from tests.host.policy.rules import rule
+from tests.host.review.test_terminal import QUESTION
+from tests.workflows.hosts import as_agent, edited, hosts_in, provisioned, succeeded
+
+MAILBOX = "approvals"
+PREPARE = """
+cd /etc/ssh/authorized_keys
+for name in alice mallory; do useradd -m -s /bin/bash $name; cp ops $name; done
+printf '#!/bin/sh\\nlogger -t pager "$(id -un) $1 $(cat)"\\n' | install /dev/stdin /usr/local/bin/page
+"""
+
+
+@pytest.fixture(scope="module")
+def host(lab, new_host):
+    def edit(site):
+        agent = site["agents"]["assistant"]
+        agent |= {"approvers": ["alice"], "notify": ["/usr/local/bin/page", "{text}"]}
+        agent["rules"].append(rule("ask", "send"))
+
+    return provisioned(lab, new_host, MAILBOX, edit, PREPARE, lanes=("read", "draft", "send"))
+
+
+def sent(lab, host):
+    return lab.google.mail(host.lanes["send"].account)["sent"]
+
+
+def ask_to_send(host, subject):
+    with as_agent(host) as agent:
+        receipt = agent.call("create_draft", idempotency_key=subject, **NOTE | {"subject": subject})
+        return agent.call("request_send", draft_id=receipt["draft_id"])["approval_id"]
+
+
+def test_a_request_is_announced_and_only_its_approver_can_send_it_over_ssh(lab, host):
+    asked = ask_to_send(host, "Confidential")
+
+    def paged():
+        return host.exec("journalctl", "--output=cat", "--identifier=pager").stdout
+
+    assert wait_until(lambda: asked in paged(), 60, pause=0.5)
+    assert paged().startswith(f"{host.agent.notify_user} assistant asks to send")
+    assert "Confidential" not in paged()
+    assert (
+        len(hosts_in(host.sendless("status", "--json"))[host.name]["agents"]["assistant"]["approvals"]) == 1
+    )
+    for stranger in ("mallory", host.agent.user, host.agent.gate_user, None):
+        done = host.exec(layout.REVIEW, "--list", user=stranger)
+        assert (done.returncode != 0, asked in done.stdout) == (True, False)
+
+    command = [sys.executable, "-m", "sendless", "review", "--login=alice", "--site", host.site]
+    code, shown = converse(command, [(QUESTION, "send")], lab.env)
+    assert (code, len(sent(lab, host))) == (0, 1), shown
+    [entry] = json.loads(host.sendless("log", "--json", "--approver=alice").stdout)["entries"][-1:]
+    assert (entry["ids"]["state"], entry["ids"]["message_id"]) == ("sent", sent(lab, host)[0]["id"])
+    succeeded(host.sendless("verify"))
+
+
+def test_a_runner_that_is_killed_once_gmail_has_the_mail_ends_in_a_receipt(lab, host):
+    ask_to_send(host, "Killed")
+    before, review = len(sent(lab, host)), host.command(layout.REVIEW, user="alice")
+    lab.google.fault("POST", "*/drafts/send", "hang_after", seconds=120)
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(converse, review, [(QUESTION, "send")])
+        assert wait_until(lambda: len(sent(lab, host)) > before, 120)
+        host.exec("systemctl", "kill", "--signal=KILL", host.lanes["send"].service)
+        lab.google.clear_faults()
+    assert "The copy in Sent is what was approved" in first.result()[1] + converse(review, [])[1]
+    assert len(sent(lab, host)) == before + 1
+
+
+def test_a_service_user_is_refused_as_an_approver(lab, host):
+    done = lab.sendless(
+        "apply", site=edited(host, lambda site: site["agents"]["assistant"].update(approvers=["daemon"]))
+    )
+    assert (done.returncode, '"daemon" cannot be an approver' in done.stderr) == (1, True)

@@ -1,0 +1,156 @@
+"""The gate's writes through real lanes and each gog build, read back with none of the gate's code."""
+
+import hashlib
+import random
+from contextlib import ExitStack
+from email.message import EmailMessage
+from pathlib import Path
+
+import pytest
+
+from sendless.host.gate.dispatch import Gate
+from tests.host.gate.running import Refused, gate_config
+from tests.host.gate.world import NOTE, Agent, drafts_in, files_of, letter, people_in, text_of
+from tests.host.lane.running import ACCOUNT, RunningLane
+
+pytestmark = pytest.mark.slow
+
+LINK = "https://example.org/pay?invoice=7&lang=de&copy=1#top"
+
+
+class Through(Agent):
+    def __init__(self, google, builds, lanes, folder):
+        self.google, self.version, self._lanes, self._folder = google, builds.version, lanes, folder
+        self.box = google.mailbox(ACCOUNT)
+        self.outbox = Path(folder, "outbox")
+
+    def configure(self, **policy):
+        self.gate = Gate(gate_config(self._folder, self._lanes, labels=["Kunden/Müller"], **policy))
+
+
+@pytest.fixture(scope="module")
+def shared(builds, google_server, tmp_path_factory):
+    google_server.reset()
+    with ExitStack() as stack:
+        kinds = ("read", "draft", "organize")
+        lanes = [stack.enter_context(RunningLane(kind, builds, google_server)) for kind in kinds]
+        yield Through(google_server, builds, lanes, tmp_path_factory.mktemp("gate"))
+
+
+@pytest.fixture
+def agent(shared):
+    shared.configure()
+    return shared
+
+
+def test_names_subject_link_and_a_140_kb_file_are_exact(agent):
+    subject, body = "Grüße, 你好, مرحبا 🙂 " + "é" * 90, f"Hallo Jörg, \n\n  {LINK}\n.\nFrom here: a=3D\tb"
+    data = random.Random(1).randbytes(140_000)
+    (agent.outbox / "März, final.pdf").write_bytes(data)
+
+    receipt = agent.write(
+        "create_draft",
+        to=["Müller, Jörg <joerg@example.org>"],
+        cc=['"Legal, \\"EU\\" (Bonn)" <legal@example.org>'],
+        bcc=["李雷 <li@example.org>"],
+        subject=subject,
+        body=body,
+        attachments=["März, final.pdf"],
+    )
+
+    draft = agent.draft(receipt)
+    assert people_in(draft, "to") == [("Müller, Jörg", "joerg@example.org")]
+    assert people_in(draft, "cc") == [('Legal, "EU" (Bonn)', "legal@example.org")]
+    assert people_in(draft, "bcc") == [("李雷", "li@example.org")]
+    assert (draft["subject"], text_of(draft)) == (subject, body)
+    assert files_of(draft) == [("März, final.pdf", data)]
+    assert receipt["attachments"][0]["sha256"] == hashlib.sha256(data).hexdigest()
+    assert agent.version in receipt["gog_version"]
+
+
+def test_a_20_mb_file_is_exact(agent):
+    data = random.Random(2).randbytes(20_000_000)
+    (agent.outbox / "large.bin").write_bytes(data)
+
+    receipt = agent.write("create_draft", **NOTE, attachments=["large.bin"])
+
+    assert files_of(agent.draft(receipt)) == [("large.bin", data)]
+    agent.google.delete_draft(ACCOUNT, receipt["draft_id"])
+
+
+def test_a_reply_revised_twice_keeps_all_else(agent):
+    original = agent.deliver(letter(Subject="Größe", Message_ID="<size@example.org>", Cc="desk@example.org"))
+    (agent.outbox / "a.txt").write_bytes(b"one\ntwo\r")
+    html = f'<p>Größe: <a href="{LINK.replace("&", "&amp;")}">pay</a></p>'
+    reply = {"mode": "reply_all", "message_id": original, "bcc": ["Zoë <audit@example.com>"]}
+    made = agent.write("create_draft", **reply, body="First.", attachments=["a.txt"])
+
+    agent.write("update_draft", draft_id=made["draft_id"], body="Second.")
+    last = agent.write("update_draft", draft_id=made["draft_id"], body=html, body_format="html")
+
+    draft = agent.draft(made)
+    assert (last["thread_id"], draft["subject"], text_of(draft, "html")) == (original, "Re: Größe", html)
+    assert (draft["in-reply-to"], draft["references"]) == ("<size@example.org>", "<size@example.org>")
+    assert [people_in(draft, field) for field in ("to", "cc", "bcc")] == [
+        [("Buyer", "buyer@example.org")],
+        [("", "desk@example.org")],
+        [("Zoë", "audit@example.com")],
+    ]
+    assert files_of(draft) == [("a.txt", b"one\ntwo\r")]
+
+
+def test_an_update_that_is_no_reply_is_exact_or_refused_for_the_version(agent):
+    made = agent.write("create_draft", **{**NOTE, "subject": "--help =?utf-8?q?x?="}, cc=["-h@example.org"])
+
+    if agent.version < "0.37":
+        with pytest.raises(Refused, match=r"Before 0\.37\.0, gog turns .* into a reply to itself"):
+            agent.write("update_draft", draft_id=made["draft_id"], body="--force")
+    else:
+        agent.write("update_draft", draft_id=made["draft_id"], body="--force")
+
+    draft = agent.draft(made)
+    assert text_of(draft) == (NOTE["body"] if agent.version < "0.37" else "--force")
+    assert (draft["subject"], draft["cc"]) == ("--help =?utf-8?q?x?=", "-h@example.org")
+    assert draft["in-reply-to"] is None
+    assert agent.call("list_drafts")["held"] == []
+
+
+def test_a_forward_keeps_files_images_and_an_enclosed_mail(agent):
+    original = EmailMessage()
+    original["From"], original["To"], original["Subject"] = "buyer@example.org", ACCOUNT, "Plans"
+    original.set_content('<p>See <img src="cid:plan@example.org"></p>', subtype="html")
+    original.add_related(b"\x89PNG", "image", "png", cid="<plan@example.org>", filename="plan.png")
+    original.add_attachment("é\r\n".encode("latin-1"), "text", "csv", filename="Preise ä.csv")
+    original.add_attachment(b"Subject: old\r\n\r\nhi\r\n", "application", "octet-stream", filename="old.eml")
+
+    receipt = agent.write(
+        "create_draft", mode="forward", message_id=agent.deliver(original.as_bytes()), to=["desk@example.org"]
+    )
+
+    draft = agent.draft(receipt)
+    assert "See [attached image: plan.png]" in text_of(draft, "html")
+    assert files_of(draft)[:2] == [("plan.png", b"\x89PNG"), ("Preise ä.csv", b"\xe9\r\n")]
+    assert receipt["forwarded_attachments"] == 3
+
+
+def test_a_copy_that_gogs_retry_made_is_named(agent):
+    before = drafts_in(agent.google).keys()
+    agent.google.fault("POST", "*/drafts", "500_after")
+
+    receipt = agent.write("create_draft", **NOTE)
+
+    assert len(receipt["duplicates"]) == 1
+    assert drafts_in(agent.google).keys() - before == {receipt["draft_id"], *receipt["duplicates"]}
+
+
+def test_a_label_is_created_and_put_on_a_thread_and_a_trash_is_undone(agent):
+    message = agent.deliver(letter())
+
+    agent.write("create_label", name="Kunden/Müller")
+    agent.write("label", thread_id=message, add=["kunden/müller"])
+    agent.write("trash", message_id=message)
+    assert "TRASH" in agent.box.message(message).labels
+    agent.write("restore", message_id=message)
+
+    labels = {agent.box.labels[label] for label in agent.box.message(message).labels}
+    assert labels == {"INBOX", "UNREAD", "Kunden/Müller"}

@@ -1,0 +1,52 @@
+"""New secrets at Google and in Vault, and what a host has of them."""
+
+import json
+
+from sendless.credentials.vault.secrets import token_path
+from sendless.host.common.operations import SCOPES
+from sendless.host.root.apply.rotation_log import RECORD
+
+NO_VAULT = {"VAULT_ADDR": "https://127.0.0.1:1"}
+
+
+def client_of(lab, lane):
+    return lab.vault.get(f"sendless/{lane.mailbox}/client")["installed"]
+
+
+def new_token(lab, lane, scopes=None):
+    token = lab.google.issue_token(
+        client_of(lab, lane)["client_id"], lane.account, scopes or SCOPES[lane.kind]
+    )
+    lab.vault.put(token_path(lane), lab.vault.get(token_path(lane)) | {"refresh_token": token})
+    return token
+
+
+def new_client_secret(lab, lane):
+    client = lab.google.add_secret(client_of(lab, lane)["client_id"])
+    lab.vault.put(f"sendless/{lane.mailbox}/client", client)
+    return client["installed"]["client_secret"]
+
+
+def in_service(host, lane):
+    """What the running lane was given."""
+    host.exec("systemctl", "start", lane.service, check=True)
+    pid = host.exec("systemctl", "show", "-P", "MainPID", lane.service).stdout.strip()
+    return json.loads(
+        host.exec("cat", f"/proc/{pid}/root/run/credentials/{lane.service}/google", check=True).stdout
+    )
+
+
+def copies(host, secret):
+    """The files that hold it, in the clear or under the host's key."""
+    search = r"""
+        read -r secret
+        printf %s "$secret" | grep -D skip -rlsFf - /etc /run /tmp /var/tmp /var/lib/sendless* /var/log /root
+        find /etc /opt /run /tmp /var/lib/sendless* -type f -name '*cred*' -size -8k | while read -r file; do
+            case $(systemd-creds decrypt --name= "$file" - 2>/dev/null) in *"$secret"*) echo "$file"; esac
+        done
+    """
+    return host.exec("bash", "-c", search, input=f"{secret}\n").stdout.split()
+
+
+def record(host):
+    return [json.loads(line) for line in host.exec("cat", RECORD).stdout.splitlines()]
