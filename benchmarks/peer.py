@@ -19,7 +19,7 @@ from benchmarks.site import Fleet
 from sendless import roles
 from sendless.artifacts.wheels import fetch_wheels
 from sendless.converge import resources as r
-from sendless.converge.deploy_inputs import gather
+from sendless.converge.deploy_inputs import gather_inputs
 from sendless.host.common.lane_config import CREDENTIAL_NAME
 from sendless.host.root.apply import vendor
 from sendless.site import layout
@@ -64,7 +64,7 @@ class Ansible:
         self.fleet, self.folder = fleet, fleet.site.with_suffix(".ansible")
         self.folder.mkdir(exist_ok=True)
         site = load_site(fleet.site)
-        self.supplies = gather(site, tuple(site.hosts))
+        self.inputs = gather_inputs(site, tuple(site.hosts))
         found = layout.Platform(platform.machine(), PYTHON, {})
         described = {name: roles.describe(layout.Target(site, name, found)) for name in site.hosts}
         shared = {"archive": str(self._archive(next(iter(described.values()))))}
@@ -139,10 +139,10 @@ class Ansible:
                 source = _write(self.folder / host / resource.path[1:], resource.content.encode())
                 return "files", {"src": str(source), "dest": resource.path, **place}
             case r.GogBuild():
-                source = self.supplies.builds[platform.machine(), resource.build.kind]
+                source = self.inputs.builds[platform.machine(), resource.build.kind]
                 return "files", {"src": str(source), "dest": resource.path, **place}
             case r.LaneCredential(path=path):
-                secret = json.dumps(asdict(self.supplies.lanes[resource.lane.name]), sort_keys=True)
+                secret = json.dumps(asdict(self.inputs.lanes[resource.lane.name]), sort_keys=True)
                 encrypt = (
                     f"umask 077; systemd-creds encrypt --with-key=host --name={CREDENTIAL_NAME} - {path}"
                 )

@@ -4,29 +4,43 @@ SENDLESS_SITE=site.toml pyinfra inventories/inventory.py deploys/provision.py
 """
 
 from sendless import roles
-from sendless.converge.operations import this_host
-from sendless.roles.trial import try_what_is_new
+from sendless.converge import cleanup, takeover
+from sendless.converge.change import Stage
+from sendless.converge.deploy_inputs import DeployInputs
+from sendless.converge.operations import Role, current_run, queue, this_host
+from sendless.converge.planner import Planner
+from sendless.host.root.apply.facts import Snapshot
+from sendless.roles.manifest import manifest_file
+from sendless.roles.trial import trials
 from sendless.site.layout import Target
 
 
+def plan(target: Target, snapshot: Snapshot, inputs: DeployInputs) -> list[Stage]:
+    """A pure function: it reads nothing from the host, Vault or the network."""
+    planner, wanted = Planner(snapshot, inputs), roles.describe(target)
+
+    def stage(role: Role) -> Stage:
+        return Stage(role.title, planner.ensure(role.describe(target)))
+
+    return [
+        Stage("Strays", planner.add(cleanup.set_aside_unmanaged(wanted, snapshot))),
+        # Early, so that no gateway outside the policy is running when the gate opens to its user.
+        Stage("Earlier OpenClaw", [*takeover.changes(snapshot)]),
+        *map(stage, roles.PREPARING),  # Each gog build is probed here, before any credential arrives.
+        Stage("Trials", [*trials(target, wanted, snapshot, inputs)]),
+        # These stop before the firewall forgets their agent, and before a successor needs their sockets.
+        Stage("Retired units", [*cleanup.stop_obsolete_units(wanted, snapshot)]),
+        *map(stage, roles.INSTALLING),
+        # Last, so that an old build serves until its successor does.
+        Stage(
+            "Manifest", [*cleanup.remove_obsolete(wanted, snapshot), *planner.ensure([manifest_file(wanted)])]
+        ),
+    ]
+
+
 def provision(target: Target) -> None:
-    described = roles.describe(target)
-    roles.manifest.set_aside_strays(described)
-    roles.openclaw.take_over()
-    roles.accounts.deploy_accounts(target)
-    roles.gog.deploy_gog(target)  # Each build is probed before any credential arrives.
-    try_what_is_new(target, described)  # Up to here, nothing that is in service has been replaced.
-    roles.manifest.stop_the_retired(described)
-    roles.runtime.deploy_runtime(target)
-    roles.firewall.deploy_firewall(target)
-    roles.secrets.deploy_secrets(target)
-    roles.lanes.deploy_lanes(target)
-    roles.review.deploy_review(target)
-    roles.listener.deploy_listeners(target)
-    roles.gate.deploy_gates(target)
-    roles.openclaw.deploy_openclaw(target)
-    roles.unattended.deploy_unattended(target)
-    roles.manifest.retire_the_rest(described)
+    run = current_run()
+    queue(plan(target, run.snapshot, run.inputs))
 
 
 if __name__ == "builtins":  # as it is in a file that pyinfra runs

@@ -3,21 +3,17 @@
 SENDLESS_SITE=site.toml pyinfra inventories/inventory.py deploys/remove.py [--data purge=true]
 """
 
-from functools import partial
-
-from sendless.converge import removal
-from sendless.converge.deploy_inputs import Supplies
-from sendless.converge.operations import begin_as_found, role, tidy, under_pyinfra
+from sendless.converge.change import Stage
+from sendless.converge.deploy_inputs import DeployInputs
+from sendless.converge.operations import Run, queue, start_run, under_pyinfra
+from sendless.roles.removal import remove_accounts, remove_services
 from sendless.site.load import load_site
 
 
-@role("Removal")
-def remove(purge: bool) -> None:
-    tidy(removal.services)
-    tidy(partial(removal.accounts, purge=purge))
+def remove(run: Run, purge: bool) -> None:
+    queue([Stage("Removal", [*remove_services(run.snapshot), *remove_accounts(run.snapshot, purge)])])
 
 
 if __name__ == "builtins":  # as it is in a file that pyinfra runs
     with under_pyinfra() as (host, site_file):
-        begin_as_found(host, Supplies(load_site(site_file)))
-        remove(host.data.get("purge") is True)
+        remove(start_run(host, DeployInputs(load_site(site_file))), host.data.get("purge") is True)

@@ -1,9 +1,9 @@
-"""One role for each concern. A role's `describe` says what should exist; its deploy makes that so.
+"""What should exist on a host. A role yields resources, and the services are declared in `services`.
 
 The audit reads the same descriptions, so they depend on nothing but the site and the host's platform.
 """
 
-from sendless.converge.resources import Resource
+from sendless.converge.resources import Resource, merge
 from sendless.roles import (
     accounts,
     firewall,
@@ -20,25 +20,22 @@ from sendless.roles import (
 )
 from sendless.site.layout import Target
 
-__all__ = [
-    "accounts",
-    "describe",
-    "firewall",
-    "gate",
-    "gog",
-    "lanes",
-    "listener",
-    "manifest",
-    "openclaw",
-    "review",
-    "runtime",
-    "secrets",
-    "unattended",
-]
+# These replace nothing that is in service.
+PREPARING = (accounts.deploy_accounts, gog.deploy_gog)
+INSTALLING = (
+    runtime.deploy_runtime,
+    firewall.deploy_firewall,
+    secrets.deploy_secrets,
+    lanes.deploy_lanes,
+    review.deploy_review,
+    listener.deploy_listeners,
+    gate.deploy_gates,
+    openclaw.deploy_openclaw,
+    unattended.deploy_unattended,
+)
 
 
 def describe(target: Target) -> list[Resource]:
     """Everything that belongs on the host."""
-    roles = (accounts, runtime, firewall, gog, secrets, lanes, review, listener, gate, openclaw, unattended)
-    resources = [resource for role in roles for resource in role.describe(target)]
-    return [*resources, manifest.describe(resources)]
+    resources = merge(resource for role in (*PREPARING, *INSTALLING) for resource in role.describe(target))
+    return [*resources, manifest.manifest_file(resources)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from posixpath import dirname
 
-from sendless.converge.operations import ensure, role
+from sendless.converge.operations import role
 from sendless.converge.resources import Directory, GogBuild, Resource
 from sendless.site import layout
 from sendless.site.layout import Target
@@ -12,11 +12,7 @@ GROUPS = {layout.GOG: layout.GOG_GROUP, layout.GOG_SEND: layout.GOG_SEND_GROUP}
 
 
 @role("gog builds")
-def deploy_gog(target: Target) -> None:
-    ensure(describe(target))
-
-
-def describe(target: Target) -> Iterator[Resource]:
+def deploy_gog(target: Target) -> Iterator[Resource]:
     yield Directory(path=layout.OPT)
     for folder in sorted({dirname(build.path) for build in target.builds.values()}):
         yield Directory(path=folder, group=GROUPS[folder], mode=0o750)

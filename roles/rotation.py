@@ -1,73 +1,56 @@
-"""Replace one kind of secret on a host that is already provisioned, and touch nothing else."""
+"""Plan the replacement of one kind of secret on a host that is already provisioned."""
 
 from collections.abc import Sequence
 
-from sendless.converge.change import Change
-from sendless.converge.diff import credential_text
-from sendless.converge.operations import current, ensure, make, role
-from sendless.converge.resources import LaneCredential, Unit
-from sendless.converge.trial import proof
+from sendless.converge.change import Change, Stage
+from sendless.converge.planner import Planner, destination
+from sendless.converge.resources import GatewayToken, LaneCredential, Unit
 from sendless.errors import SendlessError
-from sendless.roles.listener import bearer_hash
-from sendless.roles.openclaw import gateway_unit
-from sendless.site.layout import Agent, Lane
+from sendless.host.root.apply.secrets import GenerateGatewayToken, LogRotation
+from sendless.roles import services
+from sendless.roles.services.gate import bearer_hash
+from sendless.roles.trial import new_secret, prove_lane
+from sendless.site.layout import Agent, Lane, Target
 
 
-@role("Credentials")
-def replace_credentials(lanes: Sequence[Lane]) -> None:
+def replace_credentials(target: Target, planner: Planner, lanes: Sequence[Lane]) -> Stage:
     """Every new one is proved before any is swapped. Callers wait at the socket while a lane restarts."""
-    differ = current().differ
-    _require([lane.credential for lane in lanes])
-    secrets = {lane: differ.supplies.lanes[lane.name] for lane in lanes}
-    make(
-        proof(lane, secret)
-        for lane, secret in secrets.items()
-        if not (secret.waiting or differ.found.holds(lane.credential, credential_text(secret)))
-    )
+    _require(target, planner, [lane.credential for lane in lanes])
+    proofs = [prove_lane(x, new) for x in lanes if (new := new_secret(x, planner.snapshot, planner.inputs))]
     credentials = [LaneCredential(path=x.credential, lane=x, restarts=(x.service,)) for x in lanes]
-    ensure([*credentials, *(Unit(lane.service) for lane in lanes)])
+    return Stage("Credentials", proofs + planner.ensure([*credentials, *(Unit(x.service) for x in lanes)]))
 
 
-@role("Keyrings")
-def replace_keyrings(lanes: Sequence[Lane]) -> None:
+def replace_keyrings(target: Target, planner: Planner, lanes: Sequence[Lane]) -> Stage:
     """A lane makes a new keyring, under a new passphrase, whenever it starts."""
-    _require([lane.credential for lane in lanes])
-    make(note("keyring", lane.name, restarts=(lane.service,)) for lane in lanes)
-    ensure(Unit(lane.service) for lane in lanes)
+    _require(target, planner, [lane.credential for lane in lanes])
+    logged = planner.add(log_rotation(planner, "keyring", lane.name, lane.service) for lane in lanes)
+    return Stage("Keyrings", logged + planner.ensure(Unit(lane.service) for lane in lanes))
 
 
-@role("Gateway tokens")
-def replace_gateway_tokens(agents: Sequence[Agent]) -> None:
-    differ = current().differ
-    _require([agent.gateway_env for agent in agents])
-    differ.paused.update(agent.openclaw_service for agent in agents if agent.name in differ.found.paused)
+def replace_gateway_tokens(target: Target, planner: Planner, agents: Sequence[Agent]) -> Stage:
+    _require(target, planner, [agent.gateway_env for agent in agents])
+    changes, names = [], [agent.name for agent in agents]
     for agent in agents:
-        step = {
-            "do": "gateway_token",
-            "path": agent.gateway_env,
-            "owner": "root",
-            "group": "root",
-            "mode": 0o600,
-        }
-        new = Change(f"replace {agent.gateway_env}", step, restarts=agent.gateway_units)
-        make([note("gateway", agent.name), new])
-    ensure(unit for agent in agents for unit in gateway_unit(agent))
+        step = GenerateGatewayToken(destination(GatewayToken(path=agent.gateway_env)))
+        logged = log_rotation(planner, "gateway", agent.name, agent.openclaw_service)
+        changes += planner.add([logged, Change(f"replace {agent.gateway_env}", step)])
+    units = (unit for x in services.on(target, "openclaw") if x.agent in names for unit in x.units())
+    return Stage("Gateway tokens", changes + planner.ensure(units))
 
 
-@role("Bearer tokens")
-def replace_bearer_hashes(agents: Sequence[Agent]) -> None:
+def replace_bearer_hashes(target: Target, planner: Planner, agents: Sequence[Agent]) -> Stage:
     """The gate reads the hash at each request, so nothing restarts."""
     hashes = [resource for agent in agents for resource in bearer_hash(agent)]
-    _require([resource.path for resource in hashes])
-    ensure(hashes)
+    _require(target, planner, [resource.path for resource in hashes])
+    return Stage("Bearer tokens", planner.ensure(hashes))
 
 
-def note(what: str, name: str, restarts: tuple[str, ...] = ()) -> Change:
-    step = {"do": "record", "what": what, "name": name, "by": current().differ.by}
+def log_rotation(planner: Planner, what: str, name: str, *restarts: str) -> Change:
+    step = LogRotation(what, name, planner.inputs.operator)
     return Change(f"add to the record: {what}, {name}", step, restarts=restarts, quiet=True)
 
 
-def _require(paths: Sequence[str]) -> None:
-    run = current()
-    if missing := [path for path in paths if path not in run.differ.found.nodes]:
-        raise SendlessError(run.target.name, f"it has no {missing[0]} to replace.", "Run `sendless apply`.")
+def _require(target: Target, planner: Planner, paths: Sequence[str]) -> None:
+    if missing := [path for path in paths if path not in planner.snapshot.nodes]:
+        raise SendlessError(target.name, f"it has no {missing[0]} to replace.", "Run `sendless apply`.")

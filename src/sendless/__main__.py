@@ -2,20 +2,19 @@
 
 import atexit
 import gc
-import sys
-
-from sendless.cli import SSH_COMMANDS, cli
 
 
 def main() -> None:
-    if SSH_COMMANDS.intersection(sys.argv[1:2]):
-        # pyinfra works on hosts side by side with gevent, which has to patch ssl before requests loads it.
-        from gevent import monkey
+    # pyinfra works on hosts concurrently with gevent, which has to patch ssl before anything imports it.
+    from gevent import monkey
 
-        monkey.patch_all()
-        # Start-up makes a million objects that stay, and the collector would go over them again and again.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+    monkey.patch_all()
+    # Start-up makes a million objects that stay, and the collector would go over them again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+    from sendless.cli import cli
+
     cli(prog_name="sendless")
 
 

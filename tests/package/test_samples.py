@@ -13,13 +13,13 @@ from sendless.audit.files import read_json
 from sendless.errors import BadInput
 from sendless.host.common import hash_chain
 from sendless.host.common.refusal import Refusal
+from sendless.host.common.remote_call import Problem
 from sendless.host.common.wire import LaneError
 from sendless.host.gate import ledger_admin
 from sendless.host.gate.store.activity_log import ActivityLog, Entry
 from sendless.host.gate.store.approvals import requests_in
 from sendless.host.gate.store.ledger import Ledger
 from sendless.host.root.apply import rotation_log, snapshot, undo
-from sendless.host.root.apply.system import Problem
 from sendless.host.send import ledger as sends
 from sendless.site.load import load_site
 
@@ -68,7 +68,7 @@ def test_a_report():
 
 
 def test_a_hosts_own_records():
-    assert snapshot.made_by(SAMPLES / "kit-1.json") == ["/etc/sendless", "/etc/sendless/kit.json"]
+    assert snapshot.manifest_paths(SAMPLES / "kit-1.json") == ["/etc/sendless", "/etc/sendless/kit.json"]
     assert [entry["what"] for entry in rotation_log.read(SAMPLES / "rotations-1.jsonl")] == ["token", "pause"]
     assert {note["kind"] for note in undo.load(SAMPLES / "notes-1.json").values()} <= undo._UNDO.keys()
 
@@ -78,7 +78,7 @@ def test_a_hosts_own_records():
     [
         ("site-1.toml", load_site),
         ("report-1.json", changes.load_earlier),
-        ("kit-1.json", snapshot.made_by),
+        ("kit-1.json", snapshot.manifest_paths),
         ("rotations-1.jsonl", rotation_log.read),
         ("notes-1.json", undo.load),
     ],

@@ -4,7 +4,7 @@ import json
 
 from sendless.credentials.vault.secrets import token_path
 from sendless.host.common.operations import SCOPES
-from sendless.host.root.apply.rotation_log import RECORD
+from sendless.host.root.apply.rotation_log import FILE as RECORD
 
 NO_VAULT = {"VAULT_ADDR": "https://127.0.0.1:1"}
 

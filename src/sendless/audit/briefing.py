@@ -13,6 +13,7 @@ from sendless.converge import resources
 from sendless.errors import BadInput
 from sendless.host.common.timestamps import timestamp
 from sendless.host.root.audit.brief import AgentBrief, Brief, Depth, LaneBrief, ListenerBrief, home_of
+from sendless.host.root.audit.main import main
 from sendless.roles import describe
 from sendless.site import layout, openclaw_pins
 from sendless.site.layout import Agent, Platform, Target
@@ -25,7 +26,7 @@ Heads = Mapping[str, Mapping[str, Any]]  # of the activity logs in an earlier re
 
 def script(briefs: Iterable[Brief]) -> str:
     argument = {"version": __version__, "briefs": {brief.host: asdict(brief) for brief in briefs}}
-    return bundle.program("sendless.host.root.audit.main", argument)
+    return bundle.script(main, argument)
 
 
 def brief_for(site: Site, host: str, depth: Depth, heads: Heads | None = None) -> Brief:

@@ -13,7 +13,7 @@ from sendless.errors import BadInput, SendlessError, Unreachable, suggest
 from sendless.host.root.audit.brief import Depth
 from sendless.host.root.audit.reach import SECONDS
 from sendless.site.model import Site
-from sendless.ssh import fleet
+from sendless.ssh import fleet, remote
 
 Gathered = dict[str, Evidence | SendlessError]
 AGAIN = "Run `sendless verify --export` with this site file, and have that script run on the host."
@@ -24,7 +24,7 @@ def over_ssh(site: Site, names: Sequence[str], depth: Depth, heads: briefing.Hea
 
     def collect(host: Host) -> Evidence:
         brief = briefs[host.name]
-        printed = fleet.run(host, briefing.script([brief]), seconds=SECONDS * (len(brief.agents) + 1))
+        printed = remote.run_script(host, briefing.script([brief]), timeout=SECONDS * (len(brief.agents) + 1))
         collected = parse(printed, host.name)
         if (collected.host, collected.brief) != (brief.host, brief.digest):
             raise SendlessError(host.name, "it answered with the evidence of another host.")

@@ -54,10 +54,6 @@ COMMANDS = {
         "completion": ("schema_and_completion", "Print the completion script for a shell."),
     },
 }
-SSH_COMMANDS = frozenset(
-    {"plan", "apply", "remove", "rules", "verify", "log", "rotate", "revoke", "status", "settle", "proposals"}
-    | {"pause", "resume"}
-)
 
 
 class Commands(click.Group):

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option
-from sendless.converge.deploy_inputs import Supplies, gather
+from sendless.converge.deploy_inputs import DeployInputs, gather_inputs
 from sendless.host.common.operations import own_profile
 from sendless.site.layout import agents_on, lanes_on
 from sendless.site.load import load_site, select_hosts
@@ -21,14 +21,14 @@ def check(site_file: Path, limit: tuple[str, ...], as_json: bool) -> None:
     """Check the site, its builds, its OpenClaw settings and Vault. Touches no host."""
     site = load_site(site_file)
     hosts = select_hosts(site, limit)
-    report = _report(gather(site, hosts), hosts)
+    report = _report(gather_inputs(site, hosts), hosts)
     if as_json:
         print_json(report)
     else:
         _print(report)
 
 
-def _report(supplies: Supplies, hosts: Sequence[str]) -> dict[str, Any]:
+def _report(supplies: DeployInputs, hosts: Sequence[str]) -> dict[str, Any]:
     site = supplies.site
     return {
         "format": 1,

@@ -18,12 +18,12 @@ from sendless.cli.common import json_option, limit_option, out, print_json, site
 from sendless.errors import BadInput, Exit, SendlessError
 from sendless.host.common.timestamps import timestamp
 from sendless.host.policy import values
-from sendless.host.root.audit.activity import PAGE, SECONDS
+from sendless.host.root.audit.activity import PAGE, SECONDS, main
 from sendless.progress import progress
 from sendless.site import layout
 from sendless.site.layout import Agent, named_agent
 from sendless.site.load import load_site, select_hosts
-from sendless.ssh import bundle, fleet
+from sendless.ssh import fleet, remote
 
 Entry = dict[str, Any]
 GROUPED = ("agent", "tool", "decision", "rule", "outcome")
@@ -101,7 +101,7 @@ def _entries(host: Host, agent: Agent, ask: dict[str, Any]) -> Iterator[Entry]:
     after = 0
     while True:
         page = {**ask, "user": agent.gate_user, "log": agent.activity_log, "after": after}
-        answer = fleet.run(host, bundle.program("sendless.host.root.audit.activity", page), seconds=SECONDS)
+        answer = remote.call(host, main, page, timeout=SECONDS)
         if "problem" in answer:
             raise SendlessError(host.name, f"{agent.name}: {answer['problem']}")
         yield from answer["entries"]

@@ -14,66 +14,66 @@ from sendless.progress import progress
 from sendless.site import layout
 from sendless.site.model import Site
 from sendless.ssh import fleet
-from sendless.workflows.provision import WAITING, Outcome, Report
+from sendless.workflows.outcome import WAITING, Outcome, Progress
 
 COLOURS = {"unchanged": "green", "changed": "green", "failed": "red", "unreachable": "red"}
-FEW = 12
-BULK = (layout.LIB, layout.WHEELS)
+MAX_LISTED = 12
+BULK_FOLDERS = (layout.LIB, layout.WHEELS)
 
-Work = Callable[[Host, Report], Outcome]
+Work = Callable[[Host, Progress], Outcome]
 
 
-def side_by_side(site: Site, names: Sequence[str], work: Work) -> dict[str, Outcome]:
+def run_on_hosts(site: Site, names: Sequence[str], work: Work) -> dict[str, Outcome]:
     last_step: dict[str, str] = {}
 
-    def reported(host: Host) -> Outcome:
+    def with_progress(host: Host) -> Outcome:
         def report(line: str) -> None:
             last_step[host.name] = line.partition(":")[0]
             progress.print(f"{host.name}: {line}", style="dim")
 
         return work(host, report)
 
-    def cut_short(name: str) -> Outcome:
+    def interrupted(name: str) -> Outcome:
         where = f'after "{last_step[name]}"' if name in last_step else "before any step had finished"
         return Outcome("interrupted", error=f"{name}: interrupted {where}. Run this again to finish.")
 
     try:
-        results = fleet.each_host(site, names, reported)
+        results = fleet.each_host(site, names, with_progress)
     except Interrupted as stop:
-        results = {**stop.finished, **{name: cut_short(name) for name in stop.unfinished}}
+        results = {**stop.finished, **{name: interrupted(name) for name in stop.unfinished}}
     return {name: Outcome.of(results[name]) for name in names}
 
 
-def finish(
+def report_and_exit(
     outcomes: Mapping[str, Outcome],
     as_json: bool,
     *,
-    most: int | None = FEW,
-    closing: Sequence[str] = (),
-    also: Exit = Exit.OK,
+    max_listed: int | None = MAX_LISTED,
+    next_steps: Sequence[str] = (),
+    extra_exit: Exit = Exit.OK,
     **more: object,
 ) -> NoReturn:
-    """`most` is how many changes are listed for a host. `more` has further keys for the JSON."""
+    """`max_listed` is how many changes are listed for a host. `more` has further keys for the JSON."""
     if as_json:
         hosts = {name: asdict(outcome) for name, outcome in outcomes.items()}
-        print_json({"format": 1, "hosts": hosts, "next": list(closing), **more})
+        print_json({"format": 1, "hosts": hosts, "next": list(next_steps), **more})
     else:
         for name, outcome in outcomes.items():
-            _summarize(name, outcome, most)
-        if closing:
-            out.print("\n".join(["", *closing]))
+            _summarize(name, outcome, max_listed)
+        if next_steps:
+            out.print("\n".join(["", *next_steps]))
     for outcome in outcomes.values():
         if outcome.error:
             progress.print(outcome.error, style="red")
-    sys.exit(Exit.overall([also, *(outcome.exit_code for outcome in outcomes.values())]))
+    sys.exit(Exit.overall([extra_exit, *(outcome.exit_code for outcome in outcomes.values())]))
 
 
-def _summarize(name: str, outcome: Outcome, most: int | None) -> None:
+def _summarize(name: str, outcome: Outcome, max_listed: int | None) -> None:
     count = len(outcome.changes)
     changes = f" ({count} {'change' if count == 1 else 'changes'})" if count else ""
     out.print(f"{name}: {outcome.status}{changes}", style=f"bold {COLOURS.get(outcome.status, 'yellow')}")
-    lines = _folded(outcome.changes)
-    if most is None or len(lines) <= most:
+    lines = _collapse_bulk(outcome.changes)
+    if max_listed is None or len(lines) <= max_listed:
         for line in lines:
             out.print(f"  {line}")
     for lane, state in outcome.lanes.items():
@@ -82,10 +82,12 @@ def _summarize(name: str, outcome: Outcome, most: int | None) -> None:
         out.print(f"  {note}", style="yellow")
 
 
-def _folded(changes: list[str]) -> list[str]:
+def _collapse_bulk(changes: list[str]) -> list[str]:
     """The kit's own code and its libraries are a hundred files, which would bury the rest."""
     lines = []
-    for folder, group in groupby(changes, key=lambda line: next((f for f in BULK if f" {f}/" in line), None)):
+    for folder, group in groupby(
+        changes, key=lambda line: next((f for f in BULK_FOLDERS if f" {f}/" in line), None)
+    ):
         run = list(group)
         lines += [f"write {len(run)} files in {folder}"] if folder and len(run) > 3 else run
     return lines

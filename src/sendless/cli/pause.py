@@ -1,15 +1,18 @@
 """`pause` and `resume`."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
 from sendless.credentials.vault.lock import operator
+from sendless.host.root.apply.pause_agent import PauseRequest, set_paused
+from sendless.roles import services
 from sendless.site import layout
-from sendless.site.layout import named_agent
+from sendless.site.layout import Target, named_agent
 from sendless.site.load import load_site
-from sendless.ssh import bundle, fleet
+from sendless.ssh import fleet, remote
 
 
 @click.command()
@@ -19,7 +22,7 @@ from sendless.ssh import bundle, fleet
 @yes_option
 def pause(agent: str, site_file: Path, as_json: bool, yes: bool) -> None:
     """Cut AGENT off at once, open connections included. It outlasts a reboot and an apply. Needs no Vault."""
-    _switch(agent, site_file, as_json, paused=True)
+    _set_paused(agent, site_file, as_json, paused=True)
 
 
 @click.command()
@@ -29,16 +32,18 @@ def pause(agent: str, site_file: Path, as_json: bool, yes: bool) -> None:
 @yes_option
 def resume(agent: str, site_file: Path, as_json: bool, yes: bool) -> None:
     """Undo a pause."""
-    _switch(agent, site_file, as_json, paused=False)
+    _set_paused(agent, site_file, as_json, paused=False)
 
 
-def _switch(name: str, site_file: Path, as_json: bool, *, paused: bool) -> None:
+def _set_paused(name: str, site_file: Path, as_json: bool, *, paused: bool) -> None:
     site = load_site(site_file)
     host, _ = named_agent(site, name)
-    ask = {"agent": name, "pause": paused, "units": layout.UNITS, "by": operator()}
-    answer = fleet.on_host(site, host, bundle.program("sendless.host.root.apply.pausing", ask))
+    stopped = (x for x in services.on(Target(site, host)) if x.agent == name and x.stopped_by_pause)
+    units = tuple(unit for service in stopped for unit in (service.unit, *service.active_units))
+    request = PauseRequest(name, paused, units, layout.UNITS, operator())
+    result = fleet.on_host(site, host, lambda connected: remote.call(connected, set_paused, request))
     if as_json:
-        print_json({"format": 1, "agent": name, "host": host, "paused": paused, **answer})
+        print_json({"format": 1, "agent": name, "host": host, "paused": paused, **asdict(result)})
     elif paused:
         out.print(f"{name} is paused on {host}. `sendless resume {name}` undoes this.")
     else:

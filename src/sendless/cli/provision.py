@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from sendless.cli.common import json_option, limit_option, site_option, yes_option
-from sendless.cli.outcomes import finish, side_by_side
-from sendless.converge.deploy_inputs import gather
+from sendless.cli.outcomes import report_and_exit, run_on_hosts
+from sendless.converge.deploy_inputs import gather_inputs
 from sendless.site.load import load_site, select_hosts
 from sendless.workflows import provision
-from sendless.workflows.provision import WAITING, Outcome
+from sendless.workflows.outcome import WAITING, Outcome
 
 
 @click.command()
@@ -21,9 +21,9 @@ from sendless.workflows.provision import WAITING, Outcome
 def plan(site_file: Path, limit: tuple[str, ...], as_json: bool, yes: bool) -> None:
     """Show what apply would change. Changes nothing."""
     site = load_site(site_file)
-    supplies = gather(site, names := select_hosts(site, limit))
-    outcomes = side_by_side(site, names, lambda host, _: provision.plan(host, supplies))
-    finish(outcomes, as_json, most=None, closing=_next_step(outcomes.values()))
+    inputs = gather_inputs(site, names := select_hosts(site, limit))
+    outcomes = run_on_hosts(site, names, lambda host, _: provision.plan(host, inputs))
+    report_and_exit(outcomes, as_json, max_listed=None, next_steps=_next_step(outcomes.values()))
 
 
 @click.command()
@@ -34,9 +34,9 @@ def plan(site_file: Path, limit: tuple[str, ...], as_json: bool, yes: bool) -> N
 def apply(site_file: Path, limit: tuple[str, ...], as_json: bool, yes: bool) -> None:
     """Make the hosts match the site. Safe to repeat, and to interrupt."""
     site = load_site(site_file)
-    supplies = gather(site, names := select_hosts(site, limit))
-    outcomes = side_by_side(site, names, lambda host, report: provision.apply(host, supplies, report))
-    finish(outcomes, as_json, closing=_next_step(outcomes.values()))
+    inputs = gather_inputs(site, names := select_hosts(site, limit))
+    outcomes = run_on_hosts(site, names, lambda host, progress: provision.apply(host, inputs, progress))
+    report_and_exit(outcomes, as_json, next_steps=_next_step(outcomes.values()))
 
 
 def _next_step(outcomes: Collection[Outcome]) -> list[str]:

@@ -7,14 +7,14 @@ import click
 from pyinfra.api.host import Host
 
 from sendless.cli.common import json_option, limit_option, site_option, yes_option
-from sendless.cli.outcomes import finish, side_by_side
+from sendless.cli.outcomes import report_and_exit, run_on_hosts
 from sendless.cli.prompts import confirm
-from sendless.converge import removal
-from sendless.converge.deploy_inputs import Supplies
-from sendless.converge.operations import begin_as_found
+from sendless.converge.deploy_inputs import DeployInputs
+from sendless.converge.operations import start_run
 from sendless.deploys import remove as deploy
+from sendless.roles import removal
 from sendless.site.load import load_site, select_hosts
-from sendless.workflows.provision import Outcome, Report, carry_out
+from sendless.workflows.outcome import Outcome, Progress, execute
 
 
 @click.command()
@@ -30,10 +30,10 @@ def remove(site_file: Path, limit: tuple[str, ...], purge: bool, as_json: bool, 
     data = ", with all ledgers, logs and agents' data" if purge else ""
     confirm(f"Remove sendless from {', '.join(names)}{data}?", yes)
 
-    def work(host: Host, report: Report) -> Outcome:
-        run = begin_as_found(host, Supplies(site))
-        deploy.remove(purge)
-        return replace(carry_out(host, run, report), notes=list(removal.left(run.differ.found, purge)))
+    def work(host: Host, progress: Progress) -> Outcome:
+        run = start_run(host, DeployInputs(site))
+        deploy.remove(run, purge)
+        return replace(execute(host, run, progress), notes=list(removal.notes(run.snapshot, purge)))
 
-    closing = ["The tokens in Vault still work. `sendless revoke MAILBOX` ends them."]
-    finish(side_by_side(site, names, work), as_json, closing=closing)
+    next_steps = ["The tokens in Vault still work. `sendless revoke MAILBOX` ends them."]
+    report_and_exit(run_on_hosts(site, names, work), as_json, next_steps=next_steps)

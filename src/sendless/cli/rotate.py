@@ -7,17 +7,17 @@ import click
 from pyinfra.api.host import Host
 
 from sendless.cli.common import json_option, limit_option, site_option, yes_option
-from sendless.cli.outcomes import finish, side_by_side
-from sendless.converge.deploy_inputs import Supplies
-from sendless.converge.operations import begin_as_found
-from sendless.converge.rotation import WHATS, Entries, Rotation, What
+from sendless.cli.outcomes import report_and_exit, run_on_hosts
+from sendless.converge.deploy_inputs import DeployInputs
+from sendless.converge.operations import start_run
+from sendless.converge.rotation import SECRET_KINDS, Entries, Rotation, SecretKind
 from sendless.credentials.remote_agent import new_bearer
 from sendless.credentials.vault.lock import locked
 from sendless.credentials.vault.store import Store
 from sendless.deploys import rotate as deploy
 from sendless.errors import BadInput
 from sendless.site.load import load_site, select_hosts
-from sendless.workflows.provision import Outcome, Report, carry_out
+from sendless.workflows.outcome import Outcome, Progress, execute
 
 AFTERWARDS = {
     "client": "The old client secret works until you disable it in Google's console.",
@@ -29,11 +29,11 @@ AFTERWARDS = {
     "gateway": "The old gateway token opens nothing.",
     "bearer": "The old token opens nothing. Give the agent the new one: `sendless connect` says where it is.",
 }
-FIRST = {"client": "sendless client put MAILBOX FILE", "token": "sendless authorize MAILBOX LANE"}
+STORE_COMMAND = {"client": "sendless client put MAILBOX FILE", "token": "sendless authorize MAILBOX LANE"}
 
 
 @click.command()
-@click.argument("what", type=click.Choice(WHATS))
+@click.argument("what", type=click.Choice(SECRET_KINDS))
 @click.argument("name", required=False)
 @click.option("--lane", "kind", metavar="LANE", help="Only this lane of the mailbox.")
 @click.option("--to-version", type=click.IntRange(1), metavar="N", help="Go back to this version in Vault.")
@@ -42,7 +42,7 @@ FIRST = {"client": "sendless client put MAILBOX FILE", "token": "sendless author
 @json_option
 @yes_option
 def rotate(
-    what: What,
+    what: SecretKind,
     name: str | None,
     kind: str | None,
     to_version: int | None,
@@ -70,17 +70,21 @@ def rotate(
     elif to_version:
         raise BadInput("--to-version", f"A {what} secret is made on the host, and has no versions in Vault.")
     else:
-        outcomes = _one_by_one(wanted, hosts, wanted.supplies(None), lambda: None)
+        outcomes = _one_by_one(wanted, hosts, wanted.inputs(None), lambda: None)
 
     statuses = {outcome.status for outcome in outcomes.values()}
     if statuses == {"unchanged"}:
-        newer = f" For a new one, first run `{FIRST[what]}`." if what in FIRST and not to_version else ""
-        closing = f"The hosts already have what Vault holds.{newer}"
+        newer = (
+            f" For a new one, first run `{STORE_COMMAND[what]}`."
+            if what in STORE_COMMAND and not to_version
+            else ""
+        )
+        next_steps = f"The hosts already have what Vault holds.{newer}"
     elif statuses <= {"changed", "unchanged"}:
-        closing = AFTERWARDS[what]
+        next_steps = AFTERWARDS[what]
     else:
-        closing = "Stopped at the first failure. Put it right and run this again, which finishes the job."
-    finish(outcomes, as_json, closing=[closing])
+        next_steps = "Stopped at the first failure. Put it right and run this again, which finishes the job."
+    report_and_exit(outcomes, as_json, next_steps=[next_steps])
 
 
 def _through_vault(wanted: Rotation, hosts: Sequence[str], to_version: int | None) -> dict[str, Outcome]:
@@ -89,9 +93,9 @@ def _through_vault(wanted: Rotation, hosts: Sequence[str], to_version: int | Non
     with locked(store, names, f"rotate {wanted.what}") as lease:
         seen = {path: store.current(path) for path in wanted.paths}
         unwritten = dict(_new_entries(wanted, store, to_version))
-        supplies = wanted.supplies(store, unwritten)
+        inputs = wanted.inputs(store, unwritten)
 
-        def settle() -> None:
+        def write_to_vault() -> None:
             lease.renew()
             while unwritten:
                 path, entry = unwritten.popitem()
@@ -99,8 +103,8 @@ def _through_vault(wanted: Rotation, hosts: Sequence[str], to_version: int | Non
 
         # A new bearer token exists nowhere else. An earlier version is first proved on one host.
         if wanted.what == "bearer":
-            settle()
-        return _one_by_one(wanted, hosts, supplies, settle)
+            write_to_vault()
+        return _one_by_one(wanted, hosts, inputs, write_to_vault)
 
 
 def _new_entries(wanted: Rotation, store: Store, to_version: int | None) -> Entries:
@@ -113,16 +117,16 @@ def _new_entries(wanted: Rotation, store: Store, to_version: int | None) -> Entr
 
 
 def _one_by_one(
-    wanted: Rotation, hosts: Sequence[str], supplies: Supplies, after_each: Callable[[], None]
+    wanted: Rotation, hosts: Sequence[str], inputs: DeployInputs, after_each: Callable[[], None]
 ) -> dict[str, Outcome]:
-    def work(host: Host, report: Report) -> Outcome:
-        run = begin_as_found(host, supplies)
-        deploy.rotate(run.target, wanted)
-        return carry_out(host, run, report)
+    def work(host: Host, progress: Progress) -> Outcome:
+        run = start_run(host, inputs)
+        deploy.rotate(run, wanted)
+        return execute(host, run, progress)
 
     outcomes = dict.fromkeys(hosts, Outcome("skipped"))
     for host in hosts:
-        outcomes |= side_by_side(wanted.site, [host], work)
+        outcomes |= run_on_hosts(wanted.site, [host], work)
         if outcomes[host].error:
             break
         after_each()

@@ -7,15 +7,15 @@ import click
 
 from sendless.audit.claim import printable
 from sendless.cli.common import json_option, out, print_json, site_option
-from sendless.cli.gates import ask_gate
 from sendless.errors import BadInput, suggest
 from sendless.host.policy.english import briefing
 from sendless.host.policy.model import Action
 from sendless.site.layout import named_agent
 from sendless.site.load import load_site
+from sendless.workflows.gate_command import call_gate
 
-DECIDERS = {"default": "no rule allows it", "routing": "the message is not this agent's"}
-TRUTHS = {True: "holds", False: "does not hold", None: "is in doubt"}
+BUILT_IN_RULES = {"default": "no rule allows it", "routing": "the message is not this agent's"}
+CONDITION_STATES = {True: "holds", False: "does not hold", None: "is in doubt"}
 
 
 @click.group()
@@ -62,22 +62,22 @@ def explain(
     if mailbox not in mailboxes:
         raise BadInput("--mailbox", f"Name one of {agent}'s.", suggest(mailbox, mailboxes))
     options = [*([f"--message={message_id}"] if message_id else []), *(f"--to={address}" for address in to)]
-    answer = ask_gate(site, agent, "explain", mailbox, action, *options)
+    reply = call_gate(site, agent, "explain", mailbox, action, *options)
     if as_json:
-        print_json(answer)
+        print_json(reply)
     else:
-        _print(answer, bool(options))
+        _print(reply, bool(options))
 
 
-def _print(answer: dict[str, Any], on_facts: bool) -> None:
-    if message := answer["message"]:
+def _print(reply: dict[str, Any], has_facts: bool) -> None:
+    if message := reply["message"]:
         out.print(printable(f"{message['from']}: {message['subject']}"))
-    because = DECIDERS.get(answer["rule"], f"by {answer['rule']}")
-    at_best = "" if on_facts else " at best, before any message is known"
-    out.print(printable(f"{answer['action']}: {answer['effect']}{at_best} ({because})"), style="bold")
-    for rule in answer["rules"]:
+    because = BUILT_IN_RULES.get(reply["rule"], f"by {reply['rule']}")
+    at_best = "" if has_facts else " at best, before any message is known"
+    out.print(printable(f"{reply['action']}: {reply['effect']}{at_best} ({because})"), style="bold")
+    for rule in reply["rules"]:
         out.print(printable(f"  {rule['rule']}: {rule['says']}"))
-        for name, truth in rule["conditions"].items() if on_facts else ():
-            out.print(f"    {name} {TRUTHS[truth]}")
-    if not answer["within_hours"]:
+        for name, truth in rule["conditions"].items() if has_facts else ():
+            out.print(f"    {name} {CONDITION_STATES[truth]}")
+    if not reply["within_hours"]:
         out.print("It is outside the agent's hours, so every call is refused for now.", style="yellow")

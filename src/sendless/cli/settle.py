@@ -6,10 +6,10 @@ import click
 
 from sendless.audit.claim import printable
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
-from sendless.cli.gates import ask_gate
 from sendless.credentials.vault.lock import operator
 from sendless.host.gate.ledger_admin import OUTCOMES
 from sendless.site.load import load_site
+from sendless.workflows.gate_command import call_gate
 
 
 @click.command()
@@ -24,11 +24,11 @@ def settle(agent: str, attempt: int, outcome: str, site_file: Path, as_json: boo
 
     "not-written" lets the agent try again with the same key.
     """
-    answer = ask_gate(
+    reply = call_gate(
         load_site(site_file), agent, "settle", str(attempt), outcome, f"--note=By {operator()}."
     )
     if as_json:
-        print_json(answer)
+        print_json(reply)
     else:
         out.print(f"Attempt {attempt} of {agent} is settled as {outcome}.")
 
@@ -39,11 +39,11 @@ def settle(agent: str, attempt: int, outcome: str, site_file: Path, as_json: boo
 @json_option
 def proposals(agent: str, site_file: Path, as_json: bool) -> None:
     """List the changes that AGENT has proposed, with `organize = "propose"`."""
-    answer = ask_gate(load_site(site_file), agent, "proposals")
+    reply = call_gate(load_site(site_file), agent, "proposals")
     if as_json:
-        print_json(answer)
+        print_json(reply)
         return
-    for each in answer["proposals"]:
+    for each in reply["proposals"]:
         target = each.get("message_id") or each.get("thread_id") or each.get("label")
         change = [
             *(f"+{name}" for name in each.get("add", ())),
@@ -54,5 +54,5 @@ def proposals(agent: str, site_file: Path, as_json: bool) -> None:
             out.print(printable(f"  message     {each['from']}: {each['subject']}"))
             out.print(printable(f"  labels now  {', '.join(each['current_labels']) or 'none'}"))
         out.print(printable(f"  evidence    {each['evidence']} (confidence {each['confidence']:.0%})"))
-    if not answer["proposals"]:
+    if not reply["proposals"]:
         out.print(f"{agent} has proposed nothing.")

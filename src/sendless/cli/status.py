@@ -11,7 +11,8 @@ from sendless.audit.claim import printable
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option
 from sendless.progress import progress
 from sendless.site.load import load_site, select_hosts
-from sendless.workflows.status import QUEUES, Status, exit_code, gather, prometheus
+from sendless.workflows.metrics import prometheus_text
+from sendless.workflows.status import QUEUES, Status, exit_code, site_status
 
 STYLES = {"ok": "green", "waiting": "yellow", "paused": "yellow"}
 
@@ -26,23 +27,23 @@ def status(site_file: Path, limit: tuple[str, ...], as_json: bool, as_metrics: b
     if as_json and as_metrics:
         raise click.UsageError("Give --json or --prometheus, not both.")
     site = load_site(site_file)
-    found = gather(site, select_hosts(site, limit))
+    report = site_status(site, select_hosts(site, limit))
     if as_json:
-        print_json(found)
+        print_json(report)
     elif as_metrics:
-        click.echo(prometheus(found), nl=False)
+        click.echo(prometheus_text(report), nl=False)
     else:
-        out.print(_lanes(found), "", _agents(found), sep="\n", soft_wrap=False)
-        for line in _waiting(found):
+        out.print(_lanes(report), "", _agents(report), sep="\n", soft_wrap=False)
+        for line in _queue_lines(report):
             out.print(printable(line))
-    for problem in _problems(found):
+    for problem in _problems(report):
         progress.print(printable(problem), style="red")
-    raise SystemExit(exit_code(found))
+    raise SystemExit(exit_code(report))
 
 
-def _lanes(found: Status) -> Table:
+def _lanes(report: Status) -> Table:
     table = Table("Host", "Kit", "Lane", "gog", "Health", "Secret age", "Vault", box=None, pad_edge=False)
-    for name, host in found["hosts"].items():
+    for name, host in report["hosts"].items():
         if host["problem"]:
             table.add_row(name, "", "", "", _health("unreachable"))
         for lane_name, lane in host["lanes"].items():
@@ -57,10 +58,10 @@ def _lanes(found: Status) -> Table:
     return table
 
 
-def _agents(found: Status) -> Table:
+def _agents(report: Status) -> Table:
     headings = ("Host", "Agent", "Health", "Held", "Approvals", "Escalations", "Held sends")
     table = Table(*headings, box=None, pad_edge=False)
-    for name, host in found["hosts"].items():
+    for name, host in report["hosts"].items():
         for agent_name, agent in host["agents"].items():
             table.add_row(name, agent_name, _health(agent["health"]), *(str(len(agent[x])) for x in QUEUES))
     return table
@@ -70,8 +71,8 @@ def _health(word: str) -> Text:
     return Text(word, STYLES.get(word, "red"))
 
 
-def _waiting(found: Status) -> Iterator[str]:
-    for host in found["hosts"].values():
+def _queue_lines(report: Status) -> Iterator[str]:
+    for host in report["hosts"].values():
         for name, agent in host["agents"].items():
             for held in agent["held"]:
                 what = held.get("subject") or held.get("action")
@@ -83,9 +84,9 @@ def _waiting(found: Status) -> Iterator[str]:
                 yield f"{name} is waiting for a person: sendless review"
 
 
-def _problems(found: Status) -> Iterator[str]:
-    yield from filter(None, [found["vault_problem"]])
-    for name, host in found["hosts"].items():
+def _problems(report: Status) -> Iterator[str]:
+    yield from filter(None, [report["vault_problem"]])
+    for name, host in report["hosts"].items():
         yield from filter(None, [host["problem"]])
         for part, state in (*host["lanes"].items(), *host["agents"].items()):
             if state["health"] not in STYLES:

@@ -1,14 +1,30 @@
-"""One change to a host: what a person reads, and the step that the host carries out."""
+"""A plan: stages of changes, each with a summary for a person and a step for the host."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from sendless.host.root.apply.step import Step, UploadStep
+
+Content = bytes | Path | Callable[[], bytes | Path]  # A function is called only if the plan is carried out.
 
 
 @dataclass(frozen=True)
 class Change:
     summary: str
-    step: Mapping[str, object]
-    content: bytes | Path | None = field(default=None, repr=False)  # may be a secret
+    step: Step
+    content: Content | None = field(default=None, repr=False)  # may be a secret
     restarts: tuple[str, ...] = ()
-    quiet: bool = False  # a trial or some tidying: it can stop the run, and is not listed as a change
+    quiet: bool = False  # such as a trial: it can stop the run, and is not listed as a change
+
+    def __post_init__(self) -> None:
+        if isinstance(self.step, UploadStep) == (self.content is None):
+            raise TypeError(f"{self.summary}: an upload step needs content, and no other step takes any.")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Changes that go to the host as one command."""
+
+    name: str
+    changes: Sequence[Change]

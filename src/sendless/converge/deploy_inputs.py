@@ -10,6 +10,7 @@ from sendless.artifacts.gog.required import needed_builds, require_pins
 from sendless.credentials.remote_agent import ListenerSecrets, listener_secrets
 from sendless.credentials.vault.entries import LaneSecret
 from sendless.credentials.vault.kv import Mount
+from sendless.credentials.vault.lock import operator
 from sendless.credentials.vault.secrets import Vault
 from sendless.credentials.vault.session import log_in
 from sendless.host.common.operations import BuildKind
@@ -19,16 +20,18 @@ from sendless.site.model import Site
 
 
 @dataclass(frozen=True)
-class Supplies:
+class DeployInputs:
     site: Site  # with the digest of every archive's program filled in
     builds: dict[tuple[str, BuildKind], Path] = field(default_factory=dict)  # by architecture and kind
     lanes: dict[str, LaneSecret] = field(default_factory=dict)  # by the lane's name
     agent_secrets: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # by agent and name
     listeners: dict[str, ListenerSecrets] = field(default_factory=dict)  # by agent
+    wheels: dict[Path, str] = field(default_factory=dict)  # with their digests, once the platform is known
+    operator: str = field(default_factory=operator)  # who runs the command, for the rotation log
 
 
-def gather(site: Site, hosts: Sequence[str]) -> Supplies:
-    """The supplies for these hosts. What costs least to check comes first."""
+def gather_inputs(site: Site, hosts: Sequence[str]) -> DeployInputs:
+    """The cheapest checks come first."""
     agents = [agent for host in hosts for agent in agents_on(site, host)]
     for agent in agents:
         if agent.settings.openclaw:
@@ -54,4 +57,4 @@ def gather(site: Site, hosts: Sequence[str]) -> Supplies:
         for agent in agents
     }
     listeners = {agent.name: listener_secrets(mount, agent.listener) for agent in agents if agent.listener}
-    return Supplies(site, builds, lanes, agent_secrets, listeners)
+    return DeployInputs(site, builds, lanes, agent_secrets, listeners)

@@ -1,13 +1,12 @@
-"""The kit's pyinfra operations. A role's changes come from the snapshot and go out as one command."""
+"""Carry out a plan with pyinfra. Each stage is one operation, and goes to the host as one command."""
 
-import json
 import secrets
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, update_wrapper
 from pathlib import Path
-from typing import Any, ParamSpec, cast
+from typing import Any, Protocol, cast
 
 from pyinfra import logger
 from pyinfra.api.command import PyinfraCommand
@@ -15,73 +14,70 @@ from pyinfra.api.deploy import deploy
 from pyinfra.api.exceptions import DeployError
 from pyinfra.api.host import Host
 from pyinfra.api.operation import operation
-from pyinfra.context import host as host_in_hand
+from pyinfra.context import host as current_host
 
 from sendless.artifacts.wheels import fetch_wheels
-from sendless.converge import snapshot
-from sendless.converge.change import Change
-from sendless.converge.deploy_inputs import Supplies, gather
-from sendless.converge.diff import Differ
-from sendless.converge.packing import packed
+from sendless.converge import preflight, upload
+from sendless.converge.change import Change, Stage
+from sendless.converge.deploy_inputs import DeployInputs, gather_inputs
+from sendless.converge.planner import Planner
 from sendless.converge.resources import Resource
-from sendless.converge.snapshot import Snapshot
+from sendless.converge.snapshot import fetch_snapshot
 from sendless.errors import SendlessError
-from sendless.site import layout
-from sendless.site.layout import Target
+from sendless.host.root.apply.facts import Snapshot
+from sendless.host.root.apply.runner import EncodedStep, StepsRequest, run_steps
+from sendless.site.layout import Platform, Target, agents_on
 from sendless.site.load import load_site
-from sendless.ssh import bundle, fleet
+from sendless.ssh import remote
 
-ROLE_SECONDS = 1200
-
-P = ParamSpec("P")
+STAGE_TIMEOUT = 1200
 
 
 @dataclass
 class Run:
-    """What one run knows about one host."""
+    """The state of one run on one host."""
 
     target: Target
-    differ: Differ
-    last_command: str  # on the host, as far as this run knows
-    planned: list[Change] = field(default_factory=list)
+    snapshot: Snapshot
+    inputs: DeployInputs
+    planner: Planner  # shared by the roles that a deploy calls one by one
+    last_command_id: str
     done: list[Change] = field(default_factory=list)
     error: SendlessError | None = None
 
 
-def begin(host: Host, supplies: Supplies, beside: str = "") -> Run:
-    """Take the host's snapshot, and refuse now whatever would make the run fail halfway."""
-    agents = layout.agents_on(supplies.site, host.name)
-    found = snapshot.take(host, agents, beside)
-    snapshot.preflight(host.name, found, agents)
-    target = Target(supplies.site, host.name, found.platform(agents))
-    for kind in target.builds:
-        if (found.arch, kind) not in supplies.builds:
-            cause = f"it is {found.arch}, and the site says that it is {target.settings.arch}."
+def start_run(host: Host, inputs: DeployInputs, *, installing: bool = False, extra_script: str = "") -> Run:
+    """Take the host's snapshot. If `installing`, refuse now whatever would make the run fail halfway."""
+    agents = agents_on(inputs.site, host.name)
+    snapshot = fetch_snapshot(host, agents, extra_script)
+    homes = {agent.user: snapshot.users[agent.user].home for agent in agents if agent.user in snapshot.users}
+    target = Target(inputs.site, host.name, Platform(snapshot.arch, snapshot.python, homes))
+    if installing:
+        preflight.check(host.name, snapshot, agents)
+        if any((snapshot.arch, kind) not in inputs.builds for kind in target.builds):
+            cause = f"it is {snapshot.arch}, and the site says that it is {target.settings.arch}."
             raise SendlessError(host.name, cause, f"Correct hosts.{host.name}.arch.")
-    return _attach(host, found, supplies, fetch_wheels(found.python, found.arch))
+        inputs = replace(inputs, wheels=fetch_wheels(snapshot.python, snapshot.arch))
+    run = Run(target, snapshot, inputs, Planner(snapshot, inputs), snapshot.last_command_id)
+    host.connector_data["sendless_run"] = run
+    return run
 
 
-def begin_as_found(host: Host, supplies: Supplies) -> Run:
-    """Begin a run that installs nothing, and so asks nothing of the host."""
-    return _attach(host, snapshot.take(host, layout.agents_on(supplies.site, host.name)), supplies, {})
-
-
-def _attach(host: Host, found: Snapshot, supplies: Supplies, wheels: dict[Path, str]) -> Run:
-    target = Target(supplies.site, host.name, found.platform(layout.agents_on(supplies.site, host.name)))
-    run = host.connector_data["sendless_run"] = Run(target, Differ(found, supplies, wheels), found.last_run)
+def current_run() -> Run:
+    run: Run = current_host.connector_data["sendless_run"]
     return run
 
 
 def this_host() -> Target:
-    """Begin a run from a deploy of your own. The host's data names the site file, as `sendless_site`."""
+    """Start a run from a deploy of your own. The host's data names the site file, as `sendless_site`."""
     with under_pyinfra() as (host, site_file):
-        return begin(host, _supplies(site_file)).target
+        return start_run(host, _inputs_for(site_file), installing=True).target
 
 
 @contextmanager
 def under_pyinfra() -> Iterator[tuple[Host, Path]]:
     """The host and its site file, with the kit's errors as pyinfra prints them."""
-    host = host_in_hand.state.inventory.get_host(host_in_hand.name)
+    host = current_host.state.inventory.get_host(current_host.name)
     try:
         yield host, Path(host.data.sendless_site)
     except SendlessError as error:
@@ -89,50 +85,55 @@ def under_pyinfra() -> Iterator[tuple[Host, Path]]:
 
 
 @cache
-def _supplies(site_file: Path) -> Supplies:
+def _inputs_for(site_file: Path) -> DeployInputs:
     site = load_site(site_file)
-    return gather(site, tuple(site.hosts))
+    return gather_inputs(site, tuple(site.hosts))
 
 
-def role(name: str) -> Callable[[Callable[P, None]], Callable[P, None]]:
-    """pyinfra's `@deploy`, whose own type would put pyinfra's arguments ahead of the role's."""
-    return cast(Any, deploy(name))  # type: ignore[no-any-return]
+class Role(Protocol):
+    """A pyinfra deploy that makes the resources of `describe` exist."""
+
+    title: str
+    describe: Callable[[Target], Iterable[Resource]]
+
+    def __call__(self, target: Target) -> None: ...
 
 
-def ensure(resources: Iterable[Resource]) -> None:
-    """Make these exist as described."""
-    differ = current().differ
-    make([change for resource in resources for change in differ.changes(resource)])
+def role(title: str) -> Callable[[Callable[[Target], Iterable[Resource]]], Role]:
+    """Turn a function that says what should exist into a `Role`."""
+
+    def decorate(describe: Callable[[Target], Iterable[Resource]]) -> Role:
+        def ensure(target: Target) -> None:
+            queue([Stage("converge", current_run().planner.ensure(describe(target)))])
+
+        result = cast(Role, deploy(title)(update_wrapper(ensure, describe)))
+        result.title, result.describe = title, describe
+        return result
+
+    return decorate
 
 
-def tidy(decide: Callable[[Snapshot], Iterable[Change]]) -> None:
-    """Deal with what exists and is not described."""
-    make(decide(current().differ.found))
-
-
-def make(changes: Iterable[Change]) -> None:
-    """Send these to the host as one command."""
-    run, changes = current(), list(changes)
-    run.differ.stale.update(unit for change in changes for unit in change.restarts)
-    run.planned += (change for change in changes if not change.quiet)
-    _change(changes=changes, name="converge")
-
-
-def current() -> Run:
-    run: Run = host_in_hand.connector_data["sendless_run"]
-    return run
+def queue(stages: Iterable[Stage]) -> None:
+    """Add an operation for each stage to the current host."""
+    for stage in stages:
+        # Now, so that a download that fails does so before the host has changed.
+        contents = [x.content() if callable(x.content) else x.content for x in stage.changes]
+        uploads = [content for content in contents if content is not None]
+        _send_changes(changes=stage.changes, uploads=uploads, name=stage.name)
 
 
 @operation()
-def _change(changes: Sequence[Change]) -> Generator[PyinfraCommand, None, None]:
+def _send_changes(
+    changes: Sequence[Change], uploads: Sequence[bytes | Path]
+) -> Generator[PyinfraCommand, None, None]:
     if changes:
-        yield _Send(current(), changes)
+        yield _StepsCommand(current_run(), changes, uploads)
 
 
-class _Send(PyinfraCommand):
-    def __init__(self, run: Run, changes: Sequence[Change]) -> None:
+class _StepsCommand(PyinfraCommand):
+    def __init__(self, run: Run, changes: Sequence[Change], uploads: Sequence[bytes | Path]) -> None:
         super().__init__()
-        self.run, self.changes = run, changes
+        self.run, self.changes, self.uploads = run, changes, uploads
 
     def __repr__(self) -> str:
         return "; ".join(change.summary for change in self.changes)
@@ -146,14 +147,10 @@ class _Send(PyinfraCommand):
         return self.run.error is None
 
     def _send(self, host: Host) -> None:
-        lines = [json.dumps([change.step for change in self.changes])]
-        lines += packed([change.content for change in self.changes if change.content is not None])
-        turn = {"id": secrets.token_hex(8), "follows": self.run.last_command}
-        program = bundle.program("sendless.host.root.apply.steps", turn)
-        answer = fleet.run(host, program, lines, seconds=ROLE_SECONDS)
-        self.run.last_command = turn["id"]
-        self.run.done += (change for change in self.changes[: answer["done"]] if not change.quiet)
-        if answer["problem"]:
-            raise SendlessError(
-                host.name, f"could not {self.changes[answer['done']].summary}: {answer['problem']}"
-            )
+        steps = [EncodedStep.of(change.step) for change in self.changes]
+        request = StepsRequest(steps, secrets.token_hex(8), self.run.last_command_id)
+        result = remote.call(host, run_steps, request, upload.encode(self.uploads), timeout=STAGE_TIMEOUT)
+        self.run.last_command_id = request.command_id
+        self.run.done += (change for change in self.changes[: result.done] if not change.quiet)
+        if result.problem:
+            raise SendlessError(host.name, f"could not {self.changes[result.done].summary}: {result.problem}")

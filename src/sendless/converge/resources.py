@@ -1,9 +1,11 @@
 """The things that a role can ask for. They are plain values, and none holds a secret."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
 
-from sendless.host.common.lane_config import Build
-from sendless.site.layout import Agent, Lane
+from sendless.host.common.lane_config import CREDENTIAL_NAME, Build
+from sendless.site.layout import Lane
 
 
 @dataclass(frozen=True)
@@ -17,8 +19,8 @@ class Group:
 
     name: str
     members: tuple[str, ...] = ()
-    # Its members are people, whose logins are not the kit's and so do not join by `User`.
-    enlists: bool = False
+    # Its members are people's logins. No `User` describes those, so the group adds them itself.
+    adds_members: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class OpenClawFolder(Node):
 
 @dataclass(frozen=True, kw_only=True)
 class Socket(Node):
-    """Made by its socket unit, so a wrong one is put right by restarting that."""
+    """Made by its socket unit, so a wrong one is corrected by restarting that unit."""
 
     mode: int = 0o660
 
@@ -94,34 +96,46 @@ class GogBuild(Node):
 
 @dataclass(frozen=True, kw_only=True)
 class Wheels(Node):
-    """The wheels of gate.lock, unpacked at `path`. `kept` holds them whole, to check it against."""
+    """The wheels of gate.lock, unpacked at `path`. `archives` holds the wheel files, to check it against."""
 
-    kept: str
+    archives: str
     mode: int = 0o755
 
 
 @dataclass(frozen=True, kw_only=True)
-class LaneCredential(Node):
-    """The lane's client and token from Vault, encrypted with systemd-creds."""
+class Secret(Node):
+    """Only root can read it. systemd hands it to the service that needs it."""
+
+    mode: int = 0o600
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncryptedCredential(Secret):
+    """Encrypted with systemd-creds. The service finds it under `name`."""
+
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaneCredential(EncryptedCredential):
+    """The lane's client and token from Vault."""
 
     lane: Lane
-    mode: int = 0o600
+    name: str = CREDENTIAL_NAME
 
 
 @dataclass(frozen=True, kw_only=True)
-class AgentSecrets(Node):
-    """The agent's model and channel keys from Vault, as an environment file."""
-
-    agent: Agent
-    mode: int = 0o600
-
-
-@dataclass(frozen=True, kw_only=True)
-class ListenerKey(Node):
-    """A remote agent's TLS key and certificates from Vault, encrypted with systemd-creds."""
+class ListenerKey(EncryptedCredential):
+    """A remote agent's TLS key and certificates from Vault."""
 
     agent: str
-    mode: int = 0o600
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentSecrets(Secret):
+    """The agent's model and channel keys from Vault, as an environment file."""
+
+    agent: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,10 +147,8 @@ class BearerHash(Node):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GatewayToken(Node):
+class GatewayToken(Secret):
     """An environment file with a random token, made on the host and then left alone."""
-
-    mode: int = 0o600
 
 
 @dataclass(frozen=True)
@@ -145,6 +157,27 @@ class Unit:
 
     name: str
     ready_url: str | None = None  # for a service that does not tell systemd when it is ready
+    paused_with: str | None = None  # It stays stopped while this agent is paused.
 
 
 Resource = Package | Group | User | Confinement | Node | Unit
+
+
+def merge(resources: Iterable[Resource]) -> list[Resource]:
+    """One of each, in order. What several services share restarts all of them."""
+    merged: dict[Resource | str, Any] = {}
+    for resource in resources:
+        if isinstance(resource, Node | User):
+            key = resource.path if isinstance(resource, Node) else resource.name
+            first = merged.setdefault(key, resource)
+            if first.restarts != resource.restarts:
+                merged[key] = replace(
+                    first, restarts=tuple(dict.fromkeys(first.restarts + resource.restarts))
+                )
+        else:
+            merged[resource] = resource
+    return list(merged.values())
+
+
+def paths(resources: Iterable[Resource]) -> set[str]:
+    return {resource.path for resource in resources if isinstance(resource, Node)}

@@ -1,10 +1,10 @@
-"""What a rotation covers, and the secrets that it takes to the hosts."""
+"""SecretKind a rotation covers, and the secrets that it takes to the hosts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
-from sendless.converge.deploy_inputs import Supplies
+from sendless.converge.deploy_inputs import DeployInputs
 from sendless.credentials.remote_agent import ListenerSecrets, bearer_hash, bearer_path
 from sendless.credentials.vault.entries import LaneSecret, parse_client, parse_token
 from sendless.credentials.vault.secrets import client_command, client_path, token_path
@@ -15,31 +15,31 @@ from sendless.site.layout import Agent, Lane
 from sendless.site.model import Site
 from sendless.site.values import quoted
 
-What = Literal["client", "token", "keyring", "gateway", "bearer"]
-WHATS: tuple[What, ...] = get_args(What)
+SecretKind = Literal["client", "token", "keyring", "gateway", "bearer"]
+SECRET_KINDS: tuple[SecretKind, ...] = get_args(SecretKind)
 Entries = Mapping[str, Mapping[str, Any]]  # by their path in Vault
 
 
 @dataclass(frozen=True)
 class Rotation:
     site: Site
-    what: What
+    what: SecretKind
     lanes: tuple[Lane, ...] = ()
     agents: tuple[Agent, ...] = ()
 
     @classmethod
-    def of(cls, site: Site, what: What, name: str | None = None, kind: str | None = None) -> Self:
+    def of(cls, site: Site, what: SecretKind, name: str | None = None, kind: str | None = None) -> Self:
         """`name` is a mailbox or an agent, and `kind` one of the mailbox's lanes. Without them, all."""
-        if what not in WHATS:
-            raise BadInput("what", f"{quoted(what)} cannot be rotated.", suggest(what, WHATS))
+        if what not in SECRET_KINDS:
+            raise BadInput("what", f"{quoted(what)} cannot be rotated.", suggest(what, SECRET_KINDS))
         if what in ("gateway", "bearer"):
-            everyone = (agent for host in site.hosts for agent in layout.agents_on(site, host))
-            having = [x for x in everyone if (x.gateway_units if what == "gateway" else x.listener)]
-            _among(name, [agent.name for agent in having], f"an agent with a {what} token")
-            return cls(site, what, agents=tuple(x for x in having if name in (None, x.name)))
-        _among(name, list(site.mailboxes), "a mailbox of this site")
+            agents = (agent for host in site.hosts for agent in layout.agents_on(site, host))
+            candidates = [x for x in agents if (x.settings.openclaw if what == "gateway" else x.listener)]
+            _require_one_of(name, [agent.name for agent in candidates], f"an agent with a {what} token")
+            return cls(site, what, agents=tuple(x for x in candidates if name in (None, x.name)))
+        _require_one_of(name, list(site.mailboxes), "a mailbox of this site")
         lanes = [x for each in site.mailboxes if name in (None, each) for x in layout.lanes_of(site, each)]
-        _among(kind, [lane.kind for lane in lanes], "one of those lanes")
+        _require_one_of(kind, [lane.kind for lane in lanes], "one of those lanes")
         return cls(site, what, lanes=tuple(lane for lane in lanes if kind in (None, lane.kind)))
 
     @property
@@ -63,18 +63,18 @@ class Rotation:
     def hosts(self, among: Sequence[str]) -> list[str]:
         return [host for host in among if self.lanes_on(host) or self.agents_on(host)]
 
-    def supplies(self, store: Store | None, instead: Entries | None = None) -> Supplies:
-        """What Vault holds, with `instead` laid over it."""
+    def inputs(self, store: Store | None, overrides: Entries | None = None) -> DeployInputs:
+        """SecretKind Vault holds, except for the entries in `overrides`."""
         if store is None:
-            return Supplies(self.site)
-        entries = {path: store.current(path).data for path in self._needed()} | dict(instead or {})
+            return DeployInputs(self.site)
+        entries = {path: store.current(path).data for path in self._needed()} | dict(overrides or {})
         listeners = {
             agent.name: ListenerSecrets(bearer_hash(agent.name, entries[path], store.place(path)), tls="")
             for agent in self.agents
             for path in [bearer_path(agent.name)]
         }
         lanes = {lane.name: self._secret(lane, entries, store) for lane in self.lanes}
-        return Supplies(self.site, lanes=lanes, listeners=listeners)
+        return DeployInputs(self.site, lanes=lanes, listeners=listeners)
 
     def _needed(self) -> set[str]:
         return {*self.paths, *(p for x in self.lanes for p in (client_path(self.site, x), token_path(x)))}
@@ -98,7 +98,7 @@ class Rotation:
         return LaneSecret(client.id, client.secret, refresh_token or None)
 
 
-def _among(name: str | None, known: Sequence[str], noun: str) -> None:
+def _require_one_of(name: str | None, known: Sequence[str], noun: str) -> None:
     if name is not None and name not in known:
         raise BadInput("rotate", f"{quoted(name)} is not {noun}.", suggest(name, set(known)))
     if not known:

@@ -1,4 +1,7 @@
-"""Where everything lives on a host, and what it is called. Roles and controls both take names from here."""
+"""Where everything lives on a host, and what it is called.
+
+Only the names that several parts of the kit need are here. The rest are in each service's declaration.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +29,7 @@ APT_HOOK = "/etc/apt/apt.conf.d/90sendless"
 
 BIN = f"{OPT}/bin"
 OPENCLAW_COMMAND = f"{BIN}/sendless-openclaw"
-LIB = f"{OPT}/lib"  # the runtime's own code
+LIB = f"{OPT}/lib"  # the modules that the installed programs import
 WHEELS = f"{OPT}/wheels"
 VENDOR = f"{OPT}/vendor"  # the wheels, unpacked
 GOG = f"{OPT}/gog"
@@ -35,6 +38,13 @@ RELAY = f"{BIN}/sendless-mcp"
 GATE = f"{BIN}/sendless-gate"
 REVIEW = f"{BIN}/sendless-review"
 MANIFEST = f"{ETC}/kit.json"
+
+# Everything in these is the kit's own, so anything that no role describes does not belong.
+TREES = (ETC, OPT)
+UNIT_GLOBS = tuple(
+    f"{folder}/sendless-*"
+    for folder in (UNITS, f"{UNITS}.control", "/run/systemd/system", "/run/systemd/system.control")
+)
 
 GOG_GROUP = "sendless-gog"
 GOG_SEND_GROUP = "sendless-gogsend"
@@ -193,12 +203,6 @@ class Agent:
         return Listener(self.name, self.settings.remote) if self.settings.remote else None
 
     @property
-    def gate_socket_units(self) -> tuple[str, ...]:
-        """Every way in to the gate."""
-        review = [self.review_socket_unit] if self.approvers else []
-        return (self.gate_socket_unit, *review, *([self.listener.socket_unit] if self.listener else []))
-
-    @property
     def gate_socket(self) -> str:
         """Named after the user, so that the relay finds it with no argument."""
         return f"{RUN}/gates/{self.user}.sock"
@@ -212,10 +216,6 @@ class Agent:
         return f"sendless-{self.name}-review"
 
     @property
-    def review_socket_unit(self) -> str:
-        return f"sendless-review@{self.name}.socket"
-
-    @property
     def review_socket(self) -> str:
         return f"{RUN}/review/{self.name}.sock"
 
@@ -224,40 +224,20 @@ class Agent:
         return f"sendless-{self.name}-notify"
 
     @property
-    def notify_config(self) -> str:
-        return f"{self.etc}/notify.json"
-
-    @property
     def notify_service(self) -> str:
         return f"sendless-notify@{self.name}.service"
-
-    @property
-    def notify_socket_unit(self) -> str:
-        return f"sendless-notify@{self.name}.socket"
 
     @property
     def notify_socket(self) -> str:
         return f"{RUN}/notify/{self.name}.sock"
 
     @property
-    def schedule_config(self) -> str:
-        return f"{self.etc}/schedule.json"
-
-    @property
     def schedule_service(self) -> str:
         return f"sendless-schedule@{self.name}.service"
 
     @property
-    def schedule_timer(self) -> str:
-        return f"sendless-schedule@{self.name}.timer"
-
-    @property
     def openclaw_service(self) -> str:
         return f"sendless-openclaw@{self.name}.service"
-
-    @property
-    def gateway_units(self) -> tuple[str, ...]:
-        return (self.openclaw_service,) if self.settings.openclaw else ()
 
     @property
     def openclaw_config(self) -> str:
@@ -276,11 +256,14 @@ class Agent:
 
 @dataclass(frozen=True)
 class Platform:
-    """What a host has to tell us before its files can be worked out."""
+    """The facts about a host that its files depend on."""
 
     arch: str  # as `uname -m` has it
     python: str  # such as "3.11"
     homes: dict[str, str]  # of the agents' users that already exist
+
+
+UNKNOWN_PLATFORM = Platform("", "", {})  # Enough to name a host's services, though not to render their files.
 
 
 @dataclass(frozen=True)
@@ -289,7 +272,7 @@ class Target:
 
     site: model.Site
     name: str
-    platform: Platform
+    platform: Platform = UNKNOWN_PLATFORM
 
     @property
     def settings(self) -> model.Host:
@@ -324,7 +307,7 @@ class Target:
     def _build(self, kind: BuildKind) -> Build:
         pin = self.pin(kind)
         digest = pin.binary_sha256 or pin.sha256
-        # The digest is in the name, so a new build is installed beside the one in service.
+        # The digest is in the name, so a new build is installed next to the one in service.
         path = f"{GOG_SEND if kind == 'send' else GOG}/gog-{kind}-{digest[:12]}"
         return Build(kind, path, digest, self.site.gog.version, pin.profile or own_profile(kind))
 

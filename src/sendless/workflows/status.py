@@ -1,30 +1,41 @@
-"""The state of a site's hosts, beside what Vault holds."""
+"""The state of a site's hosts, compared with what Vault holds."""
 
 import hashlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pyinfra.api.host import Host
 
-from sendless.converge.diff import credential_text
+from sendless.converge.planner import credential_text
 from sendless.credentials.vault.secrets import Vault, token_path
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput, Exit, SendlessError
+from sendless.host.root.apply.status import (
+    AgentQuery,
+    AgentStatus,
+    HostStatus,
+    LaneQuery,
+    LaneStatus,
+    StatusRequest,
+    read_status,
+)
+from sendless.roles import services
 from sendless.site import layout
-from sendless.site.layout import Lane
+from sendless.site.layout import Agent, Lane, Target
 from sendless.site.model import Site
-from sendless.ssh import bundle, fleet
+from sendless.ssh import fleet, remote
+from sendless.workflows.gate_command import gate_command
 
 FORMAT = 1
-Status = dict[str, Any]
+Status = dict[str, Any]  # as `status --json` prints it
 QUEUES = ("held", "approvals", "escalations", "held_sends")
 HEALTH = {None: "ok", "waiting": "waiting", "expired": "expired", "down": "down", "scopes": "wrong scopes"}
 
 
-def gather(site: Site, names: Sequence[str]) -> Status:
-    def ask(host: Host) -> Any:
-        return fleet.run(host, _program(site, host.name), seconds=300)
+def site_status(site: Site, names: Sequence[str]) -> Status:
+    def read(host: Host) -> HostStatus:
+        return remote.call(host, read_status, _request(site, host.name), timeout=300)
 
     store, vault_problem = None, None
     try:
@@ -33,7 +44,7 @@ def gather(site: Site, names: Sequence[str]) -> Status:
         stored = {lane.name: _in_vault(site, store, lane) for lane in lanes}
     except SendlessError as error:
         stored, vault_problem = {}, str(error)
-    hosts = {name: _host(found, stored) for name, found in fleet.each_host(site, names, ask).items()}
+    hosts = {name: _host(found, stored) for name, found in fleet.each_host(site, names, read).items()}
     return {"format": FORMAT, "vault_problem": vault_problem, "hosts": hosts}
 
 
@@ -47,46 +58,16 @@ def exit_code(status: Status) -> Exit:
     return Exit.INCOMPLETE if status["vault_problem"] or any(host["problem"] for host in hosts) else Exit.OK
 
 
-def prometheus(status: Status) -> str:
-    """Every label's value is a name from the site, which holds no character that needs escaping."""
-    samples: dict[str, list[str]] = {}
-    for metric, labels, value in _samples(status):
-        if value is not None:
-            pairs = ",".join(f'{name}="{text}"' for name, text in labels.items())
-            samples.setdefault(metric, []).append(
-                f"sendless_{metric}{pairs and '{' + pairs + '}'} {int(value)}\n"
-            )
-    return "".join(f"# TYPE sendless_{metric} gauge\n{''.join(lines)}" for metric, lines in samples.items())
+def _request(site: Site, host: str) -> StatusRequest:
+    target = Target(site, host)
+    declared = services.on(target)
 
+    def query(agent: Agent) -> AgentQuery:
+        units = (unit for service in declared if service.agent == agent.name for unit in service.active_units)
+        return AgentQuery(tuple(units), gate_command(agent, "held"))
 
-def _samples(status: Status) -> Iterator[tuple[str, dict[str, str], Any]]:
-    yield "vault_up", {}, not status["vault_problem"]
-    for host, found in status["hosts"].items():
-        yield "host_up", {"host": host}, not found["problem"]
-        for name, lane in found["lanes"].items():
-            labels = {"host": host, "lane": name}
-            yield "lane_healthy", labels, lane["health"] == "ok"
-            yield "lane_behind_vault", labels, lane["behind_vault"]
-            yield "lane_secret_age_seconds", labels, lane["secret_age_seconds"]
-        for name, agent in found["agents"].items():
-            labels = {"host": host, "agent": name}
-            yield "agent_healthy", labels, agent["health"] == "ok"
-            yield "agent_paused", labels, agent["paused"]
-            yield from ((f"agent_{queue}", labels, len(agent[queue])) for queue in QUEUES)
-
-
-def _program(site: Site, host: str) -> str:
-    lanes = {x.name: {"credential": x.credential, "socket": x.socket} for x in layout.lanes_on(site, host)}
-    agents = {
-        agent.name: {
-            "units": [*agent.gate_socket_units, agent.gate_service, *agent.gateway_units],
-            "user": agent.gate_user,
-            "argv": [layout.GATE, "held", agent.gate_config],
-        }
-        for agent in layout.agents_on(site, host)
-    }
-    ask = {"manifest": layout.MANIFEST, "lanes": lanes, "agents": agents}
-    return bundle.program("sendless.host.root.apply.status", ask)
+    lanes = {lane.name: LaneQuery(lane.credential, lane.socket) for lane in target.lanes}
+    return StatusRequest(layout.MANIFEST, lanes, {agent.name: query(agent) for agent in target.agents})
 
 
 def _in_vault(site: Site, store: Store, lane: Lane) -> tuple[str, float | None]:
@@ -99,39 +80,36 @@ def _in_vault(site: Site, store: Store, lane: Lane) -> tuple[str, float | None]:
     return hashlib.sha256(text.encode()).hexdigest(), written.timestamp() if written else None
 
 
-def _host(found: Any, stored: dict[str, tuple[str, float | None]]) -> Status:
+def _host(found: HostStatus | SendlessError, stored: dict[str, tuple[str, float | None]]) -> Status:
     if isinstance(found, SendlessError):
         return {"problem": str(found), "kit_version": None, "lanes": {}, "agents": {}, "record": []}
-    lanes = {name: _lane(lane, *stored.get(name, (None, None))) for name, lane in found["lanes"].items()}
     return {
         "problem": None,
-        **found,
-        "lanes": lanes,
-        "agents": {n: _agent(x) for n, x in found["agents"].items()},
+        "kit_version": found.kit_version,
+        "lanes": {name: _lane(lane, *stored.get(name, (None, None))) for name, lane in found.lanes.items()},
+        "agents": {name: _agent(agent) for name, agent in found.agents.items()},
+        "record": found.rotations,
     }
 
 
-def _lane(found: Status, digest: str | None, written: float | None) -> Status:
-    behind = digest and digest != found["digest"]
-    since = written if written and not behind else found["delivered"]
+def _lane(lane: LaneStatus, vault_sha256: str | None, written: float | None) -> Status:
+    behind = vault_sha256 and vault_sha256 != lane.credential_sha256
+    since = written if written and not behind else lane.credential_mtime
     return {
-        "health": HEALTH.get(found["code"], "failing"),
-        "problem": found["problem"],
-        "gog_version": found["gog_version"],
-        "secret_age_seconds": max(0, int(time.time() - since))
-        if since and found["code"] != "waiting"
-        else None,
+        "health": HEALTH.get(lane.code, "failing"),
+        "problem": lane.problem,
+        "gog_version": lane.gog_version,
+        "secret_age_seconds": max(0, int(time.time() - since)) if since and lane.code != "waiting" else None,
         "behind_vault": behind,
     }
 
 
-def _agent(found: Status) -> Status:
-    ledger = found["ledger"]
-    down = "" if found["paused"] or not found["down"] else f"Not running: {', '.join(found['down'])}."
-    problem = down or ledger.get("problem") or ledger.get("refusal")
+def _agent(agent: AgentStatus) -> Status:
+    down = "" if agent.paused else ", ".join(agent.inactive_units)
+    problem = f"Not running: {down}." if down else agent.queues.problem
     return {
-        "health": "down" if problem else "paused" if found["paused"] else "ok",
+        "health": "down" if problem else "paused" if agent.paused else "ok",
         "problem": problem,
-        "paused": found["paused"],
-        **{queue: ledger.get(queue, []) for queue in QUEUES},
+        "paused": agent.paused,
+        **{queue: agent.queues.output.get(queue, []) for queue in QUEUES},
     }

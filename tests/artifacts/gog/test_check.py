@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from sendless.cli import cli
-from sendless.converge.deploy_inputs import gather
+from sendless.converge.deploy_inputs import gather_inputs
 from sendless.site.load import load_site
 from tests.artifacts.gog.files import build
 from tests.site.sample import PINS, edited
@@ -46,7 +46,7 @@ def test_check_names_a_waiting_lane_and_shows_no_secret():
 
 
 def test_supplies_hold_what_the_hosts_need(site_file):
-    supplies = gather(load_site(site_file), ["mail1"])
+    supplies = gather_inputs(load_site(site_file), ["mail1"])
     assert supplies.builds["x86_64", "draft"] == site_file.with_name("artifacts") / "gog-draft"
     assert supplies.lanes["checked-read"].refresh_token == "CANARY-token"
     assert supplies.agent_secrets == {"assistant": {"MODEL_KEY": "CANARY-key"}}

@@ -3,7 +3,7 @@
 from sendless.audit.claim import Claim
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
-from sendless.converge.approvers import FIRST_PERSON, NOBODY
+from sendless.converge.preflight import FIRST_LOGIN_UID, NOBODY_UID
 
 
 @control(
@@ -57,7 +57,7 @@ def test_approvers_are_people_and_nobody_else_is_one(evidence: Evidence, claim: 
             claim.that(False, f"there is no user {login}")
             continue
         shared = f", as does {', '.join(account.namesakes)}" if account.namesakes else ""
-        ordinary = account.uid >= FIRST_PERSON and account.uid != NOBODY
+        ordinary = account.uid >= FIRST_LOGIN_UID and account.uid != NOBODY_UID
         claim.that(ordinary and not shared, f"{login} has uid {account.uid}{shared}")
     for group, approvers in groups.items():
         members = evidence.accounts.members.get(group, [])

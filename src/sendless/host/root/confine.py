@@ -18,19 +18,19 @@ from sendless.host.common import mailers
 
 SET_ASIDE = Path("/var/lib/sendless-set-aside")
 
-POSTFIX_INLETS = ("/var/spool/postfix/maildrop", "/var/spool/postfix/public")
+POSTFIX_QUEUES = ("/var/spool/postfix/maildrop", "/var/spool/postfix/public")
 ACL_USER = 2
 
 Gap = tuple[str, Callable[[], object]]
 
 
 def gaps(user: str) -> Iterator[Gap]:
-    """Each thing left to do, with the way to do it. The user need not exist yet."""
+    """A summary of each open gap, with the function that closes it. The user need not exist yet."""
     uid = next((entry.pw_uid for entry in pwd.getpwall() if entry.pw_name == user), None)
     for ranges in (Path("/etc/subuid"), Path("/etc/subgid")):
-        yield from _unlisted(ranges, rf"({re.escape(user)}|{uid}):.*", user)
+        yield from _remove_entry(ranges, rf"({re.escape(user)}|{uid}):.*", user)
     for scheduler in ("cron", "at"):
-        yield from _unlisted(Path(f"/etc/{scheduler}.allow"), rf"\s*{re.escape(user)}\s*", user)
+        yield from _remove_entry(Path(f"/etc/{scheduler}.allow"), rf"\s*{re.escape(user)}\s*", user)
     # at.deny belongs to its package, and dpkg would stop to ask about one that was there first.
     for deny in (Path("/etc/cron.deny"), *Path("/etc").glob("at.deny")):
         if user not in _lines(deny):
@@ -47,8 +47,8 @@ def gaps(user: str) -> Iterator[Gap]:
         )
     # What is under /usr/local came from no package. That is for a person to look at, so the audit reports it.
     packaged = (path for path in mailers.installed() if not path.startswith("/usr/local/"))
-    for mailer in (*packaged, *filter(os.path.isdir, POSTFIX_INLETS)):
-        if not _shut_out(uid, mailer):
+    for mailer in (*packaged, *filter(os.path.isdir, POSTFIX_QUEUES)):
+        if not _acl_denies(uid, mailer):
             yield f"close {mailer} to {user}", partial(_run, "setfacl", "-m", f"u:{user}:---", mailer)
 
 
@@ -60,7 +60,7 @@ def set_aside(path: Path) -> None:
     shutil.move(path, destination)
 
 
-def _unlisted(path: Path, entry: str, user: str) -> Iterator[Gap]:
+def _remove_entry(path: Path, entry: str, user: str) -> Iterator[Gap]:
     kept = [line for line in _lines(path) if not re.fullmatch(entry, line)]
     if kept != _lines(path):
         yield f"take {user} out of {path}", partial(_rewrite, path, kept)
@@ -80,7 +80,7 @@ def _rewrite(path: Path, lines: list[str]) -> None:
     staged.replace(path)
 
 
-def _shut_out(uid: int | None, path: str) -> bool:
+def _acl_denies(uid: int | None, path: str) -> bool:
     if "system.posix_acl_access" not in os.listxattr(path):
         return False
     entries = struct.iter_unpack("<HHI", os.getxattr(path, "system.posix_acl_access")[4:])

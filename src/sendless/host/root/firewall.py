@@ -1,7 +1,7 @@
 """Hold the kit's nftables table.
 
 A table with the `owner` flag belongs to the process that made it. `nft flush ruleset`, which
-nftables.service runs on every start, reload and stop, passes it by, so there is never a moment without it.
+nftables.service runs on every start, reload and stop, skips it, so the ports are never open.
 """
 
 import ctypes

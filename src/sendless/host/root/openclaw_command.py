@@ -1,4 +1,4 @@
-"""Run OpenClaw's own command beside an agent's gateway: as its user, in its environment and its sandbox.
+"""Run OpenClaw's own command with the user, environment and sandbox of an agent's gateway.
 
 sudo sendless-openclaw AGENT ARGS...
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 
 UNITS = Path("/etc/systemd/system")
 # How the gateway itself is started and restarted. Every other line of its service holds for the command too.
-NOT_FOR_A_COMMAND = ("Type=", "Exec", "Restart", "SuccessExitStatus=", "TimeoutStopSec=", "#")
+GATEWAY_ONLY = ("Type=", "Exec", "Restart", "SuccessExitStatus=", "TimeoutStopSec=", "#")
 
 
 def command(unit: str, text: str, arguments: list[str]) -> list[str]:
@@ -20,7 +20,7 @@ def command(unit: str, text: str, arguments: list[str]) -> list[str]:
     settings = [
         *(line for line in _section(text, "[Unit]") if line.startswith("BindsTo=")),
         f"JoinsNamespaceOf={unit}",  # OpenClaw's locks are in the gateway's private /tmp
-        *(line for line in service if not line.startswith(NOT_FOR_A_COMMAND)),
+        *(line for line in service if not line.startswith(GATEWAY_ONLY)),
     ]
     return [
         *("systemd-run", "--pty", "--pipe", "--wait", "--quiet", "--collect", "--service-type=exec"),

@@ -1,1 +1,1 @@
-"""The half of a run that happens on the host, as root. Standard library only; sent with each command."""
+"""The host's half of apply and the operators' commands. It is sent with each command and never installed."""

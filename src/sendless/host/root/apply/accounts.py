@@ -3,81 +3,101 @@
 import grp
 import pwd
 import subprocess
-from contextlib import suppress
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 from sendless.host.root import confine
 from sendless.host.root.apply import system, undo
+from sendless.host.root.apply.step import BatchStep, Step
 from sendless.host.root.apply.system import APT, run
 
-Step = dict[str, Any]
+
+@dataclass(frozen=True)
+class InstallPackage(BatchStep):
+    name: str
+
+    @classmethod
+    def run_batch(cls, steps: Sequence[Self]) -> None:
+        names, before = [step.name for step in steps], set(system.installed_packages())
+        undo.note_packages(names, [])
+        try:
+            run(*APT, "install", *names)
+        except subprocess.CalledProcessError:  # The package lists may be stale, or dpkg was interrupted.
+            system.try_run("dpkg", "--configure", "--pending")
+            system.try_run(*APT, "update")
+            run(*APT, "install", *names)
+        undo.note_packages(names, [name for name in system.installed_packages() if name not in before])
 
 
-def packages(steps: list[Step]) -> None:
-    names, before = [step["name"] for step in steps], set(system.packages())
-    install = (*APT, "install", *names)
-    undo.packages(names, [])
-    try:
-        run(*install)
-    except subprocess.CalledProcessError:  # The package lists may be old or missing, or dpkg was interrupted.
-        with suppress(subprocess.CalledProcessError):
-            run("dpkg", "--configure", "--pending")
-        with suppress(subprocess.CalledProcessError):
-            run(*APT, "update")
-        run(*install)
-    undo.packages(names, [name for name in system.packages() if name not in before])
+@dataclass(frozen=True)
+class EnsureGroup(Step):
+    """Create the group, or take out every member that is not in `allowed`."""
+
+    name: str
+    allowed: tuple[str, ...]
+
+    def run(self) -> None:
+        undo.note_group(self.name)
+        try:
+            members = grp.getgrnam(self.name).gr_mem
+        except KeyError:
+            run("groupadd", "--system", self.name)
+        else:
+            run("gpasswd", "--members", ",".join(x for x in members if x in self.allowed), self.name)
 
 
-def group(step: Step) -> None:
-    undo.group(step["name"])
-    try:
-        members = grp.getgrnam(step["name"]).gr_mem
-    except KeyError:
-        run("groupadd", "--system", step["name"])
-    else:
-        run(
-            "gpasswd",
-            "--members",
-            ",".join(name for name in members if name in step["members"]),
-            step["name"],
-        )
+@dataclass(frozen=True)
+class AddToGroup(Step):
+    user: str
+    group: str
+
+    def run(self) -> None:
+        run("gpasswd", "--add", self.user, self.group)
 
 
-def enlist(step: Step) -> None:
-    run("gpasswd", "--add", step["user"], step["name"])
+@dataclass(frozen=True)
+class EnsureUser(Step):
+    name: str
+    home: str
+    groups: tuple[str, ...]
+    shell: str
+
+    def run(self) -> None:
+        undo.note_user(self.name)
+        groups = ",".join(self.groups)
+        options = ("--gid", self.name, "--groups", groups, "--shell", self.shell, "--password", "!")
+        try:
+            pwd.getpwnam(self.name)
+        except KeyError:  # A system user gets no subordinate ids.
+            run("useradd", "--system", "--no-create-home", "--home-dir", self.home, *options, self.name)
+        else:
+            run("usermod", *options, self.name)
 
 
-def user(step: Step) -> None:
-    name = step["name"]
-    undo.user(name)
-    exactly = (
-        "--gid",
-        name,
-        "--groups",
-        ",".join(step["groups"]),
-        "--shell",
-        step["shell"],
-        "--password",
-        "!",
-    )
-    try:
-        pwd.getpwnam(name)
-    except KeyError:  # A system user gets no subordinate ids.
-        run("useradd", "--system", "--no-create-home", "--home-dir", step["home"], *exactly, name)
-    else:
-        run("usermod", *exactly, name)
+@dataclass(frozen=True)
+class ConfineUser(BatchStep):
+    name: str
+
+    @classmethod
+    def run_batch(cls, steps: Sequence[Self]) -> None:
+        users = sorted({step.name for step in steps})
+        for name in users:
+            undo.note_confinement(name)
+        confine.main(users)
 
 
-def confinement(steps: list[Step]) -> None:
-    users = sorted({step["user"] for step in steps})
-    for name in users:
-        undo.confinement(name)
-    confine.main(users)
+@dataclass(frozen=True)
+class RemoveUser(Step):
+    name: str
+
+    def run(self) -> None:
+        system.delete_user(self.name)
 
 
-def remove_user(step: Step) -> None:
-    system.delete_user(step["name"])
+@dataclass(frozen=True)
+class RemoveGroup(Step):
+    name: str
 
-
-def remove_group(step: Step) -> None:
-    system.delete_group(step["name"])
+    def run(self) -> None:
+        system.delete_group(self.name)

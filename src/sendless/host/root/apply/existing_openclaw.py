@@ -1,6 +1,6 @@
-"""What an OpenClaw that was set up without the kit has left on a host. Runs there; standard library only.
+"""What an OpenClaw that was set up without the kit has left on a host.
 
-An agent's home is hostile ground for root, so only names are read in it, and only plain ones are reported.
+The agent controls its home, so root reads only file names there, and reports only those that match a pattern.
 """
 
 import base64
@@ -20,38 +20,38 @@ UNIT = re.compile(r"(openclaw|clawdbot)[\w.-]{0,60}\.service", re.ASCII)
 KEYRINGS = (".local/share/gogcli/keyring", ".config/gogcli/keyring")
 ENCODED_KEY = "_gogcli_key_v1_"
 TOKEN_KEY = re.compile(r"token:(?:[\w.-]+:)?([\w.+'-]{1,64}@[\w.-]{1,100})", re.ASCII)
-MOST_NAMES = 1000
+MAX_NAMES = 1000
 LISTENING = "0A"
 
 
 @dataclass(frozen=True)
-class Earlier:
+class ExistingOpenClaw:
     user_units: list[str] = field(default_factory=list)  # that the user's service manager may still run
     system_units: list[str] = field(default_factory=list)  # that run as the user, now or at boot
     sudoers: str | None = None  # a file of rules for this user and no other
     keyrings: dict[str, list[str]] = field(default_factory=dict)  # gog's, with the accounts in each
-    listener: int | None = None  # the uid that holds the gateway's port
+    port_holder: int | None = None  # the uid that holds the gateway's port
 
 
-def survey(name: str, port: int) -> Earlier:
+def detect(name: str, port: int) -> ExistingOpenClaw:
     try:
         user = pwd.getpwnam(name)
     except KeyError:
-        return Earlier(listener=_listener(port))
+        return ExistingOpenClaw(port_holder=_port_holder(port))
     masked = os.path.realpath(f"/etc/systemd/system/user@{user.pw_uid}.service") == os.devnull
     keyrings = {path: _names(path) for path in (f"{user.pw_dir}/{folder}" for folder in KEYRINGS)}
-    return Earlier(
+    return ExistingOpenClaw(
         user_units=[] if masked else _units(f"{user.pw_dir}/.config/systemd/user"),
         system_units=list(_system_units(name)),
         sudoers=_sudoers(name),
         keyrings={path: sorted(set(_accounts(keys))) for path, keys in keyrings.items() if keys},
-        listener=_listener(port),
+        port_holder=_port_holder(port),
     )
 
 
 def _names(folder: str) -> list[str]:
     with suppress(OSError), os.scandir(folder) as entries:
-        return sorted(entry.name for entry in islice(entries, MOST_NAMES) if not entry.name.startswith("."))
+        return sorted(entry.name for entry in islice(entries, MAX_NAMES) if not entry.name.startswith("."))
     return []
 
 
@@ -82,7 +82,7 @@ def _accounts(keys: list[str]) -> Iterator[str]:
                 yield token[1]
 
 
-def _listener(port: int) -> int | None:
+def _port_holder(port: int) -> int | None:
     for table in Path("/proc/net").glob("tcp*"):
         for row in map(str.split, table.read_text().splitlines()[1:]):
             if row[3] == LISTENING and row[1].endswith(f":{port:04X}"):

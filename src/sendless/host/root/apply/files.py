@@ -1,54 +1,101 @@
-"""Steps that change files. A file is written beside its place, checked there, and renamed."""
+"""Steps that change files. A file is written under a temporary name, checked there, and renamed."""
 
 import grp
-import json
 import os
 import pwd
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from sendless.host.common import probe
 from sendless.host.common.lane_config import Build
+from sendless.host.common.remote_call import Problem
 from sendless.host.root.apply import system, undo, vendor
-from sendless.host.root.apply.system import Problem
+from sendless.host.root.apply.step import Step, UploadStep
 from sendless.host.root.confine import set_aside
 
-Step = dict[str, Any]
-VALIDATE_SECONDS = 180
+
+@dataclass(frozen=True)
+class Destination:
+    path: str
+    owner: str
+    group: str
+    mode: int
+
+    def set_access(self, descriptor: int) -> None:
+        for attribute in system.ACCESS_XATTRS.intersection(os.listxattr(descriptor)):
+            os.removexattr(descriptor, attribute)
+        os.fchown(descriptor, pwd.getpwnam(self.owner).pw_uid, grp.getgrnam(self.group).gr_gid)
+        os.fchmod(descriptor, self.mode)
+
+    @contextmanager
+    def staged(self, content: Iterable[bytes]) -> Iterator[Path]:
+        """Yield the whole file under a temporary name. It takes its real name only if the block succeeds."""
+        path = Path(self.path)
+        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=system.STAGED, suffix=path.suffix)
+        try:
+            with open(descriptor, "wb") as new:
+                new.writelines(content)
+                new.flush()
+                self.set_access(descriptor)
+                os.fsync(descriptor)
+            yield Path(name)
+            if path.is_dir() and not path.is_symlink():
+                set_aside(path)
+            os.replace(name, path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+
+    def write(self, content: bytes) -> None:
+        with self.staged([content]):
+            pass
 
 
-def directory(step: Step) -> None:
-    path = Path(step["path"])
-    if path.is_symlink() or (path.exists() and not path.is_dir()):
-        set_aside(path)
-    undo.directory(path, step["owner"])
-    path.mkdir(mode=0o700, exist_ok=True)
-    if step["path"].startswith(system.DATA) and step["owner"] != "root" and path.stat().st_uid == 0:
-        # Data that went to root when its user was removed.
-        owners = f"{step['owner']}:{step['group']}"
-        system.run("chown", "--recursive", "--no-dereference", "--from=root", owners, str(path))
-    descriptor = os.open(path, os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        _own(descriptor, step)
-    finally:
-        os.close(descriptor)
+@dataclass(frozen=True)
+class EnsureDirectory(Step):
+    to: Destination
+
+    def run(self) -> None:
+        to, path = self.to, Path(self.to.path)
+        if path.is_symlink() or (path.exists() and not path.is_dir()):
+            set_aside(path)
+        undo.note_directory(path, to.owner)
+        path.mkdir(mode=0o700, exist_ok=True)
+        if to.path.startswith(system.DATA) and to.owner != "root" and path.stat().st_uid == 0:
+            # This data went to root when its user was removed.
+            owners = f"{to.owner}:{to.group}"
+            system.run("chown", "--recursive", "--no-dereference", "--from=root", owners, to.path)
+        descriptor = os.open(path, os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            to.set_access(descriptor)
+        finally:
+            os.close(descriptor)
 
 
-def file(step: Step, content: Iterable[bytes]) -> None:
-    with staged(step, content) as new:
-        _check_digest(new, step)
+@dataclass(frozen=True)
+class WriteFile(UploadStep):
+    to: Destination
+    sha256: str
+
+    def receive(self, content: Iterator[bytes]) -> None:
+        with self.to.staged(content) as new:
+            if (found := system.sha256_of(new)) != self.sha256:
+                raise Problem(f"it arrived with SHA-256 {found}, not {self.sha256}. Run this again.")
+            self.before_rename(new)
+
+    def before_rename(self, new: Path) -> None:
+        """A subclass may raise `Problem` here, which leaves the old file in place."""
 
 
-def gog_build(step: Step, content: Iterable[bytes]) -> None:
-    nobody = pwd.getpwnam("nobody")
-    with staged(step, content) as new:
-        _check_digest(new, step)
-        build = Build(**step["build"] | {"path": str(new)})
+@dataclass(frozen=True)
+class InstallGogBuild(WriteFile):
+    build: Build
+
+    def before_rename(self, new: Path) -> None:
+        nobody, build = pwd.getpwnam("nobody"), replace(self.build, path=str(new))
         with probe.runner(build, nobody.pw_uid, [nobody.pw_gid, new.stat().st_gid]) as run:
             faults = probe.faults(build, probe.observe(build.kind, run))
         if faults:
@@ -56,78 +103,51 @@ def gog_build(step: Step, content: Iterable[bytes]) -> None:
             raise Problem(f"{faults[0].sentence} {fix}")
 
 
-def openclaw_config(step: Step, content: Iterable[bytes]) -> None:
-    user = pwd.getpwnam(step["user"])
-    with staged(step, content) as new, tempfile.TemporaryDirectory() as scratch:
-        _check_digest(new, step)
-        os.chown(scratch, user.pw_uid, user.pw_gid)
-        apart = {"HOME": scratch, "OPENCLAW_STATE_DIR": scratch, "OPENCLAW_CONFIG_PATH": str(new)}
-        validate = [step["command"], "config", "validate", "--json"]
-        done = system.run_as(step["user"], validate, VALIDATE_SECONDS, env=step["environment"] | apart)
-        if done.returncode:
-            raise Problem(f"OpenClaw refuses it: {_complaint(done)}. Correct the agent's settings file.")
+@dataclass(frozen=True)
+class UnpackWheels(Step):
+    wheels: str
+    path: str
+
+    def run(self) -> None:
+        with staged_folder(Path(self.path)) as new:
+            vendor.unpack(Path(self.wheels), new)
 
 
-def unpack(step: Step) -> None:
-    path = Path(step["path"])
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=system.STAGED) as scratch:
-        vendor.unpack(Path(step["wheels"]), Path(scratch, "new"))
-        if os.path.lexists(path):
-            path.rename(Path(scratch, "old"))
-        Path(scratch, "new").rename(path)
+@dataclass(frozen=True)
+class Remove(Step):
+    path: str
+
+    def run(self) -> None:
+        path = Path(self.path)
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
-def remove(step: Step) -> None:
-    path = Path(step["path"])
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
+@dataclass(frozen=True)
+class RemoveEmptyFolders(Step):
+    path: str
+
+    def run(self) -> None:
+        system.run("find", self.path, "-depth", "-type", "d", "-empty", "-delete")
 
 
-def prune(step: Step) -> None:
-    system.run("find", step["path"], "-depth", "-type", "d", "-empty", "-delete")
+@dataclass(frozen=True)
+class SetAside(Step):
+    path: str
 
-
-def stray(step: Step) -> None:
-    set_aside(Path(step["path"]))
+    def run(self) -> None:
+        set_aside(Path(self.path))
 
 
 @contextmanager
-def staged(step: Step, content: Iterable[bytes]) -> Iterator[Path]:
-    """Yield the whole file under a temporary name. It takes its real name only if the block succeeds."""
-    path = Path(step["path"])
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=system.STAGED, suffix=path.suffix)
-    try:
-        with open(descriptor, "wb") as new:
-            new.writelines(content)
-            new.flush()
-            _own(descriptor, step)
-            os.fsync(descriptor)
-        yield Path(name)
-        if path.is_dir() and not path.is_symlink():
-            set_aside(path)
-        os.replace(name, path)
-    finally:
-        Path(name).unlink(missing_ok=True)
-
-
-def _own(descriptor: int, step: Step) -> None:
-    for grant in system.GRANTS.intersection(os.listxattr(descriptor)):
-        os.removexattr(descriptor, grant)
-    os.fchown(descriptor, pwd.getpwnam(step["owner"]).pw_uid, grp.getgrnam(step["group"]).gr_gid)
-    os.fchmod(descriptor, step["mode"])
-
-
-def _check_digest(new: Path, step: Step) -> None:
-    if (found := system.digest(new)) != step["sha256"]:
-        raise Problem(f"it arrived with SHA-256 {found}, not {step['sha256']}. Run this again.")
-
-
-def _complaint(done: "subprocess.CompletedProcess[str]") -> str:
-    try:
-        return "; ".join(
-            f"{issue['path']}: {issue['message']}" for issue in json.loads(done.stdout)["issues"]
-        )
-    except (ValueError, KeyError, TypeError):
-        return " ".join((done.stderr or done.stdout).split())[-300:]
+def staged_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder, which replaces `path` if the block succeeds."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=system.STAGED) as scratch:
+        new = Path(scratch, "new")
+        new.mkdir()
+        yield new
+        if os.path.lexists(path):
+            path.rename(Path(scratch, "old"))
+        new.rename(path)

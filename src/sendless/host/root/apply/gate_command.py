@@ -1,30 +1,36 @@
-"""Run a gate's own command as the gate's user, since root must not make files in its ledger's folder."""
+"""Run one of `sendless-gate`'s commands as the gate's user, since root must make no file in its folder."""
 
 import json
 import subprocess
+from dataclasses import dataclass, field
 from typing import Any
 
 from sendless.host.root.apply import system
 
-REFUSED = 2
-SECONDS = 100
+BAD_ARGUMENTS = 2
+TIMEOUT = 100
 
 
-def main(ask: dict[str, Any]) -> int:
-    system.prepare()
-    print(json.dumps(run(ask["user"], ask["argv"])))
-    return 0
+@dataclass(frozen=True)
+class GateCommand:
+    user: str
+    argv: tuple[str, ...]
 
 
-def run(user: str, argv: list[str]) -> dict[str, Any]:
-    """What it printed, or else a `refusal` of the arguments or a `problem`."""
+@dataclass(frozen=True)
+class GateReply:
+    output: dict[str, Any] = field(default_factory=dict)  # the JSON that it printed
+    problem: str | None = None
+    bad_arguments: bool = False
+
+
+def run_gate_command(command: GateCommand) -> GateReply:
     try:
-        done = system.run_as(user, argv, SECONDS)
+        done = system.run_as(command.user, command.argv, TIMEOUT)
     except (KeyError, OSError, subprocess.TimeoutExpired):
-        return {
-            "problem": "the agent's gate is not installed there, or does not answer. Run `sendless apply`."
-        }
+        missing = "the agent's gate is not installed there, or does not answer. Run `sendless apply`."
+        return GateReply(problem=missing)
     if done.returncode == 0:
-        return dict(json.loads(done.stdout))
-    said = "".join(done.stderr.strip().splitlines()[-1:]).removeprefix("sendless-gate: ")
-    return {"refusal" if done.returncode == REFUSED else "problem": said or "the gate's command failed."}
+        return GateReply(json.loads(done.stdout))
+    message = "".join(done.stderr.strip().splitlines()[-1:]).removeprefix("sendless-gate: ")
+    return GateReply({}, message or "the gate's command failed.", done.returncode == BAD_ARGUMENTS)

@@ -1,58 +1,77 @@
-"""The step that installs the pinned folder on a host. Standard library only."""
+"""Steps that install OpenClaw and its config. OpenClaw itself runs on each before it takes its name."""
 
+import json
 import os
 import pwd
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from sendless.host.common import tree_digest
+from sendless.host.common.remote_call import Problem
 from sendless.host.root.apply import system
-from sendless.host.root.apply.system import Problem
+from sendless.host.root.apply.files import WriteFile, staged_folder
+from sendless.host.root.apply.step import UploadStep
 
-PROBE_SECONDS = 180
-
-
-def install(step: dict[str, Any], content: Iterable[bytes]) -> None:
-    """The folder takes its name only once it has its digest and has run, so one that is there is whole."""
-    path = Path(step["path"])
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=system.STAGED) as scratch:
-        new = Path(scratch, "new")
-        new.mkdir()
-        _unpack(content, new)
-        if (found := tree_digest.digest(str(new))) != step["sha256"]:
-            raise Problem(
-                f"it has the digest {found}, not {step['sha256']}. "
-                "Delete ~/.cache/sendless/openclaw on the controller, and run this again."
-            )
-        os.chmod(scratch, 0o711)
-        _probe(new / "bin/openclaw", step["version"])
-        system.run("sync", "--file-system", scratch)
-        if os.path.lexists(path):
-            path.rename(Path(scratch, "old"))
-        new.rename(path)
+TIMEOUT = 180
 
 
-def _unpack(content: Iterable[bytes], folder: Path) -> None:
+@dataclass(frozen=True)
+class InstallOpenClaw(UploadStep):
+    path: str
+    sha256: str
+    version: str
+
+    def receive(self, content: Iterator[bytes]) -> None:
+        with staged_folder(Path(self.path)) as new:
+            _extract(content, new)
+            if (found := tree_digest.digest(str(new))) != self.sha256:
+                raise Problem(
+                    f"it has the digest {found}, not {self.sha256}. "
+                    "Delete ~/.cache/sendless/openclaw on the controller, and run this again."
+                )
+            new.parent.chmod(0o711)
+            env = {"PATH": os.environ["PATH"], "HOME": pwd.getpwnam("nobody").pw_dir}
+            done = system.run_as("nobody", [f"{new}/bin/openclaw", "--version"], TIMEOUT, env=env)
+            if done.returncode or self.version not in done.stdout.split():
+                raise Problem(f"it does not run here: {_output(done)[:300]}")
+            system.run("sync", "--file-system", str(new))
+
+
+@dataclass(frozen=True)
+class WriteOpenClawConfig(WriteFile):
+    command: str
+    user: str
+    environment: dict[str, str]
+
+    def before_rename(self, new: Path) -> None:
+        user, validate = pwd.getpwnam(self.user), [self.command, "config", "validate", "--json"]
+        with tempfile.TemporaryDirectory() as scratch:
+            os.chown(scratch, user.pw_uid, user.pw_gid)
+            isolated = {"HOME": scratch, "OPENCLAW_STATE_DIR": scratch, "OPENCLAW_CONFIG_PATH": str(new)}
+            done = system.run_as(self.user, validate, TIMEOUT, env=self.environment | isolated)
+        if done.returncode:
+            try:
+                issues = "; ".join(f"{x['path']}: {x['message']}" for x in json.loads(done.stdout)["issues"])
+            except (ValueError, KeyError, TypeError):
+                issues = _output(done)[-300:]
+            raise Problem(f"OpenClaw refuses it: {issues}. Correct the agent's settings file.")
+
+
+def _extract(content: Iterable[bytes], folder: Path) -> None:
     command = ["tar", "--extract", "--gzip", "--no-same-owner", "--no-same-permissions", "-C", str(folder)]
-    with tempfile.TemporaryFile() as complaints:
-        tar = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=complaints)
-        assert tar.stdin
-        try:
+    with tempfile.TemporaryFile() as stderr:
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=stderr) as tar:
+            assert tar.stdin
             with suppress(BrokenPipeError), tar.stdin:
                 tar.stdin.writelines(content)
-        finally:
-            tar.wait()
         if tar.returncode:
-            complaints.seek(0)
-            raise subprocess.CalledProcessError(tar.returncode, command, stderr=complaints.readline())
+            stderr.seek(0)
+            raise subprocess.CalledProcessError(tar.returncode, command, stderr=stderr.readline())
 
 
-def _probe(command: Path, version: str) -> None:
-    env = {"PATH": os.environ["PATH"], "HOME": pwd.getpwnam("nobody").pw_dir}
-    done = system.run_as("nobody", [str(command), "--version"], PROBE_SECONDS, env=env)
-    if done.returncode or version not in done.stdout.split():
-        raise Problem(f"it does not run here: {' '.join((done.stderr or done.stdout).split())[:300]}")
+def _output(done: "subprocess.CompletedProcess[str]") -> str:
+    return " ".join((done.stderr or done.stdout).split())

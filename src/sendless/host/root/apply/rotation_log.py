@@ -7,29 +7,27 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from sendless.host.root.apply.system import Problem
+from sendless.host.common.remote_call import Problem
 
 FORMAT = 1
 FOLDER = Path("/var/log/sendless")
-RECORD = FOLDER / "rotations.jsonl"
+FILE = FOLDER / "rotations.jsonl"
 
 
-def append(what: str, name: str, by: str, **more: object) -> None:
-    """`by` is the controller's word for who ran the command. `login` is the host's own."""
+def append(what: str, name: str, operator: str) -> None:
+    """`operator` is who the controller says ran the command. `login` is who the host saw."""
     time = datetime.now(UTC).isoformat(timespec="seconds")
-    entry = {"format": FORMAT, "time": time, "what": what, "name": name, "by": by}
+    entry = {"format": FORMAT, "time": time, "what": what, "name": name, "by": operator}
     FOLDER.mkdir(mode=0o700, exist_ok=True)
-    with RECORD.open("a+b") as file:
+    with FILE.open("a+b") as file:
         file.seek(max(file.tell() - 1, 0))
         torn = file.read() not in (b"", b"\n")  # by a full disk
-        file.write(
-            b"\n" * torn + json.dumps(entry | {"login": os.environ["SUDO_USER"], **more}).encode() + b"\n"
-        )
+        file.write(b"\n" * torn + json.dumps(entry | {"login": os.environ["SUDO_USER"]}).encode() + b"\n")
         file.flush()
         os.fsync(file.fileno())
 
 
-def read(path: Path = RECORD) -> list[dict[str, Any]]:
+def read(path: Path = FILE) -> list[dict[str, Any]]:
     entries = []
     for line in path.read_bytes().splitlines() if path.exists() else ():
         with suppress(ValueError):

@@ -1,57 +1,86 @@
-"""Steps that put a secret into place. The record comes just before the rename, so no swap lacks one."""
+"""Steps that install a secret. The rotation log is written just before the rename, so it misses no swap."""
 
 import json
 import secrets
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sendless.host.common.lane_config import CREDENTIAL_NAME
-from sendless.host.root.apply import files, rotation_log, system
+from sendless.host.root.apply import rotation_log, system
+from sendless.host.root.apply.files import Destination, WriteFile
+from sendless.host.root.apply.step import Step, UploadStep
 
-Step = dict[str, Any]
+Credential = dict[str, Any]
 PARTS = {"client": ("client_id", "client_secret"), "token": ("refresh_token",)}
 
 
-def credential(step: Step, content: Iterable[bytes]) -> None:
-    plain, old = b"".join(content), stored(step["path"])
-    new = json.loads(plain)
-    with files.staged(step, [encrypted(plain)]):
-        for what, keys in PARTS.items():
-            if old and any(old[key] != new[key] for key in keys):
-                rotation_log.append(what, step["lane"], step["by"])
+@dataclass(frozen=True)
+class LogRotation(Step):
+    what: str
+    name: str
+    operator: str
+
+    def run(self) -> None:
+        rotation_log.append(self.what, self.name, self.operator)
 
 
-def encrypted_file(step: Step, content: Iterable[bytes]) -> None:
-    with files.staged(step, [encrypted(b"".join(content), step["name"])]):
-        pass
+@dataclass(frozen=True)
+class WriteLaneCredential(UploadStep):
+    to: Destination
+    lane: str
+    operator: str
+
+    def receive(self, content: Iterator[bytes]) -> None:
+        plain, old = b"".join(content), _read_credential(self.to.path)
+        new = json.loads(plain)
+        with self.to.staged([encrypt(plain)]):
+            for what, keys in PARTS.items():
+                if old and any(old[key] != new[key] for key in keys):
+                    rotation_log.append(what, self.lane, self.operator)
 
 
-def recorded_file(step: Step, content: Iterable[bytes]) -> None:
-    with files.staged(step, content) as staged:
-        if Path(step["path"]).is_file() and system.digest(step["path"]) != system.digest(staged):
-            rotation_log.append(step["what"], step["agent"], step["by"])
+@dataclass(frozen=True)
+class WriteEncrypted(UploadStep):
+    to: Destination
+    credential_name: str
+
+    def receive(self, content: Iterator[bytes]) -> None:
+        self.to.write(encrypt(b"".join(content), self.credential_name))
 
 
-def gateway_token(step: Step) -> None:
-    with files.staged(step, [f"OPENCLAW_GATEWAY_TOKEN={secrets.token_hex(32)}\n".encode()]):
-        pass
+@dataclass(frozen=True)
+class WriteSecretFile(WriteFile):
+    on_change: LogRotation
+
+    def before_rename(self, new: Path) -> None:
+        if Path(self.to.path).is_file() and system.sha256_of(self.to.path) != self.sha256:
+            self.on_change.run()
 
 
-def note(step: Step) -> None:
-    rotation_log.append(step["what"], step["name"], step["by"])
+@dataclass(frozen=True)
+class GenerateGatewayToken(Step):
+    to: Destination
+
+    def run(self) -> None:
+        self.to.write(f"OPENCLAW_GATEWAY_TOKEN={secrets.token_hex(32)}\n".encode())
 
 
-def encrypted(plain: bytes, name: str = CREDENTIAL_NAME) -> bytes:
-    command = ("systemd-creds", "encrypt", "--with-key=host", f"--name={name}", "-", "-")
-    return system.run(*command, stdin=plain)
+def encrypt(plain: bytes, name: str = CREDENTIAL_NAME) -> bytes:
+    return system.run("systemd-creds", "encrypt", "--with-key=host", f"--name={name}", "-", "-", stdin=plain)
 
 
-def stored(path: str | Path) -> dict[str, Any] | None:
-    """None if the credential is missing or damaged."""
+def read_credentials(paths: dict[str, str]) -> dict[str, Credential]:
+    """By lane, so that `revoke` can end them at Google while Vault is down."""
+    return {lane: found for lane, path in paths.items() if (found := _read_credential(path))}
+
+
+def _read_credential(path: str) -> Credential | None:
+    """None if it is missing or damaged."""
     try:
-        values = json.loads(system.decrypted(path))
+        values = json.loads(system.decrypt(path))
         return {key: values[key] for keys in PARTS.values() for key in keys}
     except (subprocess.CalledProcessError, ValueError, LookupError, TypeError):
         return None

@@ -1,4 +1,4 @@
-"""Describe everything that the roles compare against, in one go. Changes nothing."""
+"""Read, in one call, everything on a host that the roles are compared with. Changes nothing."""
 
 import fcntl
 import glob
@@ -14,13 +14,15 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from sendless.host.common.remote_call import Problem
 from sendless.host.root import confine
 from sendless.host.root.apply import existing_openclaw, system, undo, vendor
+from sendless.host.root.apply.facts import NodeFacts, Snapshot, UnitFacts, UserFacts
 
 MANIFEST_FORMAT = 1
 RUN_STDIN = "import sys; exec(sys.stdin.buffer.read())"
@@ -28,152 +30,145 @@ KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFSOCK: "socket
 UNIT_PROPERTIES = "ActiveState,UnitFileState,NeedDaemonReload,InactiveExitTimestampMonotonic,MainPID,User"
 
 
-def main(ask: dict[str, Any]) -> int:
-    system.prepare()
-    try:
-        with system.locked(fcntl.LOCK_SH) as last_run:
-            print(json.dumps(_snapshot(ask, last_run.read())))
-    except system.Problem as problem:
-        print(json.dumps({"problem": str(problem)}))
-    return 0
+@dataclass(frozen=True)
+class SnapshotRequest:
+    agent_users: list[str]
+    gateway_ports: dict[str, int]  # by user
+    programs: list[str]  # to look for
+    trees: list[str]  # listed recursively
+    opaque: list[str]  # folders in `trees` whose contents are not listed
+    globs: list[str]
+    unit_glob: str
+    manifest: str
+    wheels: str
+    vendor: str
+    extra_script: str  # a read-only script that runs at the same time, to save a round trip
 
 
-def _snapshot(ask: dict[str, Any], last_run: str) -> dict[str, Any]:
-    release = platform.freedesktop_os_release()
-    booted = os.path.isdir("/run/systemd/system")
-    users, made = _users(), made_by(Path(ask["manifest"]))
-    homes = [users[user]["home"] if user in users else f"/home/{user}" for user in ask["users"]]
-    paths = {*homes, *made, *_found(ask["trees"], ask["patterns"], ask["whole"])}
-    with ThreadPoolExecutor() as pool:
-        beside = pool.submit(_printed_by, json.loads(sys.stdin.buffer.readline()))
-        units = pool.submit(_units, ask["units"] if booted else "")
-        packages = pool.submit(system.packages)
-        intact = pool.submit(vendor.intact, Path(ask["wheels"]), Path(ask["vendor"]))
+def take_snapshot(request: SnapshotRequest) -> Snapshot:
+    with system.locked(fcntl.LOCK_SH) as lock_file, ThreadPoolExecutor() as pool:
+        release = platform.freedesktop_os_release()
+        booted = os.path.isdir("/run/systemd/system")
+        users, managed = _users(), manifest_paths(Path(request.manifest))
+        homes = [users[user].home if user in users else f"/home/{user}" for user in request.agent_users]
+        paths = {*homes, *managed, *_list_paths(request)}
+        extra_output = pool.submit(_run_script, request.extra_script)
+        units = pool.submit(_units, request.unit_glob if booted else "")
+        packages = pool.submit(system.installed_packages)
+        vendor_intact = pool.submit(vendor.intact, Path(request.wheels), Path(request.vendor))
         nodes = {path: node for path, node in zip(paths, pool.map(_node, paths), strict=True) if node}
-    return {
-        "system": f"{release['ID']} {release.get('VERSION_ID', '')}".strip(),
-        "arch": platform.machine(),
-        "python": "{}.{}".format(*sys.version_info),
-        "systemd": booted,
-        "login": os.environ["SUDO_USER"],
-        "last_run": last_run,
-        "packages": packages.result(),
-        "programs": [path for path in ask["programs"] if os.path.isfile(path) and os.access(path, os.X_OK)],
-        "users": users,
-        "groups": {group.gr_name: group.gr_mem for group in grp.getgrall()},
-        "gaps": {user: [summary for summary, _ in confine.gaps(user)] for user in ask["users"]},
-        "earlier": {
-            user: asdict(existing_openclaw.survey(user, port))
-            for user, port in ask["gateways"].items()
-            if booted
-        },
-        "nodes": nodes,
-        "made": made,
-        "notes": undo.pending(),
-        "vendor_intact": intact.result(),
-        "units": units.result(),
-        "beside": beside.result(),
-    }
+        gateways = request.gateway_ports.items() if booted else ()
+        return Snapshot(
+            system=f"{release['ID']} {release.get('VERSION_ID', '')}".strip(),
+            arch=platform.machine(),
+            python="{}.{}".format(*sys.version_info),
+            systemd=booted,
+            login=os.environ["SUDO_USER"],
+            last_command_id=lock_file.read(),
+            packages=frozenset(packages.result()),
+            programs=frozenset(x for x in request.programs if os.path.isfile(x) and os.access(x, os.X_OK)),
+            users=users,
+            groups={group.gr_name: group.gr_mem for group in grp.getgrall()},
+            confinement_gaps={user: [gap for gap, _ in confine.gaps(user)] for user in request.agent_users},
+            existing_openclaw={user: existing_openclaw.detect(user, port) for user, port in gateways},
+            nodes=nodes,
+            managed_paths=frozenset(managed),
+            vendor_intact=vendor_intact.result(),
+            units=units.result(),
+            undo_notes=undo.pending(),
+            extra_output=extra_output.result(),
+        )
 
 
-def _printed_by(program: str) -> Any:
-    """None if it fails. Whoever needs its answer then runs it alone, and hears why."""
-    with suppress(subprocess.CalledProcessError):
-        return (
-            json.loads(system.run(sys.executable, "-IS", "-c", RUN_STDIN, stdin=program.encode()))
-            if program
-            else None
+def manifest_paths(manifest: Path) -> list[str]:
+    """The paths of the last apply. A damaged manifest names none, and is written again."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        document = json.loads(manifest.read_bytes())
+        if document["format"] > MANIFEST_FORMAT:
+            cause = f"sendless {document['version']} wrote {manifest} in a format"
+            raise Problem(f"{cause} that this version cannot read. Upgrade sendless.")
+        return [str(path) for path in document["paths"]]
+    return []
+
+
+def _run_script(script: str) -> Any:
+    """None if it fails. The controller then runs it alone, and reports why."""
+    if script:
+        with suppress(subprocess.CalledProcessError):
+            return json.loads(system.run(sys.executable, "-IS", "-c", RUN_STDIN, stdin=script.encode()))
+    return None
+
+
+def _list_paths(request: SnapshotRequest) -> set[str]:
+    patterns = (*request.trees, *request.globs)
+    paths = {path for pattern in patterns for path in glob.glob(pattern, include_hidden=True)}
+    for tree in request.trees:
+        for folder, folders, files in os.walk(tree):
+            paths.update(os.path.join(folder, name) for name in (*folders, *files))
+            folders[:] = [name for name in folders if os.path.join(folder, name) not in request.opaque]
+    return paths
+
+
+def _node(path: str) -> NodeFacts | None:
+    with suppress(FileNotFoundError, NotADirectoryError):  # SQLite's journal files come and go.
+        info = os.lstat(path)
+        kind = KINDS.get(stat.S_IFMT(info.st_mode), "other")
+        return NodeFacts(
+            kind=kind,
+            owner=_names_by_id(pwd).get(info.st_uid, str(info.st_uid)),
+            group=_names_by_id(grp).get(info.st_gid, str(info.st_gid)),
+            mode=stat.S_IMODE(info.st_mode),
+            has_access_xattr=not system.ACCESS_XATTRS.isdisjoint(os.listxattr(path, follow_symlinks=False)),
+            sha256=_content_sha256(path) if kind == "file" and not path.startswith(system.DATA) else "",
+            ctime=info.st_ctime,
         )
     return None
 
 
-def _found(trees: list[str], patterns: list[str], whole: list[str]) -> set[str]:
-    paths = {path for pattern in (*trees, *patterns) for path in glob.glob(pattern, include_hidden=True)}
-    for tree in trees:
-        for folder, folders, files in os.walk(tree):
-            paths.update(os.path.join(folder, name) for name in (*folders, *files))
-            folders[:] = [name for name in folders if os.path.join(folder, name) not in whole]
-    return paths
-
-
-def _node(path: str) -> dict[str, Any] | None:
-    with suppress(FileNotFoundError, NotADirectoryError):  # A ledger's journal comes and goes.
-        return _described(path)
-    return None
-
-
-def _described(path: str) -> dict[str, Any]:
-    info = os.lstat(path)
-    kind = KINDS.get(stat.S_IFMT(info.st_mode), "other")
-    return {
-        "kind": kind,
-        "owner": _names(pwd).get(info.st_uid, str(info.st_uid)),
-        "group": _names(grp).get(info.st_gid, str(info.st_gid)),
-        "mode": stat.S_IMODE(info.st_mode),
-        "grants": not system.GRANTS.isdisjoint(os.listxattr(path, follow_symlinks=False)),
-        "sha256": _content_digest(path) if kind == "file" and not path.startswith(system.DATA) else "",
-        "changed": info.st_ctime,
-    }
-
-
-def _content_digest(path: str) -> str:
+def _content_sha256(path: str) -> str:
     if not path.endswith(".cred"):
-        return system.digest(path)
-    try:  # The ciphertext differs each time, so only what is inside can be compared.
-        return hashlib.sha256(system.decrypted(path)).hexdigest()
+        return system.sha256_of(path)
+    try:  # The ciphertext differs each time, so only the plaintext can be compared.
+        return hashlib.sha256(system.decrypt(path)).hexdigest()
     except subprocess.CalledProcessError:
         return ""
 
 
 @cache
-def _names(database: Any) -> dict[int, str]:
-    """Names by id. Where two share an id, the first has it, as with `ls`."""
+def _names_by_id(database: Any) -> dict[int, str]:
+    """Where two names share an id, the first has it, as with `ls`."""
     entries = database.getpwall() if database is pwd else database.getgrall()
     return {entry[2]: entry[0] for entry in reversed(entries)}
 
 
-def _users() -> dict[str, dict[str, Any]]:
-    shadow = system.passwords()
+def _users() -> dict[str, UserFacts]:
+    shadow = system.password_hashes()
     return {
-        user.pw_name: {
-            "uid": user.pw_uid,
-            "group": _names(grp).get(user.pw_gid, str(user.pw_gid)),
-            "home": os.path.realpath(user.pw_dir),
-            "shell": user.pw_shell,
-            "locked": user.pw_passwd == "x" and shadow.get(user.pw_name, "").startswith(("!", "*")),
-        }
+        user.pw_name: UserFacts(
+            uid=user.pw_uid,
+            group=_names_by_id(grp).get(user.pw_gid, str(user.pw_gid)),
+            home=os.path.realpath(user.pw_dir),
+            shell=user.pw_shell,
+            locked=user.pw_passwd == "x" and shadow.get(user.pw_name, "").startswith(("!", "*")),
+        )
         for user in pwd.getpwall()
     }
 
 
-def made_by(manifest: Path) -> list[str]:
-    """The paths of the last apply. A damaged manifest names none, and is written again."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        document = json.loads(manifest.read_bytes())
-        if document["format"] > MANIFEST_FORMAT:
-            cause = (
-                f"sendless {document['version']} wrote {manifest} in a format that this version cannot read."
-            )
-            raise system.Problem(f"{cause} Upgrade sendless.")
-        return [str(path) for path in document["paths"]]
-    return []
-
-
-def _units(pattern: str) -> dict[str, dict[str, Any]]:
-    names = system.unit_names(pattern)
+def _units(pattern: str) -> dict[str, UnitFacts]:
     booted_at = time.time() - time.monotonic()
     return {
-        name: {
-            "active": shown["ActiveState"] == "active",
-            "enabled": shown["UnitFileState"] == "enabled",
-            "started": booted_at + int(shown["InactiveExitTimestampMonotonic"]) / 1e6,
-            "stale": shown["NeedDaemonReload"] == "yes" or not _has_its_users_ids(shown),
-        }
-        for name, shown in system.show_units(names, UNIT_PROPERTIES).items()
+        name: UnitFacts(
+            active=shown["ActiveState"] == "active",
+            enabled=shown["UnitFileState"] == "enabled",
+            started=booted_at + int(shown["InactiveExitTimestampMonotonic"]) / 1e6,
+            stale=shown["NeedDaemonReload"] == "yes" or not _runs_with_current_ids(shown),
+        )
+        for name, shown in system.show_units(system.unit_names(pattern), UNIT_PROPERTIES).items()
     }
 
 
-def _has_its_users_ids(unit: dict[str, str]) -> bool:
+def _runs_with_current_ids(unit: dict[str, str]) -> bool:
     """A process keeps the groups that it started with, whatever /etc/group says later."""
     if unit.get("MainPID", "0") == "0":
         return True
@@ -183,7 +178,5 @@ def _has_its_users_ids(unit: dict[str, str]) -> bool:
     except (KeyError, OSError):
         return False
     status = dict(line.split(":", 1) for line in lines)
-    groups = {int(gid) for gid in f"{status['Gid']} {status['Groups']}".split()}
-    return int(status["Uid"].split()[1]) == user.pw_uid and groups == set(
-        os.getgrouplist(user.pw_name, user.pw_gid)
-    )
+    uid, gids = int(status["Uid"].split()[1]), set(map(int, f"{status['Gid']} {status['Groups']}".split()))
+    return uid == user.pw_uid and gids == set(os.getgrouplist(user.pw_name, user.pw_gid))

@@ -1,4 +1,4 @@
-"""How a host's lanes and agents are doing. Changes nothing, and gives digests in place of secrets."""
+"""Read the state of a host's lanes and agents. Changes nothing, and gives digests in place of secrets."""
 
 import hashlib
 import json
@@ -6,57 +6,96 @@ import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sendless.host.common import pause
 from sendless.host.common.lane_client import LaneClient
 from sendless.host.common.wire import LaneError
-from sendless.host.root.apply import gate_command, rotation_log, system
+from sendless.host.root.apply import rotation_log, system
+from sendless.host.root.apply.gate_command import GateCommand, GateReply, run_gate_command
 
-SECONDS = 70
-RECENT = 20
+LANE_TIMEOUT = 70
+RECENT_ROTATIONS = 20
 
 
-def main(ask: dict[str, Any]) -> int:
-    system.prepare()
+@dataclass(frozen=True)
+class LaneQuery:
+    credential: str
+    socket: str
+
+
+@dataclass(frozen=True)
+class AgentQuery:
+    units: tuple[str, ...]  # that should be active
+    list_queues: GateCommand
+
+
+@dataclass(frozen=True)
+class StatusRequest:
+    manifest: str
+    lanes: dict[str, LaneQuery]
+    agents: dict[str, AgentQuery]
+
+
+@dataclass(frozen=True)
+class LaneStatus:
+    credential_sha256: str | None
+    credential_mtime: float | None
+    code: str | None  # None if the lane works
+    problem: str | None
+    gog_version: str | None = None
+
+
+@dataclass(frozen=True)
+class AgentStatus:
+    paused: bool
+    inactive_units: list[str]
+    queues: GateReply
+
+
+@dataclass(frozen=True)
+class HostStatus:
+    kit_version: str | None
+    lanes: dict[str, LaneStatus]
+    agents: dict[str, AgentStatus]
+    rotations: list[dict[str, Any]]
+
+
+def read_status(request: StatusRequest) -> HostStatus:
     with ThreadPoolExecutor(4) as pool:
-        lanes = pool.map(_lane, ask["lanes"].values())
-        agents = pool.map(_agent, ask["agents"], ask["agents"].values())
-        status = {
-            "kit_version": _version(Path(ask["manifest"])),
-            "lanes": dict(zip(ask["lanes"], lanes, strict=True)),
-            "agents": dict(zip(ask["agents"], agents, strict=True)),
-            "record": rotation_log.read()[-RECENT:],
-        }
-    print(json.dumps(status))
-    return 0
+        lanes = pool.map(_lane, request.lanes.values())
+        agents = pool.map(_agent, request.agents, request.agents.values())
+        return HostStatus(
+            _kit_version(Path(request.manifest)),
+            dict(zip(request.lanes, lanes, strict=True)),
+            dict(zip(request.agents, agents, strict=True)),
+            rotation_log.read()[-RECENT_ROTATIONS:],
+        )
 
 
-def _version(manifest: Path) -> str | None:
+def _kit_version(manifest: Path) -> str | None:
     with suppress(OSError, ValueError, LookupError, TypeError):
         return str(json.loads(manifest.read_bytes())["version"])
     return None
 
 
-def _lane(ask: dict[str, str]) -> dict[str, Any]:
-    found: dict[str, Any] = dict.fromkeys(("digest", "delivered", "gog_version", "code", "problem"))
+def _lane(query: LaneQuery) -> LaneStatus:
+    sha256 = mtime = None
     with suppress(OSError, subprocess.CalledProcessError):
-        found["delivered"] = os.stat(ask["credential"]).st_mtime
-        found["digest"] = hashlib.sha256(system.decrypted(ask["credential"])).hexdigest()
+        mtime = os.stat(query.credential).st_mtime
+        sha256 = hashlib.sha256(system.decrypt(query.credential)).hexdigest()
     try:
-        answer = LaneClient(ask["socket"], SECONDS).call("prove")
-        found |= {key: answer.result[key] for key in ("code", "problem")}
-        found["gog_version"] = answer.identity.gog_version
+        reply = LaneClient(query.socket, LANE_TIMEOUT).call("prove")
     except LaneError as error:
-        found |= {"code": "down", "problem": error.message}
-    return found
+        return LaneStatus(sha256, mtime, "down", error.message)
+    return LaneStatus(
+        sha256, mtime, reply.result["code"], reply.result["problem"], reply.identity.gog_version
+    )
 
 
-def _agent(name: str, ask: dict[str, Any]) -> dict[str, Any]:
-    units = system.show_units(ask["units"], "ActiveState")
-    return {
-        "paused": pause.is_paused(name),
-        "down": [unit for unit, shown in units.items() if shown["ActiveState"] != "active"],
-        "ledger": gate_command.run(ask["user"], ask["argv"]),
-    }
+def _agent(name: str, query: AgentQuery) -> AgentStatus:
+    units = system.show_units(query.units, "ActiveState")
+    inactive = [unit for unit, shown in units.items() if shown["ActiveState"] != "active"]
+    return AgentStatus(pause.is_paused(name), inactive, run_gate_command(query.list_queues))

@@ -1,31 +1,43 @@
-"""The steps that stop an earlier OpenClaw on a host. None touches the agent's home. Standard library only."""
+"""Steps that stop an OpenClaw that was set up without the kit. None touches the agent's home."""
 
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from sendless.host.root import confine
 from sendless.host.root.apply import undo
+from sendless.host.root.apply.step import Step
 from sendless.host.root.apply.system import run
 
-Step = dict[str, Any]
+
+@dataclass(frozen=True)
+class SetAsideSudoers(Step):
+    path: str
+
+    def run(self) -> None:
+        path = Path(self.path)
+        backup = confine.SET_ASIDE / "sudoers" / path.name
+        confine.SET_ASIDE.mkdir(mode=0o700, exist_ok=True)
+        backup.parent.mkdir(exist_ok=True)
+        shutil.copy2(path, backup)
+        undo.note_command(f"put {path} back", "mv", "--", str(backup), str(path))
+        path.unlink()
 
 
-def take_sudo(step: Step) -> None:
-    path = Path(step["path"])
-    kept = confine.SET_ASIDE / "sudoers" / path.name
-    confine.SET_ASIDE.mkdir(mode=0o700, exist_ok=True)
-    kept.parent.mkdir(exist_ok=True)
-    shutil.copy2(path, kept)
-    undo.command(f"put {path} back", "mv", "--", str(kept), str(path))
-    path.unlink()
+@dataclass(frozen=True)
+class DisableExistingUnit(Step):
+    name: str
+
+    def run(self) -> None:
+        undo.note_command(f"enable {self.name} again", "systemctl", "enable", "--", self.name)
+        run("systemctl", "disable", "--now", "--", self.name)
 
 
-def take_unit(step: Step) -> None:
-    undo.command(f"enable {step['name']} again", "systemctl", "enable", "--", step["name"])
-    run("systemctl", "disable", "--now", "--", step["name"])
+@dataclass(frozen=True)
+class StopUserManager(Step):
+    """The accounts role then masks it, so that the user's units stay stopped."""
 
+    uid: int
 
-def take_manager(step: Step) -> None:
-    """The accounts role then masks it, so that the units stay stopped."""
-    run("systemctl", "stop", f"user@{step['uid']}.service")
+    def run(self) -> None:
+        run("systemctl", "stop", f"user@{self.uid}.service")

@@ -1,4 +1,4 @@
-"""Try new code, builds and credentials beside the ones in service, which these steps never touch."""
+"""Steps that try new code, builds and credentials in a staging folder. What is in service is not touched."""
 
 import io
 import json
@@ -6,112 +6,135 @@ import secrets
 import shutil
 import subprocess
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sendless.host.common.lane_client import LaneClient
 from sendless.host.common.lane_config import CREDENTIAL_NAME
+from sendless.host.common.remote_call import Problem
 from sendless.host.common.wire import LaneError
 from sendless.host.root.apply import system, vendor
-from sendless.host.root.apply.secrets import encrypted
-from sendless.host.root.apply.system import Problem
-
-Step = dict[str, Any]
+from sendless.host.root.apply.secrets import encrypt
+from sendless.host.root.apply.step import UploadStep
 
 FOLDER = Path("/opt/sendless", f"{system.STAGED}trial")
-SECONDS = 180
-# A proof runs in the lane's own sandbox, less what only a serving lane needs.
-FOR_SERVING = ("Type", "Exec", "Restart", "Timeout", "LoadCredential", "StateDirectory", "Sockets")
-LOAD = """
+TIMEOUT = 180
+# A trial runs in the lane's own sandbox, without the settings that only a serving lane needs.
+SERVING_SETTINGS = ("Type", "Exec", "Restart", "Timeout", "LoadCredential", "StateDirectory", "Sockets")
+IMPORT_ALL = """
 import importlib, json, pkgutil, sys
 sys.path += sys.argv[1:]
-import sendless.host
+import sendless.host.gate.config
 for module in pkgutil.walk_packages(sendless.host.__path__, "sendless.host."):
     importlib.import_module(module.name)
-from sendless.host.gate.config import GateConfig
 for config in json.load(sys.stdin):
-    GateConfig.model_validate_json(config)
+    sendless.host.gate.config.GateConfig.model_validate_json(config)
 """
 
 
-def stage_kit(step: Step, content: Iterable[bytes]) -> None:
-    """Unpack the kit's programs. If they are new, have `nobody` load them all, and each gate's settings."""
-    clear()
-    FOLDER.mkdir()
-    with zipfile.ZipFile(io.BytesIO(b"".join(content))) as archive:
-        archive.extractall(FOLDER)
-    for program in FOLDER.glob("bin/*"):
-        program.chmod(0o755)
-    vendor.unpack(FOLDER / "wheels", FOLDER / "vendor")
-    if step["new"]:
-        load = ["/usr/bin/python3", "-ISB", "-c", LOAD, *step["libraries"]]
-        done = system.run_as("nobody", load, SECONDS, stdin=json.dumps(step["gates"]))
-        if done.returncode:
-            raise Problem(f"{_last_line(done.stderr)}. The version in service is untouched.")
+@dataclass(frozen=True)
+class StageCode(UploadStep):
+    """Unpack the kit's programs. If they are new, import them as `nobody`, and parse each gate's config."""
+
+    is_new: bool
+    libraries: tuple[str, ...]
+    gate_configs: tuple[str, ...]
+
+    def receive(self, content: Iterator[bytes]) -> None:
+        clear()
+        FOLDER.mkdir()
+        with zipfile.ZipFile(io.BytesIO(b"".join(content))) as archive:
+            archive.extractall(FOLDER)
+        for program in FOLDER.glob("bin/*"):
+            program.chmod(0o755)
+        vendor.unpack(FOLDER / "wheels", FOLDER / "vendor")
+        if self.is_new:
+            command = ["/usr/bin/python3", "-ISB", "-c", IMPORT_ALL, *self.libraries]
+            done = system.run_as("nobody", command, TIMEOUT, stdin=json.dumps(self.gate_configs))
+            if done.returncode:
+                raise Problem(f"{_last_line(done.stderr)}. The version in service is untouched.")
 
 
-def prove(step: Step, content: Iterable[bytes]) -> None:
-    """Make a real call as the lane's user. What the step does not bring comes from the lane in service."""
-    FOLDER.mkdir(exist_ok=True)
-    config = step["config"] or Path(step["config_path"]).read_text()
-    if json.loads(config)["account"] != step["account"]:
-        raise Problem("the site names another account than the host has. Run `sendless apply`.")
-    new_secret = b"".join(content)
-    plain = new_secret or system.decrypted(step["credential"])
-    proof = _proof(step["unit"] or Path(step["unit_path"]).read_text(), config, plain, step["staged"])
-    if proof["ok"]:
-        return
-    # An expired token or an outage is no reason to keep an old build, unless the old build copes with it.
-    if not (new_secret or proof["code"] == "unfit" or _works(step["socket"])):
-        return
-    raise Problem(f"{proof['problem']} What was in service still is.")
+@dataclass(frozen=True)
+class StagedLane:
+    """The text of a lane's new config and unit, to be run with the code that `StageCode` unpacked."""
+
+    config: str
+    unit: str
+
+
+@dataclass(frozen=True)
+class ProveLane(UploadStep):
+    """Make a real call as the lane's user. The content is a new credential, or empty for the present one."""
+
+    account: str
+    socket: str
+    credential_path: str
+    config_path: str
+    unit_path: str
+    staged: StagedLane | None
+
+    def receive(self, content: Iterator[bytes]) -> None:
+        FOLDER.mkdir(exist_ok=True)
+        lane = self.staged or StagedLane(Path(self.config_path).read_text(), Path(self.unit_path).read_text())
+        if json.loads(lane.config)["account"] != self.account:
+            raise Problem("the site names another account than the host has. Run `sendless apply`.")
+        new_credential = b"".join(content)
+        result = self._run_once(lane, new_credential or system.decrypt(self.credential_path))
+        # An expired token or an outage is no reason to keep an old build, unless the old build copes with it.
+        if not result["ok"] and (new_credential or result["code"] == "unfit" or self._running_lane_works()):
+            raise Problem(f"{result['problem']} What was in service still is.")
+
+    def _run_once(self, lane: StagedLane, credential: bytes) -> dict[str, Any]:
+        section = lane.unit.partition("[Service]\n")[2].partition("\n[")[0]
+        settings = [line.partition("=")[::2] for line in section.splitlines() if line[:1].isalpha()]
+        program = Path(dict(settings)["ExecStart"].split()[0])
+        private = FOLDER / secrets.token_hex(8)
+        private.mkdir(mode=0o700)
+        (private / "credential").write_bytes(encrypt(credential))
+        (private / "config").write_text(lane.config)
+        properties = [
+            *(
+                f"{k}={value}"
+                for k, value in settings
+                if not (k.startswith(SERVING_SETTINGS) or "Paths" in k)
+            ),
+            f"LoadCredentialEncrypted={CREDENTIAL_NAME}:{private}/credential",
+            f"LoadCredential=lane.json:{private}/config",
+            # systemd-run waits for a oneshot that writes to files without D-Bus, which a small host may lack.
+            "Type=oneshot",
+            f"TimeoutStartSec={TIMEOUT}",
+            f"StandardOutput=file:{private}/out",
+            f"StandardError=file:{private}/err",
+        ]
+        command = [
+            *("systemd-run", "--quiet", "--collect", "--description=sendless proof of a lane"),
+            *(f"--property={line}" for line in properties),
+            str(FOLDER / "bin" / program.name if self.staged else program),
+            *("prove", "${CREDENTIALS_DIRECTORY}/lane.json"),
+        ]
+        done = subprocess.run(command, capture_output=True, text=True)
+        with suppress(OSError, ValueError):
+            return dict(json.loads((private / "out").read_bytes()))
+        stderr = (private / "err").read_text(errors="replace") if (private / "err").exists() else ""
+        return {
+            "ok": False,
+            "code": "unfit",
+            "problem": f"It did not run: {_last_line(stderr or done.stderr)}.",
+        }
+
+    def _running_lane_works(self) -> bool:
+        try:
+            return bool(LaneClient(self.socket, TIMEOUT).call("prove").result["ok"])
+        except LaneError:
+            return False
 
 
 def clear() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
-
-
-def _proof(unit: str, config: str, plain: bytes, staged: bool) -> dict[str, Any]:
-    section = unit.partition("[Service]\n")[2].partition("\n[")[0]
-    settings = [tuple(line.split("=", 1)) for line in section.splitlines() if line[:1].isalpha()]
-    program = Path(next(value for key, value in settings if key == "ExecStart").split()[0])
-    private = FOLDER / secrets.token_hex(8)
-    private.mkdir(mode=0o700)
-    (private / "credential").write_bytes(encrypted(plain))
-    (private / "config").write_text(config)
-    properties = [
-        *(f"{key}={value}" for key, value in settings if not (key.startswith(FOR_SERVING) or "Paths" in key)),
-        f"LoadCredentialEncrypted={CREDENTIAL_NAME}:{private}/credential",
-        f"LoadCredential=lane.json:{private}/config",
-        # A oneshot that writes to files is awaited without D-Bus, which a small host may lack.
-        "Type=oneshot",
-        f"TimeoutStartSec={SECONDS}",
-        f"StandardOutput=file:{private}/out",
-        f"StandardError=file:{private}/err",
-    ]
-    command = [str(FOLDER / "bin" / program.name if staged else program), "prove"]
-    done = subprocess.run(
-        [
-            *("systemd-run", "--quiet", "--collect", "--description=sendless proof of a lane"),
-            *(f"--property={line}" for line in properties),
-            *(*command, "${CREDENTIALS_DIRECTORY}/lane.json"),
-        ],
-        capture_output=True,
-        text=True,
-    )
-    with suppress(OSError, ValueError):
-        return dict(json.loads((private / "out").read_bytes()))
-    said = (private / "err").read_text(errors="replace") if (private / "err").exists() else ""
-    return {"ok": False, "code": "unfit", "problem": f"It did not run: {_last_line(said or done.stderr)}."}
-
-
-def _works(socket: str) -> bool:
-    try:
-        return bool(LaneClient(socket, SECONDS).call("prove").result["ok"])
-    except LaneError:
-        return False
 
 
 def _last_line(text: str) -> str:

@@ -1,6 +1,6 @@
-"""How things stood before the kit changed what is not its own, so that `remove` can put them back.
+"""Notes of the earlier state of whatever the kit changes and does not own, so that `remove` can restore it.
 
-Each note is written before its change, and the first note about a thing is the one that stands.
+Each note is written before its change, and the first note about a thing is the one that is kept.
 """
 
 import grp
@@ -13,35 +13,45 @@ import stat
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sendless.host.common import mailers
+from sendless.host.common.remote_call import Problem
 from sendless.host.root import confine
 from sendless.host.root.apply import system
-from sendless.host.root.apply.system import Problem, run
+from sendless.host.root.apply.step import Step
+from sendless.host.root.apply.system import run
 
 FORMAT = 1
 FOLDER = Path("/var/lib/sendless-undo")
 NOTES = FOLDER / "notes.json"
-LISTS = ("/etc/subuid", "/etc/subgid", "/etc/cron.allow", "/etc/at.allow", "/etc/cron.deny", "/etc/at.deny")
+USER_LISTS = (
+    "/etc/subuid",
+    "/etc/subgid",
+    "/etc/cron.allow",
+    "/etc/at.allow",
+    "/etc/cron.deny",
+    "/etc/at.deny",
+)
 
 Note = dict[str, Any]
 
 
-def command(summary: str, *argv: str) -> None:
+def note_command(summary: str, *argv: str) -> None:
     """For a step that knows how it is undone."""
     _note(summary, "command", argv=argv)
 
 
-def packages(requested: list[str], installed: list[str]) -> None:
+def note_packages(requested: list[str], installed: list[str]) -> None:
     """Noted again after the install, when the dependencies are known."""
     summary = f"uninstall {', '.join(requested)}, unless something else needs them"
-    earlier = (notes := load()).get(summary, {}).get("names", [])
-    _save(notes | {summary: {"kind": "packages", "names": sorted({*earlier, *requested, *installed})}})
+    known = (notes := load()).get(summary, {}).get("names", [])
+    _save(notes | {summary: {"kind": "packages", "names": sorted({*known, *requested, *installed})}})
 
 
-def group(name: str) -> None:
+def note_group(name: str) -> None:
     if name.startswith(system.PREFIX):
         return
     try:
@@ -50,10 +60,10 @@ def group(name: str) -> None:
         _note(f"remove the group {name}", "new_group", name=name)
     else:
         if f"remove the group {name}" not in load():
-            command(f"give the group {name} its members back", "gpasswd", "--members", members, name)
+            note_command(f"give the group {name} its members back", "gpasswd", "--members", members, name)
 
 
-def user(name: str) -> None:
+def note_user(name: str) -> None:
     if name.startswith(system.PREFIX):
         return
     try:
@@ -69,29 +79,29 @@ def user(name: str) -> None:
                 shell=entry.pw_shell,
                 gid=entry.pw_gid,
                 groups=[each.gr_name for each in grp.getgrall() if name in each.gr_mem],
-                password=system.passwords().get(name, "!"),
+                password=system.password_hashes().get(name, "!"),
             )
 
 
-def directory(path: Path, owner: str) -> None:
+def note_directory(path: Path, owner: str) -> None:
     if any(part.startswith("sendless") for part in path.parts):
         return
     if not path.is_dir():
         _note(f"remove {path}", "new_folder", path=str(path), name=owner)
     elif f"remove {path}" not in load():
         info = path.stat()
-        was = {"uid": info.st_uid, "gid": info.st_gid, "mode": stat.S_IMODE(info.st_mode)}
-        _note(f"give {path} its owner and mode back", "old_folder", path=str(path), **was)
+        before = {"uid": info.st_uid, "gid": info.st_gid, "mode": stat.S_IMODE(info.st_mode)}
+        _note(f"give {path} its owner and mode back", "old_folder", path=str(path), **before)
 
 
-def confinement(name: str) -> None:
+def note_confinement(name: str) -> None:
     uid = pwd.getpwnam(name).pw_uid
     _note(
         f"let {name} use cron, at, subordinate ids and the mailer as before",
         "confinement",
         name=name,
         uid=uid,
-        lines={path: _split(path, name, uid)[0] for path in LISTS},
+        lines={path: _partition_lines(path, name, uid)[0] for path in USER_LISTS},
         had_cron_deny=os.path.exists("/etc/cron.deny"),
         masked=os.path.realpath(f"/etc/systemd/system/user@{uid}.service") == os.devnull,
         jobs=[str(path) for path in _jobs(name, uid) if os.path.lexists(path)],
@@ -109,11 +119,15 @@ def pending() -> dict[str, bool]:
     }
 
 
-def carry_out(step: dict[str, Any]) -> None:
-    notes = load()
-    note = notes.pop(step["note"])
-    _UNDO[note["kind"]](note)
-    _save(notes)
+@dataclass(frozen=True)
+class Undo(Step):
+    summary: str
+
+    def run(self) -> None:
+        notes = load()
+        note = notes.pop(self.summary)
+        _UNDO[note["kind"]](note)
+        _save(notes)
 
 
 def load(path: Path = NOTES) -> dict[str, Note]:
@@ -139,7 +153,7 @@ def _save(notes: dict[str, Note]) -> None:
 
 
 def _uninstall(note: Note) -> None:
-    names = set(note["names"]) & set(system.packages())
+    names = set(note["names"]) & set(system.installed_packages())
     # Somebody who has turned this service on since keeps a firewall of their own in it.
     service = system.show_units(["nftables.service"], "ActiveState,UnitFileState")["nftables.service"]
     if {"active", "enabled"} & set(service.values()):
@@ -170,27 +184,27 @@ def _restore_folder(note: Note) -> None:
         os.chmod(note["path"], note["mode"])
 
 
-def _release(note: Note) -> None:
+def _undo_confinement(note: Note) -> None:
     name, uid = note["name"], note["uid"]
     for path, before in note["lines"].items():
-        now, others = _split(path, name, uid)
+        now, others = _partition_lines(path, name, uid)
         if path == "/etc/cron.deny" and not (others or note["had_cron_deny"]):
             Path(path).unlink(missing_ok=True)
         elif now != before:
             system.rewrite(Path(path), "".join(f"{line}\n" for line in (*others, *before)))
     if not note["masked"]:
         run("systemctl", "unmask", f"user@{uid}.service")
-    for mailer in (*mailers.installed(), *filter(os.path.isdir, confine.POSTFIX_INLETS)):
+    for mailer in (*mailers.installed(), *filter(os.path.isdir, confine.POSTFIX_QUEUES)):
         with suppress(subprocess.CalledProcessError, FileNotFoundError):  # It had no entry, or acl is gone.
             run("setfacl", "--remove", f"u:{uid}", mailer)
             if not re.search(rb"^(user|group):[^:]", run("getfacl", "--access", mailer), re.M):
                 run("setfacl", "--remove-all", mailer)  # or the mask would stay
     for job in map(Path, note["jobs"]):
-        if kept := sorted(confine.SET_ASIDE.glob(f"*{job}")):
-            system.put_back(kept[0], job)
+        if backups := sorted(confine.SET_ASIDE.glob(f"*{job}")):
+            system.restore(backups[0], job)
 
 
-def _split(path: str, name: str, uid: int) -> tuple[list[str], list[str]]:
+def _partition_lines(path: str, name: str, uid: int) -> tuple[list[str], list[str]]:
     """The lines of a list that are about this user, and the rest."""
     lines = Path(path).read_text(errors="surrogateescape").splitlines() if os.path.exists(path) else []
     own = [line for line in lines if line.partition(":")[0].strip() in (name, str(uid))]
@@ -210,5 +224,5 @@ _UNDO: dict[str, Callable[[Note], object]] = {
     "old_user": _restore_user,
     "new_folder": _remove_folder,
     "old_folder": _restore_folder,
-    "confinement": _release,
+    "confinement": _undo_confinement,
 }

@@ -7,7 +7,7 @@ import stat
 import zipfile
 from pathlib import Path
 
-from sendless.host.root.apply.system import digest
+from sendless.host.root.apply.system import sha256_of
 
 
 def unpack(wheels: Path, destination: Path) -> None:
@@ -27,7 +27,7 @@ def intact(wheels: Path, vendor: Path) -> bool:
         info, name = os.lstat(path), path.removeprefix(f"{vendor}/")
         if info.st_uid or info.st_mode not in (stat.S_IFDIR | 0o755, stat.S_IFREG | 0o644):
             return False
-        if stat.S_ISREG(info.st_mode) and expected.pop(name, None) not in ("", digest(path)):
+        if stat.S_ISREG(info.st_mode) and expected.pop(name, None) not in ("", sha256_of(path)):
             return False
     return not expected
 

@@ -45,12 +45,11 @@ def check(path: Path, earlier: dict[str, Any] | None) -> Chain:
     )
 
 
-def main(ask: dict[str, Any]) -> int:
+def main(ask: dict[str, Any]) -> Any:
     try:
-        print(json.dumps({"entries": Persona.login(ask["user"]).do(partial(page, ask), SECONDS)}))
+        return {"entries": Persona.login(ask["user"]).do(partial(page, ask), SECONDS)}
     except Unchecked as error:
-        print(json.dumps({"problem": f"its activity log cannot be read ({error}). Run `sendless verify`."}))
-    return 0
+        return {"problem": f"its activity log cannot be read ({error}). Run `sendless verify`."}
 
 
 def page(ask: dict[str, Any]) -> list[dict[str, Any]]:

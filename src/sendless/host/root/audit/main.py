@@ -19,14 +19,14 @@ from sendless.host.root.audit.impersonation import explain
 from sendless.host.root.audit.system import Unchecked, text
 
 
-def main(argument: dict[str, Any]) -> int | str:
+def main(argument: dict[str, Any]) -> Any:
     """`argument` holds a brief for each host. With several, the command line or the host's name chooses."""
     briefs = argument["briefs"]
     name = next(iter(sys.argv[1:] or (briefs if len(briefs) == 1 else [platform.node().split(".")[0]])))
     if name not in briefs:
-        return f"Say which host this is: sudo python3 -I {sys.argv[0]} {'|'.join(briefs)}"
+        sys.exit(f"Say which host this is: sudo python3 -I {sys.argv[0]} {'|'.join(briefs)}")
     if os.geteuid() != 0:
-        return f"This has to run as root: sudo python3 -I {sys.argv[0]}"
+        sys.exit(f"This has to run as root: sudo python3 -I {sys.argv[0]}")
     homes = {
         entry.pw_name: os.path.realpath(entry.pw_dir)
         for entry in pwd.getpwall()
@@ -34,8 +34,7 @@ def main(argument: dict[str, Any]) -> int | str:
     }
     evidence = collect(Brief.load(at_home(briefs[name], homes)), homes, argument["version"])
     # A file name need not be UTF-8.
-    print(json.dumps(json.loads(json.dumps(asdict(evidence), ensure_ascii=False).encode(errors="replace"))))
-    return 0
+    return json.loads(json.dumps(asdict(evidence), ensure_ascii=False).encode(errors="replace"))
 
 
 def at_home(brief: dict[str, Any], homes: dict[str, str]) -> Any:

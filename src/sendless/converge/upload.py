@@ -1,4 +1,4 @@
-"""The content of files, as the lines that `host.steps` reads."""
+"""The content of files, as the lines that an `UploadStep` reads."""
 
 import base64
 import zlib
@@ -13,15 +13,15 @@ import gevent
 CHUNK = 256 * 1024
 
 
-def packed(contents: Sequence[bytes | Path]) -> Iterator[str]:
-    begun = {content: _packing(content) for content in contents if isinstance(content, Path)}
+def encode(contents: Sequence[bytes | Path]) -> Iterator[str]:
+    jobs = {content: _start_encoding(content) for content in contents if isinstance(content, Path)}
     for content in contents:
-        yield from begun[content].get() if isinstance(content, Path) else _lines(BytesIO(content))
+        yield from jobs[content].get() if isinstance(content, Path) else _lines(BytesIO(content))
 
 
 @cache
-def _packing(path: Path) -> Any:
-    """Once, however many hosts get it. Real threads pack files side by side, and hold up no other host."""
+def _start_encoding(path: Path) -> Any:
+    """Once, however many hosts get it. Native threads compress files in parallel, and block no other host."""
     return gevent.spawn(gevent.get_hub().threadpool.apply, _file_lines, [path])
 
 

@@ -1,0 +1,30 @@
+"""The firewall, which keeps each agent's uid from the SMTP ports and from a cloud's metadata service."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from sendless.roles.service import Config, Program, Service, service
+from sendless.site import layout
+from sendless.site.layout import Target
+from sendless.templates import render
+
+
+@service(role="firewall")
+def firewall(target: Target) -> Iterator[Service]:
+    rules = partial(render, "etc/sendless/firewall.nft.j2", layout=layout, target=target)
+    yield Service(
+        unit=layout.FIREWALL_UNIT,
+        description="sendless SMTP block",
+        user=None,
+        program=Program("firewall", "sendless.host.root.firewall"),
+        arguments=(layout.FIREWALL_RULES,),
+        config=Config(layout.FIREWALL_RULES, rules),
+        bound_units=tuple(agent.openclaw_service for agent in target.agents if agent.settings.openclaw),
+        settings={
+            "Type": "notify",
+            "Restart": "always",
+            "OOMScoreAdjust": -1000,
+            "CapabilityBoundingSet": "CAP_NET_ADMIN",
+            "RestrictAddressFamilies": "AF_UNIX AF_NETLINK",
+        },
+    )

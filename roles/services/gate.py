@@ -1,0 +1,141 @@
+"""A gate for each agent: its MCP server, with no token and no network."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from sendless.converge.resources import BearerHash, Directory, Group, ListenerKey, Resource, User
+from sendless.host.gate import config
+from sendless.host.policy.model import Policy
+from sendless.roles.service import Config, Program, Service, SocketUnit, service
+from sendless.roles.services.lane import lane_config
+from sendless.site import layout, sharing
+from sendless.site.layout import Agent, Target
+
+GATE = Program("gate", "sendless.host.gate.main", uses_wheels=True)
+REVIEW = Program("review", "sendless.host.review.main", uses_wheels=True)
+
+
+@service(role="gates", data=(layout.GATE_STATES, layout.AGENT_FILES))
+def gates(target: Target) -> Iterator[Service]:
+    return (gate(target, agent) for agent in target.agents)
+
+
+def gate(target: Target, agent: Agent) -> Service:
+    main = SocketUnit(unit=agent.gate_socket_unit, address=agent.gate_socket, group=agent.user, name="main")
+    return Service(
+        unit=agent.gate_service,
+        description=f"sendless gate of the agent {agent.name}",
+        user=User(agent.gate_user, agent.gate_state, tuple(sorted({x.socket_group for x in agent.lanes}))),
+        program=GATE,
+        arguments=("serve", agent.gate_config),
+        config=Config(agent.gate_config, lambda: gate_config(target, agent).model_dump_json(indent=2) + "\n"),
+        credentials=tuple(tls_key(agent)),
+        sockets=(main, *review_socket(agent), *https_socket(agent)),
+        state=(agent.gate_state,),
+        resources=partial(_resources, agent),
+        commands=(REVIEW,) if agent.approvers else (),
+        agent=agent.name,
+        stopped_by_pause=True,
+        settings={
+            "Type": "notify",
+            "ReadWritePaths": agent.downloads,
+            "UMask": "0027",
+            "Restart": "always",
+            "RestartSec": 2,
+            "KillMode": "mixed",
+            "TimeoutStartSec": 300,
+            "MemoryMax": "2G",
+            "TasksMax": 256,
+            "PrivateNetwork": "yes",
+            "IPAddressDeny": "any",
+            "NoExecPaths": f"{agent.gate_state} {agent.downloads} /tmp /var/tmp /dev/shm",
+            "RemoveIPC": "yes",
+        },
+    )
+
+
+def _resources(agent: Agent) -> Iterator[Resource]:
+    # Each side writes one folder and reads the other. Setgid gives a new file the reader's group.
+    shared = partial(Directory, mode=0o2750, restarts=(agent.gate_service,))
+    yield Directory(path=f"{layout.AGENT_FILES}/{agent.name}", restarts=(agent.gate_service,))
+    yield shared(path=agent.outbox, owner=agent.user, group=agent.gate_user)
+    yield shared(path=agent.downloads, owner=agent.gate_user, group=agent.user)
+    yield from review_group(agent)
+    yield from bearer_hash(agent)
+
+
+def review_group(agent: Agent) -> Iterator[Group]:
+    if agent.approvers:
+        yield Group(agent.review_group, members=agent.approvers, adds_members=True)
+
+
+def review_socket(agent: Agent) -> Iterator[SocketUnit]:
+    if agent.approvers:
+        yield SocketUnit(
+            unit=f"sendless-review@{agent.name}.socket",
+            description=f"sendless approvers' socket of the agent {agent.name}",
+            address=agent.review_socket,
+            group=agent.review_group,
+            name=config.REVIEW_SOCKET,
+        )
+
+
+def https_socket(agent: Agent) -> Iterator[SocketUnit]:
+    if listener := agent.listener:
+        allowed = " ".join(map(str, listener.settings.allowed))
+        yield SocketUnit(
+            unit=listener.socket_unit,
+            description=f"sendless HTTPS listener of the agent {agent.name}",
+            address=listener.settings.local_address,
+            name=config.HTTPS_SOCKET,
+            # Whatever closes the gate's own socket closes this too.
+            unit_settings={"BindsTo": agent.gate_socket_unit, "After": agent.gate_socket_unit},
+            settings={
+                "BindIPv6Only": "both",
+                "FreeBind": "yes",  # The address may be a VPN's, which comes up later.
+                **({"IPAddressDeny": "any", "IPAddressAllow": allowed} if allowed else {}),
+            },
+        )
+
+
+def tls_key(agent: Agent) -> Iterator[ListenerKey]:
+    if listener := agent.listener:
+        restarts = (agent.gate_service,)
+        yield ListenerKey(
+            path=listener.credential, name=config.TLS_CREDENTIAL, agent=agent.name, restarts=restarts
+        )
+
+
+def bearer_hash(agent: Agent) -> Iterator[BearerHash]:
+    if agent.listener:
+        yield BearerHash(path=agent.listener.bearer, agent=agent.name, group=agent.gate_user)
+
+
+def gate_config(target: Target, agent: Agent) -> config.GateConfig:
+    def mailbox(name: str) -> config.Mailbox:
+        lanes = {
+            lane.kind: config.LaneAddress(socket=lane.socket, expected=lane_config(target, lane))
+            for lane in agent.lanes
+            if lane.mailbox == name
+        }
+        mine, others = target.site.mailboxes[name], sharing.others(target.site, agent.name, name)
+        return config.Mailbox(account=mine.account, lanes=lanes, catch_all=mine.catch_all, others=others)
+
+    listener, settings = agent.listener, agent.settings
+    return config.GateConfig(
+        agent=agent.name,
+        user=agent.user,
+        state=agent.gate_state,
+        outbox=agent.outbox,
+        downloads=agent.downloads,
+        remote=config.RemoteConfig(url=listener.settings.url, bearer=listener.bearer) if listener else None,
+        mailboxes={name: mailbox(name) for name in settings.mailboxes},
+        policy=Policy(**{key: getattr(settings, key) for key in Policy.model_fields}),
+        review=config.Review(
+            approvers=agent.approvers,
+            expiry=settings.approvals_expire,
+            send_lanes=agent.send_lanes,
+            notify_socket=agent.notify_socket if settings.notify else None,
+        ),
+        scheduled=settings.schedule is not None,
+    )

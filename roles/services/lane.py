@@ -1,0 +1,91 @@
+"""A lane for each mailbox and scope, behind a socket that only its own callers can open."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from functools import partial
+
+from sendless.converge.resources import Directory, File, Group, LaneCredential, Resource, User
+from sendless.host.common.lane_config import LaneConfig
+from sendless.roles.service import Config, Program, Service, SocketUnit, service
+from sendless.site import layout
+from sendless.site.layout import Lane, Target
+
+LANE = Program("lane", "sendless.host.lane.main")
+SEND = Program("send", "sendless.host.send.main")
+
+
+@service(role="lanes", data=(layout.SEND_LEDGERS,))
+def lanes(target: Target) -> Iterator[Service]:
+    for lane in target.lanes:
+        state = (lane.home, lane.ledger) if lane.ledger else (lane.home,)
+        yield Service(
+            unit=lane.service,
+            description=f"sendless {lane.kind} lane of the mailbox {lane.mailbox}",
+            user=User(lane.user, lane.home, lane.gog_groups),
+            program=SEND if lane.kind == "send" else LANE,
+            arguments=("serve", lane.config),
+            config=Config(lane.config, partial(_config_text, target, lane)),
+            credentials=(LaneCredential(path=lane.credential, lane=lane),),
+            sockets=(SocketUnit(unit=lane.socket_unit, address=lane.socket, group=lane.socket_group),),
+            state=state,
+            resources=partial(_resources, target, lane),
+            settings={
+                "Type": "notify",
+                "Restart": "always",
+                "RestartSec": 2,
+                "KillMode": "mixed",  # Only the lane gets SIGTERM, so a gog call in flight can finish.
+                "TimeoutStartSec": 300,
+                "TimeoutStopSec": 300,
+                "MemoryMax": "2G",
+                "TasksMax": 512,
+                "RestrictAddressFamilies": "AF_UNIX AF_INET AF_INET6",
+                "NoExecPaths": " ".join([*state, "/tmp /var/tmp /dev/shm"]),
+                "RemoveIPC": "yes",
+            },
+        )
+
+
+def lane_config(target: Target, lane: Lane) -> LaneConfig:
+    return LaneConfig(
+        mailbox=lane.mailbox,
+        kind=lane.kind,
+        account=lane.account,
+        client=lane.name,
+        user=lane.user,
+        home=lane.home,
+        gog=target.builds[lane.kind],
+        enrol=target.builds["enrol"],
+        callers=_callers(target, lane),
+        lock=lane.lock if _shares_lock(target, lane) else None,
+        ledger=lane.ledger,
+    )
+
+
+def _config_text(target: Target, lane: Lane) -> str:
+    return json.dumps(asdict(lane_config(target, lane)), indent=2) + "\n"
+
+
+def _resources(target: Target, lane: Lane) -> Iterator[Resource]:
+    yield Directory(path=lane.etc, group=lane.user, mode=0o750)
+    if lane.kind == "send":
+        yield Group(lane.socket_group, members=_callers(target, lane), adds_members=True)
+        if _shares_lock(target, lane):
+            # Whoever can read the file can hold the lock, so only these two can.
+            draft = replace(lane, kind="draft")
+            both = (draft.service, lane.service)
+            yield File(
+                path=lane.lock, content="", owner=draft.user, group=lane.user, mode=0o440, restarts=both
+            )
+
+
+def _callers(target: Target, lane: Lane) -> tuple[str, ...]:
+    if lane.kind != "send":
+        return tuple(agent.gate_user for agent in target.agents if lane in agent.lanes)
+    agents = [agent for agent in target.agents if lane.mailbox in agent.send_lanes]
+    return tuple(sorted({login for agent in agents for login in agent.approvers}))
+
+
+def _shares_lock(target: Target, lane: Lane) -> bool:
+    pair = {replace(lane, kind="draft"), replace(lane, kind="send")}
+    return lane in pair and pair <= set(target.lanes)

@@ -1,0 +1,66 @@
+"""Pause or resume an agent. It takes no lock, so that an emergency never waits for an apply."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from sendless.host.common import pause
+from sendless.host.common.remote_call import Problem
+from sendless.host.root.apply import rotation_log, system
+from sendless.host.root.apply.system import run, try_run
+
+
+@dataclass(frozen=True)
+class PauseRequest:
+    agent: str
+    paused: bool
+    units: tuple[str, ...]  # those that the site declares a pause to stop
+    unit_folder: str
+    operator: str
+
+
+@dataclass(frozen=True)
+class PauseResult:
+    changed: bool
+    units: list[str]
+
+
+def set_paused(request: PauseRequest) -> PauseResult:
+    agent, folder = request.agent, Path(request.unit_folder)
+    changed = pause.is_paused(agent) != request.paused
+    # The unit files count too, since the host may still run a service that has left the site.
+    units = [
+        name
+        for name in system.unit_names(f"{folder}/sendless-*")
+        if name in request.units
+        or pause.condition(agent) in (folder / name).read_text(errors="replace").splitlines()
+    ]
+    try:
+        (_pause if request.paused else _resume)(agent, units)
+        if changed:
+            rotation_log.append("pause" if request.paused else "resume", agent, request.operator)
+    except system.FAILURES as error:
+        raise Problem(system.describe_error(error)) from None
+    return PauseResult(changed, units)
+
+
+def _pause(agent: str, units: list[str]) -> None:
+    """The marker comes first, so that nothing starts again. The units stop even if it cannot be written."""
+    try:
+        os.makedirs(pause.FOLDER, exist_ok=True)
+        Path(pause.marker(agent)).touch()
+        run("sync", pause.marker(agent), pause.FOLDER)
+    finally:
+        if units:
+            services = [name for name in units if name.endswith(".service")]
+            run("systemctl", "stop", "--no-block", "--", *units)
+            try_run("systemctl", "kill", "--signal=KILL", "--", *services)  # It fails if one has no process.
+            run("systemctl", "stop", "--", *units)
+            try_run("systemctl", "reset-failed", "--", *units)
+
+
+def _resume(agent: str, units: list[str]) -> None:
+    Path(pause.marker(agent)).unlink(missing_ok=True)
+    shown = system.show_units(units, "UnitFileState")
+    if enabled := [name for name in units if shown[name]["UnitFileState"] == "enabled"]:
+        run("systemctl", "start", "--", *enabled)

@@ -1,0 +1,80 @@
+"""Run a stage's steps in order, and stop at the first that fails."""
+
+import fcntl
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from sendless.host.common.remote_call import Problem, from_json
+from sendless.host.root.apply import (  # noqa: F401  Importing a module registers its steps.
+    accounts,
+    files,
+    openclaw,
+    secrets,
+    system,
+    takeover,
+    trial,
+    undo,
+    units,
+)
+from sendless.host.root.apply.step import STEP_TYPES, BatchStep, Step
+
+
+@dataclass(frozen=True)
+class EncodedStep:
+    type: str
+    fields: Any
+
+    @classmethod
+    def of(cls, step: Step) -> "EncodedStep":
+        return cls(type(step).__name__, step)
+
+    def decode(self) -> Step:
+        if self.type not in STEP_TYPES:
+            raise Problem(f"{self.type} is not a step that this host's program knows. Nothing was changed.")
+        step: Step = from_json(STEP_TYPES[self.type], self.fields)
+        return step
+
+
+@dataclass(frozen=True)
+class StepsRequest:
+    steps: list[EncodedStep]
+    command_id: str
+    previous_command_id: str  # the last one on this host, as far as the controller knows
+
+
+@dataclass(frozen=True)
+class StepsResult:
+    done: int
+    problem: str | None = None  # why the next step failed
+
+
+def run_steps(request: StepsRequest) -> StepsResult:
+    steps, done = [step.decode() for step in request.steps], 0
+    try:
+        with system.locked(fcntl.LOCK_EX) as lock_file:
+            if lock_file.read() != request.previous_command_id:  # Two runs must never interleave.
+                raise Problem(system.BUSY)
+            lock_file.truncate(0)
+            lock_file.write(request.command_id)
+            lock_file.flush()
+            try:
+                for _ in _run_each(steps):
+                    done += 1
+            finally:
+                trial.clear()
+    except system.FAILURES as error:
+        return StepsResult(done, system.describe_error(error))
+    return StepsResult(done)
+
+
+def _run_each(steps: Sequence[Step]) -> Iterator[Step]:
+    """Yields each step once it is done."""
+    for step_type, group in groupby(steps, key=type):
+        batch: list[Any] = list(group)
+        if issubclass(step_type, BatchStep):
+            step_type.run_batch(batch)
+        for step in batch:
+            step.run()
+            yield step

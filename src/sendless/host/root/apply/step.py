@@ -1,0 +1,50 @@
+"""The base types of the steps that the controller plans and a host runs."""
+
+import base64
+import sys
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+from sendless.host.common.remote_call import Problem
+
+STEP_TYPES: dict[str, type["Step"]] = {}
+
+
+class Step(ABC):
+    """One change to a host. Each subclass is a dataclass, and travels as JSON under its class name."""
+
+    def __init_subclass__(cls) -> None:
+        STEP_TYPES[cls.__name__] = cls
+
+    @abstractmethod
+    def run(self) -> None: ...
+
+
+class BatchStep(Step):
+    """Consecutive steps of one such type share a command, such as one `apt-get install`."""
+
+    @classmethod
+    @abstractmethod
+    def run_batch(cls, steps: Sequence[Self]) -> None: ...
+
+    def run(self) -> None:
+        """Whatever is left to do for this step once the batch has run."""
+
+
+class UploadStep(Step):
+    """Its content follows on stdin, as lines of compressed base64 and then an empty line."""
+
+    @abstractmethod
+    def receive(self, content: Iterator[bytes]) -> None: ...
+
+    def run(self) -> None:
+        self.receive(_read_content())
+
+
+def _read_content() -> Iterator[bytes]:
+    while (line := sys.stdin.buffer.readline()) != b"\n":
+        if not line.endswith(b"\n"):
+            raise Problem("the upload was cut short. Run this again.")
+        yield zlib.decompress(base64.b64decode(line))

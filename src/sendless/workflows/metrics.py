@@ -1,0 +1,49 @@
+"""A site's status as Prometheus metrics."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
+
+from sendless.workflows.status import QUEUES, Status
+
+METRICS = {
+    "vault_up": "Whether Vault answered.",
+    "host_up": "Whether the host answered.",
+    "lane_healthy": "Whether the lane's token worked for one read.",
+    "lane_behind_vault": "Whether Vault holds another credential than the lane.",
+    "lane_secret_age_seconds": "The age of the lane's token.",
+    "agent_healthy": "Whether the agent's services are running and it is not paused.",
+    "agent_paused": "Whether the agent is paused.",
+    "agent_held": "Attempts that are held until an operator settles them.",
+    "agent_approvals": "Requests that wait for an approver.",
+    "agent_escalations": "Escalations that wait for an approver.",
+    "agent_held_sends": "Sends that are held until an approver settles them.",
+}
+
+
+def prometheus_text(status: Status) -> str:
+    registry = CollectorRegistry()
+    gauges: dict[str, Gauge] = {}
+    for name, labels, value in _samples(status):
+        if value is not None:
+            if name not in gauges:
+                gauges[name] = Gauge(f"sendless_{name}", METRICS[name], labels, registry=registry)
+            (gauges[name].labels(**labels) if labels else gauges[name]).set(value)
+    return generate_latest(registry).decode()
+
+
+def _samples(status: Status) -> Iterator[tuple[str, dict[str, str], Any]]:
+    yield "vault_up", {}, not status["vault_problem"]
+    for host, found in status["hosts"].items():
+        yield "host_up", {"host": host}, not found["problem"]
+        for name, lane in found["lanes"].items():
+            labels = {"host": host, "lane": name}
+            yield "lane_healthy", labels, lane["health"] == "ok"
+            yield "lane_behind_vault", labels, lane["behind_vault"]
+            yield "lane_secret_age_seconds", labels, lane["secret_age_seconds"]
+        for name, agent in found["agents"].items():
+            labels = {"host": host, "agent": name}
+            yield "agent_healthy", labels, agent["health"] == "ok"
+            yield "agent_paused", labels, agent["paused"]
+            yield from ((f"agent_{queue}", labels, len(agent[queue])) for queue in QUEUES)
