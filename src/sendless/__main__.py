@@ -3,8 +3,14 @@
 import atexit
 import gc
 
+from sendless.cli import cli
+
 
 def main() -> None:
+    cli(prog_name="sendless", obj=_prepare_process)
+
+
+def _prepare_process() -> None:
     # pyinfra works on hosts concurrently with gevent, which has to patch ssl before anything imports it.
     from gevent import monkey
 
@@ -12,10 +18,6 @@ def main() -> None:
     # Start-up makes a million objects that stay, and the collector would go over them again and again.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-
-    from sendless.cli import cli
-
-    cli(prog_name="sendless")
 
 
 if __name__ == "__main__":

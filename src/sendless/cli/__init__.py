@@ -86,6 +86,9 @@ class Commands(click.Group):
         return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
+        """`ctx.obj` is a function to call before a command's module is imported. `--help` skips it."""
+        if ctx.obj:
+            ctx.obj()
         try:
             return super().invoke(ctx)
         except SendlessError as error:

@@ -1,0 +1,88 @@
+"""Which of the kit's code a host gets, and what restarts when it changes."""
+
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from sendless import roles
+from sendless.converge.resources import File
+from sendless.roles import services
+from sendless.roles.service import Program
+from sendless.site import layout
+from sendless.ssh.bundle import ROOT, import_closure
+from tests.roles.targets import target_with_every_service, target_with_no_extras
+
+GATES = {"sendless-gate@assistant.service", "sendless-gate@sales.service"}
+LANES = {f"sendless-lane@team-{kind}.service" for kind in ("read", "draft", "organize")}
+SEND = {"sendless-lane@team-send.service"}
+
+
+def code(target):
+    files = (x for x in roles.describe(target) if isinstance(x, File) and x.path.startswith(layout.LIB))
+    return {file.path.removeprefix(f"{layout.LIB}/sendless/"): file for file in files}
+
+
+@pytest.fixture(scope="module")
+def everything(tmp_path_factory):
+    return code(target_with_every_service(tmp_path_factory.mktemp("site")))
+
+
+def test_apply_and_the_audit_are_never_installed(everything):
+    assert "host/root/firewall.py" in everything
+    assert not [path for path in everything if path.startswith(("host/root/apply", "host/root/audit"))]
+
+
+@pytest.mark.parametrize("folder", ["host/send/", "host/review/", "host/notifier/", "host/agent/"])
+def test_a_service_that_the_site_does_not_use_is_not_installed(everything, tmp_path, folder):
+    assert [path for path in everything if path.startswith(folder)]
+    assert not [path for path in code(target_with_no_extras(tmp_path)) if path.startswith(folder)]
+
+
+@pytest.mark.parametrize(
+    ("path", "units"),
+    [
+        ("host/gate/main.py", GATES),
+        ("host/renderer/render.py", GATES),
+        ("host/lane/server.py", LANES | SEND),
+        ("host/send/runner.py", SEND),
+        ("host/review/main.py", set()),
+        ("host/root/confine.py", set()),
+    ],
+)
+def test_a_module_restarts_only_the_services_that_import_it(everything, path, units):
+    assert set(everything[path].restarts) == units
+
+
+def test_a_new_version_number_alone_restarts_nothing(everything):
+    assert everything["__init__.py"].content == ""
+
+
+@pytest.mark.parametrize("missing", [None, "host/common/wire.py"])
+def test_every_installed_module_imports_with_only_the_installed_files(everything, tmp_path, missing):
+    for path, file in everything.items():
+        if path != missing:
+            (tmp_path / "sendless" / path).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "sendless" / path).write_text(file.content)
+    modules = [f"sendless.{path[:-3].replace('/', '.')}" for path in everything if "__init__" not in path]
+    program = f"import sys; sys.path += sys.argv[1:]; import {', '.join(modules)}"
+    command = [sys.executable, "-ISB", "-c", program, tmp_path, sysconfig.get_path("purelib")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode == 0) == (missing is None), done.stderr
+
+
+def test_only_the_gate_the_review_and_the_schedule_need_more_than_the_standard_library(tmp_path):
+    declared = services.on(target_with_every_service(tmp_path))
+    programs = {x for each in declared for x in (each.program, *each.commands) if isinstance(x, Program)}
+
+    def imports_alone(module):
+        program = f"import sys; sys.path += sys.argv[1:]; import {', '.join(import_closure(module))}"
+        return (
+            subprocess.run([sys.executable, "-ISB", "-c", program, ROOT], capture_output=True).returncode == 0
+        )
+
+    assert {x.name for x in programs if not imports_alone(x.module)} == {"gate", "review", "turn"}
+    assert {x.name for x in programs if x.uses_wheels} == {"gate", "review", "turn"}
+    for module in ("root.confine", "root.apply.runner", "root.apply.snapshot", "root.audit.main"):
+        assert imports_alone(f"sendless.host.{module}"), module

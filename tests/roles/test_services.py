@@ -1,0 +1,37 @@
+from sendless import roles
+from sendless.converge.resources import File
+from sendless.roles import services
+from sendless.site import layout
+from sendless.site.layout import Target
+from tests.roles.targets import target_with_every_service
+from tests.site.sample import PINS, site
+
+
+def test_a_pause_holds_down_all_that_serves_or_runs_the_agent_and_nothing_else(tmp_path):
+    files = (x for x in roles.describe(target_with_every_service(tmp_path)) if isinstance(x, File))
+    condition = "ConditionPathExists=!/var/lib/sendless-paused/assistant"
+    assert {
+        x.path.removeprefix(f"{layout.UNITS}/") for x in files if condition in x.content.splitlines()
+    } == {
+        "sendless-gate@assistant.service",
+        "sendless-gate@assistant.socket",
+        "sendless-review@assistant.socket",
+        "sendless-openclaw@assistant.service",
+        "sendless-schedule@assistant.service",
+        "sendless-schedule@assistant.timer",
+    }
+
+
+def test_services_can_be_listed_with_no_pins_and_no_settings_file(tmp_path):
+    """`pause` is for emergencies, so a site that `apply` would refuse must not stop it."""
+    declared = services.on(Target(site(PINS, "", folder=tmp_path), "mail1"))
+    assert [service.unit for service in declared if service.stopped_by_pause] == [
+        "sendless-gate@assistant.service",
+        "sendless-openclaw@assistant.service",
+    ]
+
+
+def test_every_service_is_started_by_a_role(tmp_path):
+    target = target_with_every_service(tmp_path)
+    wanted = roles.describe(target)
+    assert not [unit for service in services.on(target) for unit in service.units() if unit not in wanted]
