@@ -20,13 +20,17 @@ def cache_dir(name: str) -> Path:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    """Hold an exclusive lock on a folder, or on a file, which is created if it is missing."""
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_WRONLY | os.O_CREAT, 0o666)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
+    finally:
+        os.close(descriptor)
 
 
 def cached(area: str, name: str, recipe: object, build: Callable[[Path], None]) -> Path:
-    """The folder that `build` fills. A change to `recipe` gives a new one, so what runs keeps its own."""
+    """The folder that `build` fills, once. A new `recipe` gets a new folder, as the old may be in use."""
     key = hashlib.sha256(repr((platform.machine(), recipe)).encode()).hexdigest()[:12]
     folder = cache_dir(area) / f"{name}-{key}"
     with locked(folder.with_suffix(".lock")):

@@ -14,13 +14,13 @@ class Exit(IntEnum):
 
     @classmethod
     def overall(cls, codes: Iterable["Exit"]) -> "Exit":
-        """A failure outranks something that could not be checked, which outranks success."""
+        """The most severe code: a failure, then bad input, then an incomplete run, then success."""
         seen = set(codes)
         return next((code for code in (cls.FAILED, cls.BAD_INPUT, cls.INCOMPLETE) if code in seen), cls.OK)
 
 
 class SendlessError(Exception):
-    """Names the place, the cause and the next step. Never holds a secret."""
+    """Says where the error is, its cause and the next step. It must never contain a secret."""
 
     exit_code = Exit.FAILED
 
@@ -53,7 +53,7 @@ class Interrupted(SendlessError):
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The next step after a name that is not among `known`."""
+    """A hint for a mistyped name: the closest of `known`, or else all of them."""
     names = sorted(known)
     if close := get_close_matches(word.lower(), names, n=1):
         return f'Did you mean "{close[0]}"?'

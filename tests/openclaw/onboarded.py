@@ -26,7 +26,7 @@ OWN_FILES = {
 
 
 def onboard(host):
-    """On a host that has OpenClaw, whose own installer writes and starts the unit."""
+    """The host must have OpenClaw, whose own installer writes and starts the unit."""
     host.exec("sh", "-ec", "apt-get update; apt-get install --yes dbus-user-session", check=True)
     host.exec("useradd", "--system", "--create-home", "--shell=/bin/bash", "--groups=adm", USER, check=True)
     write(host, SUDOERS, f"# Its own service\n{USER} ALL=(ALL) NOPASSWD: /usr/bin/systemctl daemon-reload\n")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sendless.errors import BadInput
 from sendless.openclaw import policy
 from sendless.openclaw.compliance import violations
-from sendless.openclaw.config import compose, config_for
+from sendless.openclaw.config import config_for, merge_with_policy
 from sendless.site import layout
 from tests.openclaw.agents import agent_with
 
@@ -46,7 +46,7 @@ def test_general_keeps_ordinary_tools_and_filters_the_mail_server(tmp_path):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_the_gateway_is_wired_to_the_site(tmp_path, mode):
+def test_the_gateways_port_token_and_paths_come_from_the_site(tmp_path, mode):
     config = config_for(agent_with(tmp_path, "{}", "command =", "port = 19001, command =", mode=mode), HOME)
     server = config["mcp"]["servers"]["mail"]
     assert (server["command"], server["args"]) == (layout.RELAY, [])
@@ -62,7 +62,7 @@ def test_an_agent_with_no_tool_never_gets_an_empty_allow_list(tmp_path, mode):
         config_for(agent_with(tmp_path, "{}", '"allow"', '"deny"', mode=mode), HOME)
 
 
-def test_the_operators_own_settings_come_through(tmp_path):
+def test_the_operators_own_settings_are_kept(tmp_path):
     own = {
         "models": {"providers": {"hosted": {"apiKey": KEY, "maxTokens": 9}}},
         "channels": {
@@ -193,17 +193,17 @@ def test_unusable_settings_are_explained(tmp_path, text, words):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_the_audit_sees_the_loss_of_any_one_value_of_the_policy(tmp_path, mode):
+def test_removing_any_one_policy_value_is_a_violation(tmp_path, mode):
     agent = agent_with(tmp_path, "{plugins: {allow: ['anthropic']}}", mode=mode)
     config = config_for(agent, HOME)
     assert violations(config, agent) == []
-    for *parents, last in [*leaves(policy.fixed(agent)), ("tools", "deny"), ("plugins", "allow")]:
+    for *parents, last in [*leaves(policy.fixed_settings(agent)), ("tools", "deny"), ("plugins", "allow")]:
         tampered = copy.deepcopy(config)
         del reduce(dict.get, parents, tampered)[last]
         assert [found.key.split(".")[0] for found in violations(tampered, agent)] == [parents[0]]
 
 
-WORDS = st.sampled_from(
+CONFIG_KEYS = st.sampled_from(
     [
         "tools",
         "deny",
@@ -222,17 +222,17 @@ WORDS = st.sampled_from(
         "token",
     ]
 )
-JUNK = st.recursive(
-    st.none() | st.booleans() | st.integers() | WORDS,
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(WORDS, inner, max_size=3),
+ARBITRARY_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | CONFIG_KEYS,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(CONFIG_KEYS, inner, max_size=3),
     max_leaves=6,
 )
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(junk=st.dictionaries(WORDS, JUNK, max_size=2))
-def test_settings_of_any_shape_are_refused_or_keep_the_tool_list(tmp_path, junk):
+@given(arbitrary=st.dictionaries(CONFIG_KEYS, ARBITRARY_JSON, max_size=2))
+def test_settings_of_any_shape_are_refused_or_keep_the_tool_list(tmp_path, arbitrary):
     agent = agent_with(tmp_path)
-    config = compose(junk, agent, HOME)
-    assert violations(junk, agent)
+    config = merge_with_policy(arbitrary, agent, HOME)
+    assert violations(arbitrary, agent)
     assert violations(config, agent) or config["tools"]["allow"] == policy.tool_names(agent)

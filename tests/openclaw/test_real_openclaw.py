@@ -31,10 +31,10 @@ def validate(config, home):
 
 @pytest.mark.parametrize("agent", agents_on(FLEET, "mail1"), ids=lambda agent: agent.settings.tools)
 def test_openclaw_accepts_the_examples_in_both_modes(tmp_path, agent):
-    verdict = validate(config_for(agent, str(tmp_path)), tmp_path)
-    assert (verdict["valid"], verdict.get("warnings")) == (True, []), verdict
+    result = validate(config_for(agent, str(tmp_path)), tmp_path)
+    assert (result["valid"], result.get("warnings")) == (True, []), result
 
 
-def test_openclaw_rejects_a_typo_that_the_policy_has_no_view_on(tmp_path):
+def test_openclaw_rejects_a_typo_in_a_key_that_the_policy_does_not_cover(tmp_path):
     config = config_for(agent_with(tmp_path, "{session: {scoop: 'global'}}"), str(tmp_path))
     assert validate(config, tmp_path)["valid"] is False

@@ -1,4 +1,4 @@
-"""A small valid site, for tests to spoil."""
+"""A small valid site, for tests to edit."""
 
 from pathlib import Path
 

@@ -19,7 +19,7 @@ def refusal(*replacements):
     return str(caught.value).removeprefix("/srv/site/site.toml: ")
 
 
-def test_paths_start_from_the_site_file(tmp_path, monkeypatch):
+def test_paths_are_relative_to_the_site_file(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", "/home/ops")
     monkeypatch.chdir(tmp_path)
     Path("my site").mkdir()
@@ -46,7 +46,7 @@ def test_paths_start_from_the_site_file(tmp_path, monkeypatch):
     ],
     ids=range(10),
 )
-def test_a_site_as_people_write_it_loads_like_a_clean_one(tmp_path, text):
+def test_differences_of_case_spacing_and_encoding_are_normalized(tmp_path, text):
     (tmp_path / "site.toml").write_bytes(text.encode())
     assert load_site(tmp_path / "site.toml") == site(folder=tmp_path)
 
@@ -120,7 +120,7 @@ def test_a_site_as_people_write_it_loads_like_a_clean_one(tmp_path, text):
         ),
     ],
 )
-def test_a_mistake_is_named_with_its_place_and_remedy(old, new, place, words):
+def test_a_mistake_is_reported_with_its_key_and_next_step(old, new, place, words):
     message = refusal(old, new)
     assert message.startswith(f"{place}: ")
     assert words in message
@@ -128,9 +128,9 @@ def test_a_mistake_is_named_with_its_place_and_remedy(old, new, place, words):
 
 
 @pytest.mark.parametrize(
-    "poison", [r"\n", r"\nUser=root", " x", ";x", "$(x)", "%h", r"\"", r"\u0000", r"\u212a"]
+    "suffix", [r"\n", r"\nUser=root", " x", ";x", "$(x)", "%h", r"\"", r"\u0000", r"\u212a"]
 )
-def test_no_value_that_reaches_a_host_can_carry_syntax(poison):
+def test_no_value_that_reaches_a_host_can_contain_shell_or_unit_syntax(suffix):
     for value in (
         "openclaw",
         "ops@example.com",
@@ -139,13 +139,13 @@ def test_no_value_that_reaches_a_host_can_carry_syntax(poison):
         "secret",
         "0.37.0",
     ):
-        assert refusal(f'"{value}"', f'"{value}{poison}"').isprintable()
+        assert refusal(f'"{value}"', f'"{value}{suffix}"').isprintable()
     for table in ("mailboxes.team", "hosts.mail1"):
-        assert refusal(table, table.replace(".", '."') + f'{poison}"').isprintable()
+        assert refusal(table, table.replace(".", '."') + f'{suffix}"').isprintable()
 
 
 @pytest.mark.parametrize("value", ["openclaw", "ops@example.com", "mail1.example.com"])
-def test_no_value_can_pass_for_a_flag(value):
+def test_a_value_that_starts_with_a_hyphen_is_refused(value):
     assert "is not" in refusal(f'"{value}"', f'"-{value}"')
 
 
@@ -186,7 +186,7 @@ def test_limit_chooses_among_the_sites_hosts():
     st.sampled_from(["1", '""', "[]", "[[]]", "[1]", "{}", "[{}]", "{a = 1}", "true", "1979-05-27", "nan"]),
     st.booleans(),
 )
-def test_any_wrong_value_is_an_error_for_people_not_a_crash(line, form, value, pinning):
+def test_any_wrong_value_loads_or_raises_bad_input(line, form, value, pinning):
     text = edited(line, form.format(line.partition(" = ")[0], value))
     try:
         outcome = parse_site(text, Path("site.toml"), pinning=pinning).format

@@ -9,20 +9,20 @@ import threading
 from functools import cache
 from pathlib import Path
 
+import cachetools
+
 from sendless.cache import cache_dir
 from sendless.errors import Unreachable
 
-LOCK = Path(__file__).with_name("gate.lock")
+LOCK_FILE = Path(__file__).with_name("gate.lock")
 # Debian 12 has the oldest C library of the supported hosts, glibc 2.36.
 MANYLINUX = ("2014", *(f"_2_{minor}" for minor in range(17, 37)))
-
-_fetching = threading.Lock()
 
 
 @cache
 def locked() -> dict[str, frozenset[str]]:
-    """For each library, named as its wheels are, the SHA-256 digests that one of them may have."""
-    entries = re.findall(r"^([\w.-]+)==((?:.*\\\n)*.*)", LOCK.read_text("utf-8"), re.MULTILINE)
+    """The accepted SHA-256 digests of each package's wheels, by the package's normalized name."""
+    entries = re.findall(r"^([\w.-]+)==((?:.*\\\n)*.*)", LOCK_FILE.read_text("utf-8"), re.MULTILINE)
     return {library(name): frozenset(re.findall(r"sha256:(\w+)", rest)) for name, rest in entries}
 
 
@@ -30,20 +30,15 @@ def library(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name).lower()
 
 
+@cachetools.cached({}, condition=threading.Condition())  # hosts that ask at once share one download
 def fetch_wheels(python: str, arch: str) -> dict[Path, str]:
-    """The wheels for one kind of host, with their digests."""
-    with _fetching:
-        return _fetch_wheels(python, arch)
-
-
-@cache
-def _fetch_wheels(python: str, arch: str) -> dict[Path, str]:
-    folder = cache_dir("wheels") / f"{_digest(LOCK)[:16]}-{python}-{arch}"
+    """The wheels for one Python version and architecture, with their digests."""
+    folder = cache_dir("wheels") / f"{_sha256(LOCK_FILE)[:16]}-{python}-{arch}"
     if not folder.exists():
         _download(python, arch, folder)
-    wheels = {path: _digest(path) for path in sorted(folder.glob("*.whl"))}
-    good = {library(path.name.split("-")[0]): digest for path, digest in wheels.items()}
-    if len(wheels) != len(locked()) or any(good.get(name) not in pins for name, pins in locked().items()):
+    wheels = {path: _sha256(path) for path in sorted(folder.glob("*.whl"))}
+    by_name = {library(path.name.split("-")[0]): digest for path, digest in wheels.items()}
+    if len(wheels) != len(locked()) or any(by_name.get(name) not in pins for name, pins in locked().items()):
         raise Unreachable(folder, "these cached wheels do not match gate.lock.", "Delete the folder.")
     return wheels
 
@@ -53,23 +48,23 @@ def _download(python: str, arch: str, folder: Path) -> None:
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--require-hashes", "--no-deps"]
         target = [f"--python-version={python}", "--implementation=cp", "--only-binary=:all:"]
         platforms = [f"--platform=manylinux{tag}_{arch}" for tag in MANYLINUX]
-        done = subprocess.run(
-            [*pip, *target, *platforms, f"--requirement={LOCK}", f"--dest={scratch}/wheels"],
+        result = subprocess.run(
+            [*pip, *target, *platforms, f"--requirement={LOCK_FILE}", f"--dest={scratch}/wheels"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
         )
-        if done.returncode:
+        if result.returncode:
             raise Unreachable(
                 "pip download",
                 f"could not fetch the gate's wheels for Python {python} on {arch}: "
-                + "".join(done.stderr.strip().splitlines()[-1:]),
+                + "".join(result.stderr.strip().splitlines()[-1:]),
                 "Check that this machine reaches its Python package index.",
             )
         if not folder.exists():  # another run may have finished first
             Path(scratch, "wheels").rename(folder)
 
 
-def _digest(path: Path) -> str:
+def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

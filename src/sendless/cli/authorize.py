@@ -7,8 +7,8 @@ import click
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
 from sendless.cli.consent_options import named_lanes, no_browser_option, port_option
 from sendless.credentials.consent.files import read_token
-from sendless.credentials.consent.flow import Person
-from sendless.credentials.consent.tokens import Authorized, authorize_lane, is_waiting
+from sendless.credentials.consent.flow import Browser
+from sendless.credentials.consent.tokens import Authorization, authorize_lane, needs_consent
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput
 from sendless.progress import progress
@@ -45,16 +45,16 @@ def authorize(
     """
     site = load_site(site_file)
     lanes = named_lanes(site, mailbox, kind)
-    source = read_token(from_file) if from_file else Person(progress.print, not no_browser, port)
+    source = read_token(from_file) if from_file else Browser(not no_browser, port)
     store = Store.connect(site)
-    wanted = [lane for lane in lanes if kind or is_waiting(site, store, lane)]
+    wanted = [lane for lane in lanes if kind or needs_consent(site, store, lane)]
     if from_file and len(wanted) != 1:
         choices = ", ".join(lane.kind for lane in lanes)
         raise BadInput("LANE", "A token serves one lane.", f"Name it after the mailbox: {choices}.")
 
-    done = []
+    results = []
     for lane in wanted:
-        done.append(result := authorize_lane(site, store, lane, source))
+        results.append(result := authorize_lane(site, store, lane, source))
         (progress if as_json else out).print(
             f"{lane.name}: authorized as {lane.account}, and stored in Vault."
         )
@@ -69,14 +69,15 @@ def authorize(
         progress.print("The file, and the gog keyring that it came from, still hold this token. Delete both.")
     if as_json:
         unchanged = {lane.name: {"status": "unchanged", "account": lane.account} for lane in lanes}
-        print_json({"format": 1, "lanes": unchanged | {result.lane.name: _report(result) for result in done}})
-    elif done:
+        authorized = {result.lane.name: _to_json(result) for result in results}
+        print_json({"format": 1, "lanes": unchanged | authorized})
+    elif results:
         out.print("Next: `sendless apply`.")
     else:
         out.print(f"Every lane of {mailbox} has a working token. To replace one, name its lane.")
 
 
-def _report(result: Authorized) -> dict[str, object]:
+def _to_json(result: Authorization) -> dict[str, object]:
     return {
         "status": "authorized",
         "account": result.lane.account,

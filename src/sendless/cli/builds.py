@@ -1,12 +1,12 @@
-"""`sendless profiles` and `sendless pin`: from a site to the builds that it needs, and back."""
+"""`sendless profiles` and `sendless pin`: list the gog builds that a site needs, and record them."""
 
 import shlex
 from pathlib import Path
 
 import click
 
-from sendless.artifacts.gog.discovery import CHECKSUMS, RELEASES, choose, survey
-from sendless.artifacts.gog.identity import BUILD_GUIDE
+from sendless.artifacts.gog.discovery import CHECKSUMS, RELEASES_URL, choose_builds, scan_folder
+from sendless.artifacts.gog.inspection import BUILD_GUIDE_URL
 from sendless.artifacts.gog.pins import record_pins
 from sendless.artifacts.gog.profiles import profile_digest, profile_text
 from sendless.artifacts.gog.required import needed_builds
@@ -36,16 +36,11 @@ def profiles(site_file: Path, folder: Path, as_json: bool) -> None:
     except OSError as error:
         raise BadInput(folder, f"{error.strerror}.", "Name a folder that you can write to.") from None
     builds = [
-        {
-            "arch": arch,
-            "kind": kind,
-            "profile": str(files[kind]),
-            "status": _status(site, arch, kind),
-        }
+        {"arch": arch, "kind": kind, "profile": str(files[kind]), "status": _pin_status(site, arch, kind)}
         for arch, kind in needed
     ]
     if as_json:
-        print_json({"format": 1, "gog": site.gog.version, "guide": BUILD_GUIDE, "builds": builds})
+        print_json({"format": 1, "gog": site.gog.version, "guide": BUILD_GUIDE_URL, "builds": builds})
         return
     out.print(f"This site needs these Linux builds of gog, from its tag v{site.gog.version}:")
     for build in builds:
@@ -55,12 +50,12 @@ def profiles(site_file: Path, folder: Path, as_json: bool) -> None:
             'If a host has another architecture, give it `arch = "aarch64"` or "x86_64" in the site file.'
         )
     if "send" in files:
-        out.print(f"The send lane may instead use the stock archive and its {CHECKSUMS}, from {RELEASES}")
-    out.print(f"gog's own page says how to bake a profile into a build: {BUILD_GUIDE}")
+        out.print(f"The send lane may instead use the stock archive and its {CHECKSUMS}, from {RELEASES_URL}")
+    out.print(f"gog's own page says how to bake a profile into a build: {BUILD_GUIDE_URL}")
     out.print(f"Next: put the builds in a folder, and run `sendless pin {shlex.quote(str(folder))}` on it.")
 
 
-def _status(site: Site, arch: Arch, kind: BuildKind) -> str:
+def _pin_status(site: Site, arch: Arch, kind: BuildKind) -> str:
     pin = site.gog.builds.get(arch, {}).get(kind)
     if pin is None or pin.sha256 == UNPINNED:
         return "missing"
@@ -74,9 +69,9 @@ def _status(site: Site, arch: Arch, kind: BuildKind) -> str:
 def pin(site_file: Path, folder: Path, as_json: bool) -> None:
     """Record in the site file the digests of the gog builds in DIR. Runs none of them."""
     site = load_site(site_file, pinning=True)
-    candidates, unusable = survey(folder, site.gog.version)
+    candidates, unusable = scan_folder(folder, site.gog.version)
     needed = needed_builds(site, site.hosts)
-    chosen = choose(candidates, {kind for _, kind in needed})
+    chosen = choose_builds(candidates, {kind for _, kind in needed})
     for problem in unusable:
         progress.print(f"Not usable: {problem}")
     # An unusable file was probably meant to be one of the builds that are lacking.
@@ -89,19 +84,13 @@ def pin(site_file: Path, folder: Path, as_json: bool) -> None:
         )
     site = record_pins(site_file, site, chosen)
     builds = [
-        {
-            "arch": arch,
-            "kind": kind,
-            "file": str(build.path),
-            "profile": build.profile,
-            "sha256": build.sha256,
-        }
-        for (arch, kind), build in chosen.items()
+        {"arch": arch, "kind": kind, "file": str(each.path), "profile": each.profile, "sha256": each.sha256}
+        for (arch, kind), each in chosen.items()
     ]
     missing = [
         {"arch": arch, "kind": kind}
         for arch, kind in needed_builds(site, site.hosts)
-        if _status(site, arch, kind) != "pinned"
+        if _pin_status(site, arch, kind) != "pinned"
     ]
     if as_json:
         print_json({"format": 1, "builds": builds, "missing": missing})

@@ -1,4 +1,4 @@
-"""`sendless check`: everything that can be known without touching a host."""
+"""`sendless check`: validate the site, its builds and Vault without contacting a host."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,15 +21,15 @@ def check(site_file: Path, limit: tuple[str, ...], as_json: bool) -> None:
     """Check the site, its builds, its OpenClaw settings and Vault. Touches no host."""
     site = load_site(site_file)
     hosts = select_hosts(site, limit)
-    report = _report(gather_inputs(site, hosts), hosts)
+    report = _build_report(gather_inputs(site, hosts), hosts)
     if as_json:
         print_json(report)
     else:
-        _print(report)
+        _print_report(report)
 
 
-def _report(supplies: DeployInputs, hosts: Sequence[str]) -> dict[str, Any]:
-    site = supplies.site
+def _build_report(inputs: DeployInputs, hosts: Sequence[str]) -> dict[str, Any]:
+    site = inputs.site
     return {
         "format": 1,
         "gog": site.gog.version,
@@ -37,12 +37,12 @@ def _report(supplies: DeployInputs, hosts: Sequence[str]) -> dict[str, Any]:
             {"arch": arch, "kind": kind, "profile": pin.profile or own_profile(kind), "sha256": pin.sha256}
             for arch, pins in site.gog.builds.items()
             for kind, pin in pins.items()
-            if (arch, kind) in supplies.builds
+            if (arch, kind) in inputs.builds
         ],
         "lanes": {
             lane.name: {
                 "account": lane.account,
-                "status": "waiting" if supplies.lanes[lane.name].waiting else "authorized",
+                "status": "waiting" if inputs.lanes[lane.name].waiting else "authorized",
             }
             for host in hosts
             for lane in lanes_on(site, host)
@@ -60,7 +60,7 @@ def _report(supplies: DeployInputs, hosts: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _print(report: dict[str, Any]) -> None:
+def _print_report(report: dict[str, Any]) -> None:
     out.print(f"Builds of gog {report['gog']}")
     for build in report["builds"]:
         out.print(f"  {build['arch']} {build['kind']}: {build['profile']}, {build['sha256'][:12]}")

@@ -56,16 +56,16 @@ def connect(
         remote_agent.bearer_hash(name, bearer.data, store.place(bearer.path))
     stored = None
     if tls.data is not None and not (given or new_certificate):
-        stored = remote_agent.key_pair(listener, tls.data, store.place(tls.path))
-        _require_usable(stored, listener, store.place(tls.path), remote_agent.renewal(name))
+        stored = remote_agent.stored_key_pair(listener, tls.data, store.place(tls.path))
+        _require_usable(stored, listener, store.place(tls.path), remote_agent.renewal_hint(name))
     pair = given or stored or KeyPair.self_signed(listener.settings.name)
 
     changes = [] if bearer.data is not None else [(bearer, remote_agent.new_bearer(), "a new token")]
     if pair.chain_pem != (tls.data or {}).get("certificate") and not stored:
         changes.append((tls, remote_agent.tls_entry(pair), "the certificate and its key"))
-    for seen, entry, what in changes:
-        store.replace(seen, entry)
-        progress.print(f"Stored {what} in {store.place(seen.path)}.")
+    for current, entry, what in changes:
+        store.replace(current, entry)
+        progress.print(f"Stored {what} in {store.place(current.path)}.")
 
     settings = client_settings(agent, listener, site.vault.mount, pair)
     if as_json:
@@ -96,5 +96,5 @@ def _read_pair(certificate: Path, key: Path, listener: Listener) -> KeyPair:
 
 
 def _require_usable(pair: KeyPair, listener: Listener, place: object, next_step: str) -> None:
-    if found := faults(pair.chain[0], listener.settings.name, datetime.now(UTC)):
-        raise BadInput(place, f"The certificate {' and '.join(found)}.", next_step)
+    if problems := faults(pair.chain[0], listener.settings.name, datetime.now(UTC)):
+        raise BadInput(place, f"The certificate {' and '.join(problems)}.", next_step)

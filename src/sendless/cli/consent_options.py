@@ -3,10 +3,9 @@
 import click
 
 from sendless.credentials.consent.flow import FIXED_PORT
-from sendless.errors import BadInput, suggest
 from sendless.site.layout import Lane, lanes_of
 from sendless.site.model import Site
-from sendless.site.values import quoted
+from sendless.site.values import require_known
 
 no_browser_option = click.option(
     "--no-browser", is_flag=True, help="Open the link yourself, on any machine, and paste where it leads."
@@ -21,13 +20,7 @@ port_option = click.option(
 
 def named_lanes(site: Site, mailbox: str, kind: str | None = None) -> list[Lane]:
     """The lane of this kind, or else all of the mailbox's."""
-    if mailbox not in site.mailboxes:
-        raise BadInput(
-            "MAILBOX", f"{quoted(mailbox)} is not a mailbox of this site.", suggest(mailbox, site.mailboxes)
-        )
-    kinds = site.mailboxes[mailbox].lanes
-    if kind is not None and kind not in kinds:
-        raise BadInput(
-            f"mailboxes.{mailbox}.lanes", f"{quoted(kind)} is not among these.", suggest(kind, kinds)
-        )
+    require_known("MAILBOX", mailbox, site.mailboxes, "a mailbox of this site")
+    if kind is not None:
+        require_known(f"mailboxes.{mailbox}.lanes", kind, site.mailboxes[mailbox].lanes, "among these")
     return [lane for lane in lanes_of(site, mailbox) if kind in (None, lane.kind)]

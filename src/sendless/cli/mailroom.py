@@ -8,13 +8,13 @@ from sendless.cli.common import json_option, out, print_json, site_option, yes_o
 from sendless.cli.consent_options import named_lanes, no_browser_option, port_option
 from sendless.cli.prompts import confirm
 from sendless.credentials.consent.clients import stored_client
-from sendless.credentials.consent.flow import Person
+from sendless.credentials.consent.flow import Browser
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput
 from sendless.progress import progress
 from sendless.site.load import load_site
 from sendless.site.values import quoted
-from sendless.workflows.mailroom import Visit, changes, forwards
+from sendless.workflows.mailroom import SettingsSession, forwarding_addresses, plan_changes
 
 
 @click.group()
@@ -59,21 +59,20 @@ def sync(
 
     console, report = progress if as_json else out, {}
     for name, lane in read_lanes.items():
-        visit = Visit(Person(progress.print, not no_browser, port), clients[name], name, lane.account)
-        needed, leaks = changes(declared[name], visit.found), forwards(visit.found)
-        for address in leaks:
-            warning = (
-                f"Warning: a filter of {lane.account} forwards to {quoted(address)}. It is left as it is."
-            )
+        session = SettingsSession(Browser(not no_browser, port), clients[name], name, lane.account)
+        changes = plan_changes(declared[name], session.current)
+        forwards = forwarding_addresses(session.current)
+        for to in map(quoted, forwards):
+            warning = f"Warning: a filter of {lane.account} forwards to {to}. It is left as it is."
             progress.print(warning, style="yellow")
-        for change in needed:
+        for change in changes:
             console.print(f"{name}: {change}")
-        status = "unchanged" if not needed else "pending" if dry_run else "changed"
+        status = "unchanged" if not changes else "pending" if dry_run else "changed"
         if status == "changed":
             confirm(f"Make these changes to {lane.account}?", yes)
-            for change in needed:
-                visit.make(change)
+            for change in changes:
+                session.apply(change)
         console.print(f"{name}: {status}")
-        report[name] = {"status": status, "changes": list(map(str, needed)), "forwards": leaks}
+        report[name] = {"status": status, "changes": list(map(str, changes)), "forwards": forwards}
     if as_json:
         print_json({"format": 1, "mailboxes": report})

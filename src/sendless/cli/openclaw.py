@@ -31,13 +31,14 @@ def openclaw(site_file: Path, agent: str, arguments: tuple[str, ...]) -> None:
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
     sudo = "sudo" if terminal else "sudo -n"
     command = shlex.join([OPENCLAW_COMMAND, agent, *arguments])
+    remote = f'$([ "$(id -u)" = 0 ] || echo {sudo}) {command}'
     try:
-        os.execvp("ssh", [*_ssh(site, agent, terminal), f'$([ "$(id -u)" = 0 ] || echo {sudo}) {command}'])
+        os.execvp("ssh", [*_ssh_command(site, agent, terminal), remote])
     except FileNotFoundError:
         raise BadInput("ssh", "There is no such program here.", "Install OpenSSH's client.") from None
 
 
-def _ssh(site: Site, agent: str, terminal: bool) -> list[str]:
+def _ssh_command(site: Site, agent: str, terminal: bool) -> list[str]:
     host = next(host for host in site.hosts.values() if agent in host.agents)
     options = {"-F": site.ssh.config, "-l": host.user, "-p": host.port, "-i": host.key}
     return [

@@ -1,4 +1,4 @@
-"""Questions for the person at the terminal. Without one, nothing is asked."""
+"""Interactive prompts. Nothing is asked when stdin is not a terminal."""
 
 import sys
 
@@ -21,10 +21,10 @@ def confirm(question: str, yes: bool) -> None:
         raise click.Abort
 
 
-def read_secret(label: str, twice: bool = False) -> str:
-    """One line, typed unseen or piped in. It is never an argument, so no history or process list has it."""
+def read_secret(label: str, confirmation: bool = False) -> str:
+    """One line, typed without echo or piped in. An argument would show in shell history and in `ps`."""
     if sys.stdin.isatty():
-        return str(click.prompt(label, hide_input=True, confirmation_prompt=twice, err=True)).strip()
+        return str(click.prompt(label, hide_input=True, confirmation_prompt=confirmation, err=True)).strip()
     data = sys.stdin.buffer.read(MAX_SECRET_BYTES + 1)
     if len(data) > MAX_SECRET_BYTES:
         raise BadInput("stdin", "This is larger than the limit of 16 KiB.", "Give the value alone.")

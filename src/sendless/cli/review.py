@@ -1,4 +1,4 @@
-"""`review`."""
+"""`sendless review`: run sendless-review on each host over SSH."""
 
 import json
 import shlex
@@ -35,67 +35,61 @@ def review(
 ) -> None:
     """Decide what the agents have asked for. Runs sendless-review on each host, over SSH as you."""
     site = load_site(site_file)
-    hosts = _hosts(site, limit, login)
+    hosts = _hosts_with_approvers(site, limit, login)
     if ids and len(hosts) > 1:
         raise BadInput("ID", "A request is on one host.", "Name that host with --limit.")
-    decides = not (only_list or as_json)
-    if decides and not (sys.stdin.isatty() and sys.stdout.isatty()):
+    interactive = not (only_list or as_json)
+    if interactive and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadInput("review", "A decision needs a terminal.", "Run this in one, or add --list to look.")
     remote = shlex.join([layout.REVIEW, *(["--json"] if as_json else ["--list"] * only_list), "--", *ids])
     codes, documents = [], {}
     for name in hosts:
         progress.print(name, style="bold")
-        command = [
-            *_ssh(site, name, login),
-            "-t" if decides else "-n",
-            "--",
-            site.hosts[name].address,
-            remote,
-        ]
+        command = [*_ssh_command(site, name, login, interactive), remote]
         try:
-            done = subprocess.run(command, stdout=subprocess.PIPE if as_json else None, text=True)
+            result = subprocess.run(command, stdout=subprocess.PIPE if as_json else None, text=True)
         except FileNotFoundError:
             raise BadInput("review", "This machine has no ssh.", "Install the OpenSSH client.") from None
-        if done.returncode == INTERRUPTED:
+        if result.returncode == INTERRUPTED:
             sys.exit(INTERRUPTED)
-        if done.returncode == SSH_FAILED:
+        if result.returncode == SSH_FAILED:
             progress.print(f"{name}: SSH failed. Check that you can log in there; --login names your login.")
         if as_json:
-            documents[name] = _listing(done.stdout)
-        codes.append({0: Exit.OK, 2: Exit.BAD_INPUT}.get(done.returncode, Exit.INCOMPLETE))
+            documents[name] = _parse_listing(result.stdout)
+        codes.append({0: Exit.OK, 2: Exit.BAD_INPUT}.get(result.returncode, Exit.INCOMPLETE))
     if as_json:
         print_json({"hosts": documents})
     sys.exit(Exit.overall(codes))
 
 
-def _hosts(site: Site, limit: tuple[str, ...], login: str | None) -> list[str]:
+def _hosts_with_approvers(site: Site, limit: tuple[str, ...], login: str | None) -> list[str]:
     approvers = {
         name: {each for agent in layout.agents_on(site, name) for each in agent.approvers}
         for name in select_hosts(site, limit)
     }
-    if not (everyone := set().union(*approvers.values())):
+    if not (all_approvers := set().union(*approvers.values())):
         raise BadInput(
             "review", "No agent there has an approver.", "Add `approvers` to one, and run `sendless apply`."
         )
-    if login is not None and login not in everyone:
-        raise BadInput("--login", f'"{login}" is not an approver there.', suggest(login, everyone))
+    if login is not None and login not in all_approvers:
+        raise BadInput("--login", f'"{login}" is not an approver there.', suggest(login, all_approvers))
     return [name for name, logins in approvers.items() if logins and login in (None, *logins)]
 
 
-def _ssh(site: Site, name: str, login: str | None) -> list[str]:
+def _ssh_command(site: Site, name: str, login: str | None, interactive: bool) -> list[str]:
     """The host's `user` and `key` are left out: they are for provisioning, and an approver needs no sudo."""
-    port = site.hosts[name].port
+    host = site.hosts[name]
+    options = {"-F": site.ssh.config, "-p": host.port, "-l": login}
     return [
         *("ssh", "-o", "StrictHostKeyChecking=yes", "-o", "ConnectTimeout=15", "-o", "LogLevel=ERROR"),
-        *(("-F", str(site.ssh.config)) if site.ssh.config else ()),
-        *(("-p", str(port)) if port else ()),
-        *(("-l", login) if login else ()),
+        *(word for flag, value in options.items() if value for word in (flag, str(value))),
+        *("-t" if interactive else "-n", "--", host.address),
     ]
 
 
-def _listing(printed: str) -> dict[str, object]:
-    """The last line alone: a login shell may print a greeting first."""
+def _parse_listing(stdout: str) -> dict[str, object]:
+    """Only the last line is parsed, since a login shell may print a greeting first."""
     try:
-        return {"requests": json.loads(printed.splitlines()[-1])["requests"]}
+        return {"requests": json.loads(stdout.splitlines()[-1])["requests"]}
     except (LookupError, TypeError, ValueError):
         return {"requests": None}

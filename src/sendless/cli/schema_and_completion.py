@@ -1,9 +1,8 @@
-"""`schema` and `completion`: help for an editor and for a shell."""
+"""`sendless schema` for editors, and `sendless completion` for shells."""
 
 import click
 from click.shell_completion import get_completion_class
 
-from sendless.cli import cli
 from sendless.cli.common import print_json
 from sendless.site.model import Site
 
@@ -27,4 +26,5 @@ def completion(shell: str) -> None:
     """
     completer = get_completion_class(shell)
     assert completer
-    click.echo(completer(cli, {}, "sendless", "_SENDLESS_COMPLETE").source())
+    root = click.get_current_context().find_root().command
+    click.echo(completer(root, {}, "sendless", "_SENDLESS_COMPLETE").source())

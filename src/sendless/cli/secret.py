@@ -7,13 +7,13 @@ import click
 
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
 from sendless.cli.prompts import read_secret
-from sendless.credentials.vault.entries import FORMAT, check_format, parse_value
+from sendless.credentials.vault.entries import FORMAT, parse_value
 from sendless.credentials.vault.secrets import agent_secret_path
 from sendless.credentials.vault.store import Store
-from sendless.errors import BadInput, suggest
+from sendless.errors import BadInput
 from sendless.site.load import load_site
 from sendless.site.model import Site
-from sendless.site.values import quoted
+from sendless.site.values import require_known
 
 
 @click.group()
@@ -36,29 +36,27 @@ def put(agent: str, name: str, site_file: Path, as_json: bool, yes: bool) -> Non
             "Replace that key. Then give only its name here, and type or pipe in the value.",
         )
     site = load_site(site_file)
-    _check_listed(site, agent, name)
+    _check_secret_is_declared(site, agent, name)
     store, path = Store.connect(site), agent_secret_path(agent, name)
-    seen = store.current(path)
-    check_format(seen.data or {}, store.place(path))
+    current = store.read_for_update(path)
     value = parse_value({"value": read_secret(name)}, "stdin")
     if re.fullmatch(rf"""(export )?{name} ?=.*|".*"|'.*'""", value):
         raise BadInput("stdin", "The value has its name in front, or quotes around it.", "Give it bare.")
-    stored = store.replace(seen, {"format": FORMAT, "value": value})
+    stored = store.replace(current, {"format": FORMAT, "value": value})
     if as_json:
-        print_json({"format": 1, "path": path, "version": stored.number, "changed": stored != seen})
-    elif stored == seen:
+        print_json({"format": 1, "path": path, "version": stored.number, "changed": stored != current})
+    elif stored == current:
         out.print(f"{store.place(path)} already holds this value.")
     else:
         out.print(f"Stored in {store.place(path)}. Next: `sendless apply`.")
 
 
-def _check_listed(site: Site, agent: str, name: str) -> None:
-    if agent not in site.agents:
-        raise BadInput("AGENT", f"{quoted(agent)} is not an agent of this site.", suggest(agent, site.agents))
+def _check_secret_is_declared(site: Site, agent: str, name: str) -> None:
+    require_known("AGENT", agent, site.agents, "an agent of this site")
     gateway = site.agents[agent].openclaw
     listed = gateway.secrets if gateway else ()
     if name not in listed:
-        # Not quoted: it may be the key itself.
+        # The message omits the name, which may be a key that was pasted by mistake.
         raise BadInput(
             f"agents.{agent}.openclaw.secrets",
             "That name is not listed here, so no host would get its value.",

@@ -1,4 +1,4 @@
-"""`sendless vault`: a Vault for someone who has none, and policies for someone who has."""
+"""`sendless vault`: run a local Vault, or print policies for an existing one."""
 
 import shlex
 from pathlib import Path
@@ -8,7 +8,7 @@ import click
 from sendless.cli.common import json_option, out, print_json, site_option
 from sendless.cli.prompts import read_secret
 from sendless.credentials.vault.local import control
-from sendless.credentials.vault.local.folder import Folder, default_folder
+from sendless.credentials.vault.local.folder import VaultFolder, default_folder
 from sendless.credentials.vault.policies import ROLES, Role, policy_text
 from sendless.site.load import load_site
 
@@ -27,15 +27,17 @@ def vault() -> None:
     """Run a Vault on this machine if you have none, or write policies for the one that you have."""
 
 
+def _read_passphrase(new: bool) -> str:
+    return read_secret("A new passphrase for Vault" if new else "Passphrase", confirmation=new)
+
+
 @vault.command()
 @dir_option
 @json_option
 def start(directory: Path, as_json: bool = False) -> None:
     """Start and unseal a persistent Vault on loopback. The passphrase is typed, or comes from stdin."""
-    folder = Folder(directory)
-    address = control.start(
-        folder, lambda new: read_secret("A new passphrase for Vault" if new else "Passphrase", twice=new)
-    )
+    folder = VaultFolder(directory)
+    address = control.start(folder, _read_passphrase)
     if as_json:
         print_json({"format": 1, "address": address, "folder": str(folder.path), "env": str(folder.env)})
         return
@@ -49,7 +51,7 @@ def start(directory: Path, as_json: bool = False) -> None:
 @json_option
 def stop(directory: Path, as_json: bool) -> None:
     """Stop it, which seals it. Hosts go on working."""
-    stopped = control.stop(Folder(directory))
+    stopped = control.stop(VaultFolder(directory))
     if as_json:
         print_json({"format": 1, "stopped": stopped})
     else:
@@ -63,5 +65,5 @@ def stop(directory: Path, as_json: bool) -> None:
 def policy(role: Role, site_file: Path, kv_version: int) -> None:
     """Print the least-privilege policy for this site's mount and paths."""
     site = load_site(site_file, pinning=True)
-    named = (path for box in site.mailboxes.values() for path in (box.client, *box.clients.values()) if path)
-    click.echo(policy_text(role, site.vault.mount, named, versioned=kv_version == 2), nl=False)
+    paths = (path for box in site.mailboxes.values() for path in (box.client, *box.clients.values()) if path)
+    click.echo(policy_text(role, site.vault.mount, paths, versioned=kv_version == 2), nl=False)

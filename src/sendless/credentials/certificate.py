@@ -1,4 +1,4 @@
-"""A listener's TLS key and certificates: the kit's own self-signed pair, or the operator's."""
+"""A TLS key and its certificates: the kit's own self-signed pair, or the operator's."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -23,19 +23,19 @@ _PEM = serialization.Encoding.PEM
 
 @dataclass(frozen=True)
 class KeyPair:
-    chain: tuple[x509.Certificate, ...]  # the listener's own first
+    chain: tuple[x509.Certificate, ...]  # the leaf first
     key: PrivateKeyTypes = field(repr=False)
 
     @classmethod
-    def self_signed(cls, name: str, now: datetime | None = None) -> Self:
-        """No authority: a machine that trusts it trusts this one name, and the key can vouch for no other."""
-        key, start = ec.generate_private_key(ec.SECP256R1()), (now or datetime.now(UTC)) - timedelta(days=1)
-        # Anyone who connects sees the subject, so it says nothing. It is random because OpenSSL finds a
-        # trusted certificate by its subject, and a machine may trust two gates.
+    def self_signed(cls, name: str, lifetime: timedelta = LIFETIME) -> Self:
+        """The certificate is not a CA, so a machine that trusts it does so for `name` only."""
+        key, start = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC) - timedelta(days=1)
+        # The subject is random: anyone who connects can read it, and OpenSSL looks up a trusted
+        # certificate by subject, so two gates that one machine trusts must not share one.
         serial = x509.random_serial_number()
         subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"{serial:x}")])
         certificate = (
-            x509.CertificateBuilder(subject, subject, key.public_key(), serial, start, start + LIFETIME)
+            x509.CertificateBuilder(subject, subject, key.public_key(), serial, start, start + lifetime)
             .add_extension(x509.SubjectAlternativeName([_general_name(name)]), critical=False)
             .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
@@ -45,19 +45,19 @@ class KeyPair:
 
     @classmethod
     def parse(cls, chain: str, key: str, chain_place: object, key_place: object) -> Self:
-        """From PEM. The certificates may come in any order, since the key tells which is its own."""
-        private = _private_key(key, key_place)
+        """From PEM, in any order: the leaf is the certificate that matches the key."""
+        private = _load_private_key(key, key_place)
         try:
             found = x509.load_pem_x509_certificates(chain.encode())
-            own = [each for each in found if each.public_key() == private.public_key()]
+            leaves = [each for each in found if each.public_key() == private.public_key()]
         except (ValueError, UnsupportedAlgorithm):
             step = "Give the one that starts with -----BEGIN CERTIFICATE-----, such as fullchain.pem."
             raise BadInput(chain_place, "This holds no certificate in PEM, or a damaged one.", step) from None
-        if not own:
+        if not leaves:
             raise BadInput(
                 key_place, "This is not the certificate's key.", "Give the two that belong together."
             )
-        return cls((own[0], *(each for each in found if each != own[0])), private)
+        return cls((leaves[0], *(each for each in found if each != leaves[0])), private)
 
     @property
     def chain_pem(self) -> str:
@@ -75,29 +75,26 @@ class KeyPair:
 
 def faults(certificate: x509.Certificate, name: str, now: datetime) -> list[str]:
     """Why a client would refuse this certificate for `name`, whoever signed it."""
-    start, end, key = (
-        certificate.not_valid_before_utc,
-        certificate.not_valid_after_utc,
-        certificate.public_key(),
-    )
+    start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    key = certificate.public_key()
     strong = (isinstance(key, rsa.RSAPublicKey) and key.key_size >= MIN_RSA_BITS) or (
         isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, CURVES)
     )
-    found = {
-        f"is not for {name}": not _covers(certificate, name),
+    checks = {
+        f"is not for {name}": not _matches_name(certificate, name),
         f"expired on {end:%Y-%m-%d}": now > end,
         f"is not valid before {start:%Y-%m-%d %H:%M} UTC": now < start,
         f"has a key that is not P-256, P-384 or RSA of {MIN_RSA_BITS} bits or more": not strong,
     }
-    return [fault for fault, holds in found.items() if holds]
+    return [problem for problem, applies in checks.items() if applies]
 
 
 def fingerprint(certificate: x509.Certificate) -> str:
-    """As `openssl x509 -fingerprint -sha256` writes it."""
+    """In the format of `openssl x509 -fingerprint -sha256`."""
     return certificate.fingerprint(hashes.SHA256()).hex(":").upper()
 
 
-def _private_key(pem: str, place: object) -> PrivateKeyTypes:
+def _load_private_key(pem: str, place: object) -> PrivateKeyTypes:
     try:
         return serialization.load_pem_private_key(pem.encode(), password=None)
     except TypeError:
@@ -114,7 +111,7 @@ def _general_name(name: str) -> x509.GeneralName:
         return x509.DNSName(name)
 
 
-def _covers(certificate: x509.Certificate, name: str) -> bool:
+def _matches_name(certificate: x509.Certificate, name: str) -> bool:
     try:
         names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     except x509.ExtensionNotFound:

@@ -1,4 +1,4 @@
-"""A remote agent's two entries in Vault, and what its host gets of them."""
+"""A remote agent's bearer token and TLS key pair: their entries in Vault, and the files for its host."""
 
 import re
 import secrets
@@ -7,21 +7,21 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from sendless.credentials.certificate import KeyPair, faults
+from sendless.credentials.vault.entries import FORMAT, require_entry
 from sendless.credentials.vault.kv import Mount
 from sendless.errors import BadInput
 from sendless.host.gate.server.bearer import stored_form
 from sendless.site.layout import Listener
 
-FORMAT = 1
-TOKEN_PREFIX = "sendless_bearer_"  # so that the audit, or any secret scanner, knows a stray one
+TOKEN_PREFIX = "sendless_bearer_"  # so that the audit, or any secret scanner, recognizes a leaked token
 TOKEN_BYTES = 32
 
-Data = Mapping[str, object] | None  # an entry, or None if there is none
+EntryData = Mapping[str, object] | None  # None if nothing is stored
 
 
 @dataclass(frozen=True)
 class ListenerSecrets:
-    """The contents of two files. The token itself is in neither."""
+    """The contents of the listener's two files. `bearer` has the token's hash, and not the token."""
 
     bearer: str
     tls: str = field(repr=False)
@@ -36,55 +36,44 @@ def tls_path(agent: str) -> str:
 
 
 def new_bearer() -> dict[str, object]:
-    """An entry for `bearer_path`, with a token that nobody has seen."""
-    return _entry(token=TOKEN_PREFIX + secrets.token_hex(TOKEN_BYTES))
+    return _new_entry(token=TOKEN_PREFIX + secrets.token_hex(TOKEN_BYTES))
 
 
 def tls_entry(pair: KeyPair) -> dict[str, object]:
-    return _entry(certificate=pair.chain_pem, key=pair.key_pem)
+    return _new_entry(certificate=pair.chain_pem, key=pair.key_pem)
 
 
 def listener_secrets(mount: Mount, listener: Listener) -> ListenerSecrets:
-    def stored(path: str) -> tuple[Data, str]:
-        entry = mount.read(path)
-        return entry.data if entry else None, mount.place(path)
-
-    bearer = bearer_hash(listener.agent, *stored(bearer_path(listener.agent)))
-    pair = key_pair(listener, *stored(tls_path(listener.agent)))
+    bearer_at, tls_at = bearer_path(listener.agent), tls_path(listener.agent)
+    bearer = bearer_hash(listener.agent, mount.read_cached(bearer_at), mount.place(bearer_at))
+    pair = stored_key_pair(listener, mount.read_cached(tls_at), mount.place(tls_at))
     return ListenerSecrets(bearer, pair.key_pem + pair.chain_pem)
 
 
-def bearer_hash(agent: str, data: Data, place: str) -> str:
-    token = str(_checked(agent, data, place).get("token"))
+def bearer_hash(agent: str, data: EntryData, place: str) -> str:
+    token = str(_require_entry(agent, data, place).get("token"))
     if not re.fullmatch(f"{TOKEN_PREFIX}[0-9a-f]{{{2 * TOKEN_BYTES}}}", token):
         cause = '"token" is not one that sendless made, so it might be guessed from its hash.'
         raise BadInput(place, cause, f"Run `sendless rotate bearer {agent}`.")
     return stored_form(token)
 
 
-def key_pair(listener: Listener, data: Data, place: str) -> KeyPair:
-    """The stored one, if it is for the listener's name.
-
-    One that has only expired is still delivered, so that it holds up no other change to the host.
-    """
-    entry = _checked(listener.agent, data, place)
+def stored_key_pair(listener: Listener, data: EntryData, place: str) -> KeyPair:
+    """It must be for the listener's name. Expiry is ignored, so that it does not block other changes."""
+    entry = _require_entry(listener.agent, data, place)
     pair = KeyPair.parse(str(entry.get("certificate")), str(entry.get("key")), place, place)
-    for fault in faults(pair.chain[0], listener.settings.name, pair.chain[0].not_valid_after_utc):
-        raise BadInput(place, f"The certificate {fault}.", renewal(listener.agent))
+    for problem in faults(pair.chain[0], listener.settings.name, pair.chain[0].not_valid_after_utc):
+        raise BadInput(place, f"The certificate {problem}.", renewal_hint(listener.agent))
     return pair
 
 
-def renewal(agent: str) -> str:
+def renewal_hint(agent: str) -> str:
     return f"Run `sendless connect {agent}` with --new-certificate, or with --certificate and --key."
 
 
-def _entry(**values: str) -> dict[str, object]:
+def _new_entry(**values: str) -> dict[str, object]:
     return {"format": FORMAT, **values, "created_at": datetime.now(UTC).isoformat(timespec="seconds")}
 
 
-def _checked(agent: str, data: Data, place: str) -> Mapping[str, object]:
-    if data is None:
-        raise BadInput(place, "Nothing is stored here.", f"Run `sendless connect {agent}`, which makes it.")
-    if str(data.get("format", FORMAT)) != str(FORMAT):
-        raise BadInput(place, f"This entry is not in format {FORMAT}.", "Upgrade sendless.")
-    return data
+def _require_entry(agent: str, data: EntryData, place: str) -> Mapping[str, object]:
+    return require_entry(data, place, f"Run `sendless connect {agent}`, which makes it.")

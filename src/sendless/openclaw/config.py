@@ -1,4 +1,4 @@
-"""Lay the policy over an operator's settings."""
+"""Build an agent's OpenClaw config from the operator's settings and the policy."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ import json5
 
 from sendless.errors import BadInput
 from sendless.openclaw import policy
-from sendless.openclaw.compliance import get, violations
+from sendless.openclaw.compliance import lookup, violations
 from sendless.openclaw.policy import Config
 from sendless.site import layout
 from sendless.site.text import read_text
@@ -25,26 +25,26 @@ def config_for(agent: layout.Agent, home: str) -> Config:
             'Allow an action, such as "search".',
         )
     path = agent.settings.openclaw.settings
-    config = compose(read_settings(path) if path else {}, agent, home)
+    config = merge_with_policy(read_settings(path) if path else {}, agent, home)
     for violation in violations(config, agent):
         raise BadInput(f"{path}: {violation.key}", violation.cause, violation.next_step)
     return config
 
 
-def compose(settings: Config, agent: layout.Agent, home: str) -> Config:
-    """A setting that contradicts the policy survives here, so that it is refused and not silently dropped."""
-    config = policy.overlay(policy.defaults(agent, home), policy.fixed(agent), settings)
-    completions: Config = {}
-    if isinstance(providers := get(config, "models", "providers"), dict) and providers:
+def merge_with_policy(settings: Config, agent: layout.Agent, home: str) -> Config:
+    """A setting that contradicts the policy is kept, so that it is later refused and not silently dropped."""
+    config = policy.overlay(policy.default_settings(agent, home), policy.fixed_settings(agent), settings)
+    derived: Config = {}
+    if isinstance(providers := lookup(config, "models", "providers"), dict) and providers:
         # "replace" keeps a models.json in the agent's own state from redirecting these providers.
         pinned = {name: {"agentRuntime": policy.RUNTIME} for name in providers}
-        completions["models"] = {"mode": "replace", "providers": pinned}
-    if not get(config, "plugins", "allow"):
-        completions["plugins"] = {"enabled": False}
-    config = policy.overlay(completions, config)
+        derived["models"] = {"mode": "replace", "providers": pinned}
+    if not lookup(config, "plugins", "allow"):
+        derived["plugins"] = {"enabled": False}
+    config = policy.overlay(derived, config)
     if isinstance(tools := config["tools"], dict) and isinstance(extra := tools.get("deny", []), list):
-        ours = policy.DENIED_TOOLS[agent.settings.tools]
-        tools["deny"] = [*ours, *(name for name in extra if name not in ours)]
+        required = policy.DENIED_TOOLS[agent.settings.tools]
+        tools["deny"] = [*required, *(name for name in extra if name not in required)]
     return config
 
 

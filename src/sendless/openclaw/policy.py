@@ -6,11 +6,11 @@ from sendless.site import layout, openclaw_pins
 
 Config = dict[str, Any]
 
-SERVER = "mail"
-GATEWAY_TOKEN = "OPENCLAW_GATEWAY_TOKEN"
+MCP_SERVER = "mail"
+GATEWAY_TOKEN_VARIABLE = "OPENCLAW_GATEWAY_TOKEN"
 RUNTIME = {"id": "openclaw"}
 
-# Longer than the gate's own deadlines, so that the model hears how a slow draft ended.
+# Longer than the gate's own deadlines, so that the model gets the result of a slow draft.
 REQUEST_TIMEOUT_MS = 600_000
 
 DENIED_TOOLS = {
@@ -39,8 +39,8 @@ OPERATOR_KEYS: dict[tuple[str, ...], set[str]] = {
     ("gateway", "auth"): set(),
     ("mcp",): {"sessionIdleTtlMs"},
     ("mcp", "servers"): set(),
-    ("mcp", "servers", SERVER): set(),
-    ("mcp", "servers", SERVER, "toolFilter"): set(),
+    ("mcp", "servers", MCP_SERVER): set(),
+    ("mcp", "servers", MCP_SERVER, "toolFilter"): set(),
     ("tools",): {"deny", "exec", "loopDetection", "media", "web"},
     ("tools", "elevated"): set(),
     ("hooks",): set(),
@@ -55,14 +55,14 @@ OPERATOR_KEYS: dict[tuple[str, ...], set[str]] = {
 
 def tool_names(agent: layout.Agent) -> list[str]:
     """The agent's tools, as OpenClaw offers them to the model."""
-    return [f"{SERVER}__{tool}" for tool in agent.tools]
+    return [f"{MCP_SERVER}__{tool}" for tool in agent.tools]
 
 
 def secret_ref(variable: str) -> Config:
     return {"source": "env", "provider": "default", "id": variable}
 
 
-def fixed(agent: layout.Agent) -> Config:
+def fixed_settings(agent: layout.Agent) -> Config:
     """The values that no setting may change."""
     assert agent.settings.openclaw
     off = {"enabled": False}
@@ -71,7 +71,7 @@ def fixed(agent: layout.Agent) -> Config:
             "mode": "local",
             "bind": "loopback",
             "port": agent.settings.openclaw.port,
-            "auth": {"mode": "token", "token": secret_ref(GATEWAY_TOKEN)},
+            "auth": {"mode": "token", "token": secret_ref(GATEWAY_TOKEN_VARIABLE)},
             "controlUi": off,
             "terminal": off,
             "cliAgents": off,
@@ -84,7 +84,7 @@ def fixed(agent: layout.Agent) -> Config:
         "tools": {"toolSearch": False, "codeMode": False, "elevated": off, "fs": {"workspaceOnly": True}},
         "mcp": {
             "servers": {
-                SERVER: {
+                MCP_SERVER: {
                     "command": layout.RELAY,
                     "args": [],
                     "cwd": "/",
@@ -103,12 +103,12 @@ def fixed(agent: layout.Agent) -> Config:
     }
     if agent.settings.tools == "general":
         return overlay(common, {"tools": {"profile": "coding"}})
-    # No profile beside the list: a profile's `alsoAllow` could widen it.
+    # No profile is set, because a profile's `alsoAllow` could widen the list.
     mail_only = {"allow": tool_names(agent), "exec": {"mode": "deny"}}
     return overlay(common, {"tools": mail_only, "agents": {"defaults": {"skills": []}}})
 
 
-def defaults(agent: layout.Agent, home: str) -> Config:
+def default_settings(agent: layout.Agent, home: str) -> Config:
     """The values that the operator's settings may change."""
     state = f"{home.rstrip('/')}/.openclaw"
     common: Config = {
@@ -118,11 +118,11 @@ def defaults(agent: layout.Agent, home: str) -> Config:
         "mcp": {"sessionIdleTtlMs": 600_000},
     }
     if agent.settings.openclaw and agent.settings.openclaw.command == openclaw_pins.COMMAND:
-        # A new OpenClaw then means a new config, which it must accept before it replaces the old one.
+        # An upgrade then changes the config, so the new OpenClaw validates it before it goes into service.
         common["meta"] = {"lastTouchedVersion": openclaw_pins.VERSION}
     if agent.settings.tools == "general":
         return overlay(common, {"tools": {"exec": {"mode": "full"}}, "plugins": {"allow": ["memory-core"]}})
-    # The first-run ritual needs the file tools.
+    # OpenClaw's first-run bootstrap needs the file tools, which mail-only mode denies.
     return overlay(common, {"agents": {"defaults": {"skipBootstrap": True}}})
 
 
@@ -131,7 +131,8 @@ def overlay(*layers: Config) -> Config:
     merged: Config = {}
     for layer in layers:
         for key, value in layer.items():
-            below = merged.get(key)
-            is_table = isinstance(value, dict)
-            merged[key] = overlay(below if isinstance(below, dict) else {}, value) if is_table else value
+            if isinstance(value, dict):
+                existing = merged.get(key)
+                value = overlay(existing if isinstance(existing, dict) else {}, value)
+            merged[key] = value
     return merged

@@ -1,135 +1,144 @@
-"""What must hold between the parts of a site, each of which is valid alone."""
+"""Checks across the tables of a site, each of which is valid on its own."""
 
-from collections.abc import Collection, Iterator
-
-from sendless.errors import BadInput, suggest
+from sendless.errors import BadInput
 from sendless.host.common.operations import STOCK, UPSTREAM_PROFILES, own_profile
-from sendless.site import people, sharing
-from sendless.site.model import Site
-from sendless.site.remote import clashes
-from sendless.site.values import quoted
+from sendless.host.mail.addresses import delivered_as
+from sendless.site.model import Agent, Site
+from sendless.site.sharing import others
+from sendless.site.values import quoted, require_known
+
+RESERVED_PORTS = {22: "SSH"} | dict.fromkeys((25, 465, 587, 2525), "SMTP")
 
 
-def problems(site: Site) -> Iterator[BadInput]:
-    """Lazily, since each check relies on those before it having found nothing."""
-    for check in (
-        _dangling_names,
-        _mailboxes,
-        _placement,
-        _neighbours,
-        _listeners,
-        people.problems,
-        sharing.problems,
-        _pins,
-    ):
-        yield from check(site)
-
-
-def _dangling_names(site: Site) -> Iterator[BadInput]:
-    def missing(place: str, names: Collection[str], noun: str, known: Collection[str]) -> Iterator[BadInput]:
-        for name in names:
-            if name not in known:
-                yield BadInput(place, f"{quoted(name)} is not {noun} of this site.", suggest(name, known))
-
+def check_consistency(site: Site) -> None:
+    """Raise BadInput for the first problem. Each check assumes that the earlier ones passed."""
+    _check_references(site)
+    _check_lanes(site)
+    _check_placement(site)
+    for check in (_check_users_and_gateways, _check_listeners, _check_supervision):
+        for name, host in site.hosts.items():
+            check(site, name, {agent: site.agents[agent] for agent in host.agents})
     for name, agent in site.agents.items():
-        yield from missing(f"agents.{name}.mailboxes", agent.mailboxes, "a mailbox", site.mailboxes)
+        _check_rules_and_identities(site, name, agent)
+    _check_pins(site)
+
+
+def _check_references(site: Site) -> None:
+    for name, agent in site.agents.items():
+        for mailbox in agent.mailboxes:
+            require_known(f"agents.{name}.mailboxes", mailbox, site.mailboxes, "a mailbox of this site")
     for name, host in site.hosts.items():
-        yield from missing(f"hosts.{name}.agents", host.agents, "an agent", site.agents)
+        for agent_name in host.agents:
+            require_known(f"hosts.{name}.agents", agent_name, site.agents, "an agent of this site")
 
 
-def _mailboxes(site: Site) -> Iterator[BadInput]:
+def _check_lanes(site: Site) -> None:
     for name, mailbox in site.mailboxes.items():
         if "read" not in mailbox.lanes:
-            yield BadInput(
-                f"mailboxes.{name}.lanes",
-                "Every mailbox needs the read lane: the other lanes and the audit depend on it.",
-                'Add "read".',
-            )
+            cause = "Every mailbox needs the read lane: the other lanes and the audit depend on it."
+            raise BadInput(f"mailboxes.{name}.lanes", cause, 'Add "read".')
         for lane in mailbox.clients:
             if lane not in mailbox.lanes:
-                yield BadInput(
-                    f"mailboxes.{name}.clients.{lane}",
-                    f"This mailbox has no {lane} lane.",
-                    f'Add "{lane}" to its lanes, or remove this client.',
-                )
+                step = f'Add "{lane}" to its lanes, or remove this client.'
+                raise BadInput(f"mailboxes.{name}.clients.{lane}", f"This mailbox has no {lane} lane.", step)
 
 
-def _placement(site: Site) -> Iterator[BadInput]:
-    homes: dict[str, str] = {}
-    machines: dict[tuple[str, int | None], str] = {}
+def _check_placement(site: Site) -> None:
+    host_by_agent: dict[str, str] = {}
+    host_by_address: dict[tuple[str, int | None], str] = {}
     for name, host in site.hosts.items():
-        if (other := machines.setdefault((host.address.lower(), host.port), name)) != name:
-            yield BadInput(
-                f"hosts.{name}.address",
-                f"{other} has the same address, and each would undo the other's work.",
-                "List all of a machine's agents under one host.",
-            )
+        if (other := host_by_address.setdefault((host.address.lower(), host.port), name)) != name:
+            cause = f"{other} has the same address, and each would undo the other's work."
+            raise BadInput(f"hosts.{name}.address", cause, "List all of a machine's agents under one host.")
         for agent in host.agents:
-            if (other := homes.setdefault(agent, name)) != name:
-                yield BadInput(
-                    f"hosts.{name}.agents",
-                    f'"{agent}" is already on {other}, and an agent lives on one host, with its ledger.',
-                    "Define a second agent for this host.",
-                )
+            if (other := host_by_agent.setdefault(agent, name)) != name:
+                cause = f'"{agent}" is already on {other}, and an agent lives on one host, with its ledger.'
+                raise BadInput(f"hosts.{name}.agents", cause, "Define a second agent for this host.")
     for agent in site.agents:
-        if agent not in homes:
-            yield BadInput(f"agents.{agent}", "No host runs this agent.", "Add it to a host's `agents`.")
+        if agent not in host_by_agent:
+            raise BadInput(f"agents.{agent}", "No host runs this agent.", "Add it to a host's `agents`.")
 
 
-def _neighbours(site: Site) -> Iterator[BadInput]:
-    for host_name, host in site.hosts.items():
-        users: dict[str, str] = {}
-        ports: dict[int, str] = {}
-        for name in host.agents:
-            agent = site.agents[name]
-            if agent.user == host.user:
-                yield BadInput(
-                    f"agents.{name}.user",
-                    f'"{agent.user}" is the login for {host_name}, which has sudo.',
-                    "Give the agent a user of its own.",
-                )
-            if (other := users.setdefault(agent.user, name)) != name:
-                yield BadInput(
-                    f"agents.{name}.user",
-                    f'{other} also runs as "{agent.user}" on {host_name}, so they would share a gate.',
-                    "Give each agent a user of its own.",
-                )
-            if agent.openclaw and (other := ports.setdefault(agent.openclaw.port, name)) != name:
-                yield BadInput(
-                    f"agents.{name}.openclaw.port",
-                    f"{other} also listens on {agent.openclaw.port} on {host_name}.",
-                    "Give each gateway a port of its own.",
-                )
+def _check_users_and_gateways(site: Site, host: str, agents: dict[str, Agent]) -> None:
+    agent_by_user: dict[str, str] = {}
+    agent_by_port: dict[int, str] = {}
+    for name, agent in agents.items():
+        if agent.user == site.hosts[host].user:
+            cause = f'"{agent.user}" is the login for {host}, which has sudo.'
+            raise BadInput(f"agents.{name}.user", cause, "Give the agent a user of its own.")
+        if (other := agent_by_user.setdefault(agent.user, name)) != name:
+            cause = f'{other} also runs as "{agent.user}" on {host}, so they would share a gate.'
+            raise BadInput(f"agents.{name}.user", cause, "Give each agent a user of its own.")
+        if agent.openclaw and (other := agent_by_port.setdefault(agent.openclaw.port, name)) != name:
+            cause = f"{other} also listens on {agent.openclaw.port} on {host}."
+            raise BadInput(f"agents.{name}.openclaw.port", cause, "Give each gateway a port of its own.")
 
 
-def _listeners(site: Site) -> Iterator[BadInput]:
-    for host_name, host in site.hosts.items():
-        agents = {name: site.agents[name] for name in host.agents}
-        remotes = {name: agent.remote for name, agent in agents.items() if agent.remote}
-        gateways = {name: agent.openclaw.port for name, agent in agents.items() if agent.openclaw}
-        yield from clashes(host_name, remotes, gateways)
+def _check_listeners(site: Site, host: str, agents: dict[str, Agent]) -> None:
+    gateways = {name: agent.openclaw.port for name, agent in agents.items() if agent.openclaw}
+    ports = RESERVED_PORTS | {port: f"the gateway of {name}" for name, port in gateways.items()}
+    for name, agent in agents.items():
+        if not (remote := agent.remote):
+            continue
+        if agent.openclaw:
+            cause = f"This agent also has an openclaw table, which runs it on {host} itself."
+            raise BadInput(f"agents.{name}.remote", cause, "Keep one of the two, or define a second agent.")
+        if remote.local_port in ports:
+            raise BadInput(
+                f"agents.{name}.remote.{'port' if remote.port else 'url'}",
+                f"Port {remote.local_port} on {host} is for {ports[remote.local_port]}.",
+                "Give each remote agent a port of its own, such as 8443 and 8444.",
+            )
+        ports[remote.local_port] = f"the agent {name}"
 
 
-def _pins(site: Site) -> Iterator[BadInput]:
+def _check_supervision(site: Site, host: str, agents: dict[str, Agent]) -> None:
+    agent_by_user = {agent.user: name for name, agent in agents.items()}
+    for name, agent in agents.items():
+        for login in agent_by_user.keys() & agent.approvers:
+            cause = f'"{login}" is the user of the agent {agent_by_user[login]} on {host}, and not a person.'
+            raise BadInput(f"agents.{name}.approvers", cause, "Name each approver's own login.")
+        if agent.schedule and not agent.openclaw:
+            raise BadInput(
+                f"agents.{name}.schedule",
+                "The kit starts turns only in an OpenClaw that it runs, and this agent has none.",
+                "Add an openclaw table, or schedule the turns where the agent runs.",
+            )
+
+
+def _check_rules_and_identities(site: Site, name: str, agent: Agent) -> None:
+    for number, rule in enumerate(agent.rules, start=1):
+        place = f"agents.{name}.rules[{number}].mailboxes"
+        for mailbox in sorted(rule.mailboxes or ()):
+            require_known(place, mailbox, agent.mailboxes, "a mailbox of this agent")
+    place = f"agents.{name}.identities"
+    for profile in (pins["read"].profile for pins in site.gog.builds.values() if "read" in pins):
+        if agent.identities and profile and profile != own_profile("read"):
+            cause = (
+                f'The read build has upstream\'s profile "{profile}", which cannot list send-as addresses.'
+            )
+            raise BadInput(place, cause, "Build it from the profile that `sendless profiles` writes.")
+    for mailbox in agent.mailboxes:
+        taken = set(map(delivered_as, others(site, name, mailbox)))
+        for address in agent.identities:
+            if delivered_as(address) in taken:
+                cause = f"Another agent of {mailbox} has {quoted(address)} too, and would see its mail."
+                raise BadInput(place, cause, "Give each address to one agent.")
+
+
+def _check_pins(site: Site) -> None:
     for arch, pins in site.gog.builds.items():
         for kind, pin in pins.items():
             place = f"gog.builds.{arch}.{kind}"
             accepted = [name for name in (own_profile(kind), UPSTREAM_PROFILES.get(kind)) if name]
             if pin.profile == STOCK and STOCK not in accepted:
-                yield BadInput(
+                raise BadInput(
                     f"{place}.profile",
                     "A stock build can send mail and export tokens, so only the send lane may have one.",
                     "Run `sendless profiles --out DIR` to see what to build.",
                 )
-            if pin.profile is not None and pin.profile not in accepted:
-                yield BadInput(
-                    f"{place}.profile",
-                    f"{quoted(pin.profile)} is not a profile for the {kind} build.",
-                    suggest(pin.profile, accepted),
-                )
+            if pin.profile is not None:
+                require_known(f"{place}.profile", pin.profile, accepted, f"a profile for the {kind} build")
             if not pin.is_archive and pin.binary_sha256 not in (None, pin.sha256):
-                yield BadInput(
-                    f"{place}.binary_sha256",
-                    "This is the digest of the program in a .tar.gz, and the source is not one.",
-                    "Remove it, or run `sendless pin DIR` again.",
-                )
+                cause = "This is the digest of the program in a .tar.gz, and the source is not one."
+                raise BadInput(f"{place}.binary_sha256", cause, "Remove it, or run `sendless pin DIR` again.")

@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from sendless.errors import BadInput, suggest
-from sendless.site.consistency import problems
-from sendless.site.explain import explain
+from sendless.errors import BadInput
+from sendless.site.consistency import check_consistency
 from sendless.site.model import FORMAT, Site
 from sendless.site.text import read_text
-from sendless.site.values import quoted
+from sendless.site.validation_errors import to_bad_input
+from sendless.site.values import require_known
 
 UNPINNED = "0" * 64  # no file has this digest
 
@@ -26,7 +26,7 @@ def load_site(path: Path, *, pinning: bool = False) -> Site:
 
 
 def parse_site(text: str, path: Path, *, pinning: bool = False) -> Site:
-    """The site that `text` describes, were it stored at `path`."""
+    """The site that `text` describes, with relative paths resolved from the folder of `path`."""
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -58,17 +58,13 @@ def _validate(document: dict[str, object], folder: Path) -> Site:
     try:
         site = Site.model_validate(document, context=folder)
     except ValidationError as error:
-        raise explain(error) from None
-    for problem in problems(site):
-        raise problem
+        raise to_bad_input(error) from None
+    check_consistency(site)
     return site
 
 
 def select_hosts(site: Site, limit: Collection[str]) -> tuple[str, ...]:
     """The hosts that --limit names, or all of them, in the site's order."""
     for name in limit:
-        if name not in site.hosts:
-            raise BadInput(
-                "--limit", f"{quoted(name)} is not a host of this site.", suggest(name, site.hosts)
-            )
+        require_known("--limit", name, site.hosts, "a host of this site")
     return tuple(name for name in site.hosts if not limit or name in limit)

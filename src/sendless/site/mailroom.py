@@ -8,22 +8,22 @@ from pydantic import AfterValidator, Field, StrictBool, model_validator
 from sendless.host.policy.model import Model
 from sendless.site import values
 
-_RESERVED = r"inbox|trash|bin|spam|sent|drafts?|unread|starred|important|chats?|category_\w+"
+_SYSTEM_LABELS = r"inbox|trash|bin|spam|sent|drafts?|unread|starred|important|chats?|category_\w+"
 
 
-def _label(name: str) -> str:
+def _check_label(name: str) -> str:
     parts = name.split("/")
     if len(name) > 225 or not name.isprintable() or not all(part and part == part.strip() for part in parts):
         raise ValueError(
             f"{values.quoted(name)} is not a label's name. "
             "Use up to 225 printable characters, with / between levels and no space at either end of one."
         )
-    if re.fullmatch(_RESERVED, parts[0].casefold()):
+    if re.fullmatch(_SYSTEM_LABELS, parts[0].casefold()):
         raise ValueError(f"{values.quoted(parts[0])} is one of Gmail's own labels. Choose another name.")
     return name
 
 
-Label = Annotated[str, AfterValidator(_label)]
+Label = Annotated[str, AfterValidator(_check_label)]
 
 
 class Filter(Model):
@@ -33,7 +33,7 @@ class Filter(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _never_forwards(cls, table: object) -> object:
+    def _refuse_forwarding(cls, table: object) -> object:
         if isinstance(table, dict) and any("forward" in str(key) for key in table):
             raise ValueError(
                 "A filter cannot forward: mail would leave with no person's say. Remove that key."
@@ -46,21 +46,6 @@ class Mailroom(Model):
     filters: tuple[Filter, ...] = Field((), description="One for each address that is to be sorted.")
 
     @model_validator(mode="after")
-    def _one_filter_an_address(self) -> Self:
+    def _refuse_duplicate_addresses(self) -> Self:
         values.distinct(tuple(declared.to for declared in self.filters))
         return self
-
-    def spare(self, account: str) -> None:
-        """A filter on the primary address would take every message, the owner's own included."""
-        for declared in self.filters:
-            if _mailbox_of(declared.to) == _mailbox_of(account):
-                raise ValueError(
-                    f"A filter names {declared.to}, the mailbox's own address, and would take all its mail. "
-                    "Name an alias or a plus-address."
-                )
-
-
-def _mailbox_of(address: str) -> str:
-    """Consumer Gmail ignores dots, and has two names."""
-    local, _, domain = address.rpartition("@")
-    return local.replace(".", "") if domain in ("gmail.com", "googlemail.com") else address

@@ -2,21 +2,22 @@
 
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, StrictBool, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from sendless.host.common.operations import BuildKind, LaneKind
+from sendless.host.mail.addresses import delivered_as
 from sendless.host.policy.model import Model, Policy
 from sendless.site import openclaw_pins, values
 from sendless.site.mailroom import Mailroom
-from sendless.site.people import People
 from sendless.site.remote import Remote
+from sendless.site.supervision import Supervision
+from sendless.site.values import Distinct
 
 FORMAT = 1
 ARCHIVE_SUFFIXES = (".tar.gz", ".tgz")
 
 Arch = Literal["x86_64", "aarch64"]
 ARCHES: tuple[Arch, ...] = get_args(Arch)
-Distinct = AfterValidator(values.distinct)
 
 
 class Vault(Model):
@@ -62,9 +63,13 @@ class Mailbox(Model):
     mailroom: Mailroom | None = Field(None, description="Labels and filters, for `sendless mailroom sync`.")
 
     @model_validator(mode="after")
-    def _filters_spare_the_account(self) -> Self:
-        if self.mailroom:
-            self.mailroom.spare(self.account)
+    def _refuse_filter_on_primary_address(self) -> Self:
+        for declared in self.mailroom.filters if self.mailroom else ():
+            if delivered_as(declared.to) == delivered_as(self.account):
+                raise ValueError(
+                    f"A filter names {declared.to}, the mailbox's own address, and would take all its mail. "
+                    "Name an alias or a plus-address."
+                )
         return self
 
 
@@ -77,7 +82,7 @@ class OpenClaw(Model):
     secrets: Annotated[tuple[values.Variable, ...], Distinct] = ()  # their values are in Vault
 
 
-class Agent(Policy, People):
+class Agent(Policy, Supervision):
     user: values.AgentUser
     mailboxes: Annotated[tuple[str, ...], Field(min_length=1), Distinct]
     tools: Literal["mail-only", "general"] = "mail-only"

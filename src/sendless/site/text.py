@@ -1,5 +1,7 @@
-"""Read a text file that a person wrote."""
+"""Read a text file that a person wrote, and replace a file atomically."""
 
+import os
+import tempfile
 from pathlib import Path
 
 from sendless.errors import BadInput
@@ -23,3 +25,13 @@ def read_text(path: Path, if_missing: str) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInput(path, f"Line {line} is not UTF-8 text.", "Save the file as UTF-8.") from None
+
+
+def write_atomically(path: Path, data: bytes, mode: int) -> None:
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".sendless-") as staging:
+        with Path(staging, path.name).open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fchmod(file.fileno(), mode)
+            os.fsync(file.fileno())
+        os.replace(file.name, path)

@@ -1,17 +1,18 @@
-"""The kinds of value in a site file: how people write each, and its one clean form.
+"""The value types of a site file, each validated and normalized.
 
-Values end up in units, commands and configs on a host, so each is held to a narrow alphabet here, once.
+These values are written into units, commands and configs on a host, so each allows only a few characters.
 """
 
 import json
 import os
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
+from sendless.errors import BadInput, suggest
 from sendless.host.common.operations import OLDEST_GOG
 
 T = TypeVar("T", bound=Hashable)
@@ -30,28 +31,33 @@ def quoted(value: object) -> str:
     return json.dumps(text if len(text) <= 80 else text[:77] + "...", ensure_ascii=not text.isprintable())
 
 
-def _matching(pattern: str, what: str, hint: str, clean: Callable[[str], str] = str) -> AfterValidator:
+def require_known(place: str, name: str, known: Collection[str], what: str) -> None:
+    if name not in known:
+        raise BadInput(place, f"{quoted(name)} is not {what}.", suggest(name, known))
+
+
+def _matching(pattern: str, what: str, hint: str, normalize: Callable[[str], str] = str) -> AfterValidator:
     def check(value: str) -> str:
-        if not re.fullmatch(pattern, cleaned := clean(value), re.ASCII):
+        if not re.fullmatch(pattern, normalized := normalize(value), re.ASCII):
             raise ValueError(f"{quoted(value)} is not {what}. {hint}")
-        return cleaned
+        return normalized
 
     return AfterValidator(check)
 
 
-def _folded(value: str) -> str:
+def _normalize_case(value: str) -> str:
     # Only ASCII is folded: the Kelvin sign would otherwise turn into a "k".
     return value.strip(" ").lower() if value.isascii() else value
 
 
-def _supported(version: str) -> str:
+def _check_supported(version: str) -> str:
     if tuple(map(int, version.split("."))) < OLDEST_GOG:
         oldest = ".".join(map(str, OLDEST_GOG))
         raise ValueError(f"gog {version} is too old. Use {oldest} or newer.")
     return version
 
 
-def _unprivileged(user: str) -> str:
+def _check_unprivileged(user: str) -> str:
     if user == "root" or user.startswith("sendless-"):
         raise ValueError(
             f"{quoted(user)} could read the mail credentials or change the gate's rules. "
@@ -60,9 +66,9 @@ def _unprivileged(user: str) -> str:
     return user
 
 
-def _variable(name: str) -> str:
+def _check_variable(name: str) -> str:
     if not re.fullmatch(r"[A-Z][A-Z0-9_]{0,63}", name):
-        # Not quoted: it may be the key itself.
+        # The message omits the name, which may be a key that was pasted by mistake.
         raise ValueError(
             "An item is not the name of an environment variable. "
             "Write a name such as ANTHROPIC_API_KEY: its value belongs in Vault."
@@ -75,7 +81,7 @@ def _variable(name: str) -> str:
     return name
 
 
-def _local(value: object, info: ValidationInfo) -> Path:
+def _resolve_local_path(value: object, info: ValidationInfo) -> Path:
     """A path on the controller. The validation context is the site file's folder."""
     if not isinstance(value, str | Path) or not str(value).strip() or not str(value).isprintable():
         raise ValueError(f"{quoted(value)} is not a path. Write one in quotes, with / between its parts.")
@@ -85,10 +91,10 @@ def _local(value: object, info: ValidationInfo) -> Path:
     return Path(info.context or Path.cwd(), path)
 
 
-def _source(value: str, info: ValidationInfo) -> str:
+def _normalize_source(value: str, info: ValidationInfo) -> str:
     scheme, is_url, rest = value.strip(" ").partition("://")
     if not is_url:
-        return str(_local(value, info))
+        return str(_resolve_local_path(value, info))
     if scheme.lower() != "https":
         raise ValueError(f"{quoted(scheme + '://')} is not accepted. Use an https:// URL or a path.")
     if "@" in (server := re.split(r"[/?#]", rest)[0]):
@@ -100,11 +106,12 @@ def _source(value: str, info: ValidationInfo) -> str:
 
 def distinct(values: tuple[T, ...]) -> tuple[T, ...]:
     if len(set(values)) < len(values):
-        twice = next(value for value in values if values.count(value) > 1)
-        raise ValueError(f"{quoted(twice)} is listed twice. Remove one.")
+        duplicate = next(value for value in values if values.count(value) > 1)
+        raise ValueError(f"{quoted(duplicate)} is listed twice. Remove one.")
     return values
 
 
+Distinct = AfterValidator(distinct)
 Name = Annotated[
     str,
     _matching(
@@ -112,8 +119,7 @@ Name = Annotated[
     ),
 ]
 HostName = Annotated[
-    str,
-    _matching(r"[A-Za-z0-9][\w.-]{0,62}", "a usable name", "Use letters, digits, dots, - and _."),
+    str, _matching(r"[A-Za-z0-9][\w.-]{0,62}", "a usable name", "Use letters, digits, dots, - and _.")
 ]
 Address = Annotated[
     str,
@@ -130,13 +136,13 @@ Account = Annotated[
         r"\w[\w.+'-]{0,63}@(?=.{1,253}\Z)[a-z0-9][a-z0-9-]*(\.[a-z0-9-]+)+",
         "a mail address",
         "Write the bare address, such as ops@example.com.",
-        _folded,
+        _normalize_case,
     ),
 ]
 AgentUser = Annotated[
     str,
     _matching(r"[a-z_][a-z0-9_-]{0,31}", "a Unix user name", "Use up to 32 of a-z, 0-9, - and _."),
-    AfterValidator(_unprivileged),
+    AfterValidator(_check_unprivileged),
 ]
 Login = Annotated[
     str, _matching(r"\w[\w.@-]{0,63}", "a login name", "Use letters, digits, dots, @, - and _.")
@@ -147,7 +153,7 @@ Digest = Annotated[
         r"[0-9a-f]{64}",
         "a SHA-256 digest",
         "Run `sendless pin DIR` to record it.",
-        lambda value: _folded(value).removeprefix("sha256:"),
+        lambda value: _normalize_case(value).removeprefix("sha256:"),
     ),
 ]
 Version = Annotated[
@@ -156,9 +162,9 @@ Version = Annotated[
         r"(0|[1-9]\d{0,3})(\.(0|[1-9]\d{0,3})){2}",
         "a gog release",
         'Write all three numbers, such as "0.37.0".',
-        lambda value: _folded(value).removeprefix("v"),
+        lambda value: _normalize_case(value).removeprefix("v"),
     ),
-    AfterValidator(_supported),
+    AfterValidator(_check_supported),
 ]
 VaultPath = Annotated[
     str,
@@ -177,7 +183,7 @@ Command = Annotated[
         'Write one such as "/usr/bin/openclaw", with no spaces or arguments.',
     ),
 ]
-Variable = Annotated[str, AfterValidator(_variable)]
-LocalPath = Annotated[Path, BeforeValidator(_local)]
-Source = Annotated[str, AfterValidator(_source)]
+Variable = Annotated[str, AfterValidator(_check_variable)]
+LocalPath = Annotated[Path, BeforeValidator(_resolve_local_path)]
+Source = Annotated[str, AfterValidator(_normalize_source)]
 Port = Annotated[int, Field(strict=True, ge=1, le=65535)]

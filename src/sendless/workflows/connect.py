@@ -1,4 +1,4 @@
-"""What the agent's own machine needs to reach its gate. None of it is secret."""
+"""The settings with which a remote agent's machine reaches its gate. None of them is secret."""
 
 import shlex
 from typing import Any
@@ -12,8 +12,10 @@ from sendless.site.layout import Agent, Listener
 
 def client_settings(agent: Agent, listener: Listener, mount: str, pair: KeyPair) -> dict[str, Any]:
     url, path = listener.settings.url + MCP_PATH, bearer_path(agent.name)
-    trusted = f"/etc/ssl/sendless-{agent.name}.pem" if pair.is_self_signed else None
+    ca_file = f"/etc/ssl/sendless-{agent.name}.pem" if pair.is_self_signed else None
     server = {"url": url, "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}}
+    # OpenClaw has no setting for a certificate to trust, so Node's own variable is set too.
+    ca_variables = (CERTIFICATE_VARIABLE, "NODE_EXTRA_CA_CERTS") if ca_file else ()
     return {
         "format": 1,
         "agent": agent.name,
@@ -30,22 +32,19 @@ def client_settings(agent: Agent, listener: Listener, mount: str, pair: KeyPair)
             "expires": pair.chain[0].not_valid_after_utc.date().isoformat(),
             "sha256": fingerprint(pair.chain[0]),
             "pem": pair.chain_pem,
-            "file": trusted,
+            "file": ca_file,
         },
-        # OpenClaw has no setting for a certificate to trust, so Node's own variable does it.
-        "environment": dict.fromkeys((CERTIFICATE_VARIABLE, "NODE_EXTRA_CA_CERTS"), trusted)
-        if trusted
-        else {},
-        "openclaw": _openclaw(agent, server),
-        "mcp": {"mcpServers": {policy.SERVER: {"type": "http", **server}}},
+        "environment": dict.fromkeys(ca_variables, ca_file),
+        "openclaw": _openclaw_settings(agent, server),
+        "mcp": {"mcpServers": {policy.MCP_SERVER: {"type": "http", **server}}},
     }
 
 
-def _openclaw(agent: Agent, server: dict[str, Any]) -> dict[str, Any]:
+def _openclaw_settings(agent: Agent, server: dict[str, Any]) -> dict[str, Any]:
     mode = agent.settings.tools
     offered = {"allow": policy.tool_names(agent)} if mode == "mail-only" else {"profile": "coding"}
     mail = {"transport": "streamable-http", **server, "requestTimeoutMs": policy.REQUEST_TIMEOUT_MS}
     return {
-        "mcp": {"servers": {policy.SERVER: mail}},
+        "mcp": {"servers": {policy.MCP_SERVER: mail}},
         "tools": {**offered, "deny": policy.DENIED_TOOLS[mode], "toolSearch": False},
     }

@@ -1,24 +1,20 @@
-import ipaddress
 import ssl
 import threading
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from sendless.artifacts.gog import download
 from sendless.artifacts.gog.fetch import fetch_build
+from sendless.credentials.certificate import KeyPair
 from sendless.errors import BadInput, Unreachable
 from tests.artifacts.gog.files import archive, build, pin_of
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.server.asked.append(self.path)
+        self.server.requested.append(self.path)
         status, headers, body = self.server.routes.get(self.path.partition("?")[0], (404, {}, b""))
         self.send_response(status)
         for name, value in headers.items():
@@ -33,20 +29,10 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture(scope="module")
 def https(tmp_path_factory):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=files")
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(
-            x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False
-        )
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    pair = KeyPair.self_signed("127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.ca = tmp_path_factory.mktemp("https") / "server.pem"
-        server.ca.write_bytes(certificate.public_bytes(pem) + private)
+        server.ca.write_text(pair.chain_pem + pair.key_pem)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(server.ca)
         server.socket = context.wrap_socket(server.socket, server_side=True)
@@ -60,7 +46,7 @@ def https(tmp_path_factory):
 def server(https, monkeypatch):
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(https.ca))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    https.routes, https.asked = {}, []
+    https.routes, https.requested = {}, []
     return https
 
 
@@ -72,7 +58,7 @@ def test_a_download_is_cached_by_digest_and_a_damaged_copy_is_fetched_again(serv
     program = build(tmp_path / "gog")
     server.routes = {"/latest": (302, {"Location": "/gog"}, b""), "/gog": (200, {}, program.read_bytes())}
     cached = fetch(server, "/latest", program)
-    assert (fetch(server, "/latest", program), server.asked) == (cached, ["/latest", "/gog"])
+    assert (fetch(server, "/latest", program), server.requested) == (cached, ["/latest", "/gog"])
     cached.write_bytes(b"damaged")
     assert fetch(server, "/gog", program).read_bytes() == program.read_bytes()
 
@@ -85,10 +71,11 @@ def test_an_archive_labelled_as_gzip_encoded_keeps_its_digest(server, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("answer", "kind", "words"),
+    ("response", "kind", "words"),
     [
         ((200, {}, b"another file"), BadInput, "do not trust it"),
         ((302, {"Location": "http://127.0.0.1:1/gog"}, b""), BadInput, "away from https"),
+        ((302, {"Location": "ftp://127.0.0.1:1/gog"}, b""), BadInput, "away from https"),
         ((302, {"Location": "/gog"}, b""), BadInput, "redirects more than"),
         ((302, {"Location": "https://["}, b""), BadInput, "malformed"),
         ((404, {}, b""), BadInput, "answered 404"),
@@ -97,21 +84,23 @@ def test_an_archive_labelled_as_gzip_encoded_keeps_its_digest(server, tmp_path):
         ((503, {}, b""), Unreachable, "answered 503"),
         ((200, {"Content-Length": "100"}, b"cut"), Unreachable, "failed or stalled"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_download_is_explained_and_leaves_nothing(
-    server, tmp_path, cache, monkeypatch, answer, kind, words
+    server, tmp_path, cache, monkeypatch, response, kind, words
 ):
     monkeypatch.setattr(download, "MAX_BYTES", 200_000)
-    server.routes = {"/gog": answer}
+    server.routes = {"/gog": response}
     with pytest.raises(kind, match=words) as caught:
         fetch(server, "/gog?signature=CANARY", build(tmp_path / "gog"))
     assert "CANARY" not in str(caught.value)
     assert list(cache.iterdir()) == []
 
 
-@pytest.mark.parametrize(("limit", "body"), [("SILENCE_SECONDS", None), ("DOWNLOAD_SECONDS", b"a trickle")])
-def test_a_silent_or_slow_server_meets_a_deadline(server, tmp_path, monkeypatch, limit, body):
+@pytest.mark.parametrize(
+    ("limit", "body"), [("READ_TIMEOUT_SECONDS", None), ("TOTAL_TIMEOUT_SECONDS", b"slow")]
+)
+def test_a_stalled_or_slow_download_times_out(server, tmp_path, monkeypatch, limit, body):
     monkeypatch.setattr(download, limit, 0.1 if body is None else -1)
     server.routes = {"/gog": (200, {}, body)}
     with pytest.raises(Unreachable, match=r"stalled|too slow"):

@@ -64,7 +64,7 @@ def test_a_wrong_build_is_explained(tmp_path, options, fields, words):
     ],
     ids=range(4),
 )
-def test_a_file_that_is_no_linux_program_is_named(tmp_path, content, words):
+def test_a_file_that_is_not_a_linux_program_is_refused(tmp_path, content, words):
     (tmp_path / "gog").write_bytes(content)
     with pytest.raises(BadInput, match=words):
         fetch(pin_of(tmp_path / "gog"))
@@ -80,7 +80,7 @@ def test_an_archive_yields_its_program_and_no_other_file(tmp_path, cache):
         fetch(pin_of(packed, binary_sha256=DIGEST))
 
 
-def test_a_cached_program_does_not_vouch_for_another_archive(tmp_path):
+def test_an_archive_is_checked_even_if_its_pinned_program_is_cached(tmp_path):
     program = build(tmp_path / "gog")
     fetch(pin_of(archive(tmp_path / "good.tar.gz", {"gog": program.read_bytes()})))
     with pytest.raises(BadInput, match="program in the archive"):
@@ -95,15 +95,17 @@ def test_a_cached_program_does_not_vouch_for_another_archive(tmp_path):
         ({"gog": bytes(200_000)}, "too large"),
         ({f"file{number}": b"" for number in range(101)}, "too large"),
     ],
-    ids=["link", "two", "bomb", "crowd"],
+    ids=["link", "two", "too large", "too many"],
 )
-def test_a_strange_archive_is_refused(tmp_path, monkeypatch, members, words):
+def test_an_archive_without_exactly_one_program_or_over_a_limit_is_refused(
+    tmp_path, monkeypatch, members, words
+):
     monkeypatch.setattr(download, "MAX_BYTES", 100_000)
     with pytest.raises(BadInput, match=words):
         fetch(pin_of(archive(tmp_path / "gog.tar.gz", members)))
 
 
-def test_a_cut_archive_is_refused(tmp_path):
+def test_a_truncated_archive_is_refused(tmp_path):
     packed = archive(tmp_path / "gog.tar.gz", {"gog": build(tmp_path / "gog").read_bytes()})
     packed.write_bytes(packed.read_bytes()[:2000])
     with pytest.raises(BadInput, match="not a whole"):

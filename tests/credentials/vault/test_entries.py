@@ -51,7 +51,7 @@ def test_a_client_is_read_however_it_was_stored(stored):
         ({"installed": FLAT, "web": FLAT | {"client_id": "2"}}, "more than one"),
     ],
 )
-def test_what_is_not_one_oauth_client_is_refused(stored, words):
+def test_an_entry_that_is_not_one_oauth_client_is_refused(stored, words):
     assert words in refusal(parse_client, stored, "here")
 
 
@@ -97,5 +97,5 @@ def test_secrets_stay_out_of_reprs():
         ({}, "vault login"),
     ],
 )
-def test_wrong_settings_are_named_before_any_request(tmp_path, env, words):
+def test_wrong_vault_settings_are_refused_before_any_request(tmp_path, env, words):
     assert words in refusal(log_in, {"VAULT_ADDR": "https://127.0.0.1:1", "HOME": str(tmp_path)} | env)

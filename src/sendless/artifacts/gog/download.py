@@ -1,4 +1,4 @@
-"""Get bytes into the cache, where each file is named after its digest."""
+"""Download and unpack builds into the cache, where each file is named after its digest."""
 
 import gzip
 import hashlib
@@ -10,7 +10,6 @@ import zlib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
-from urllib.parse import urljoin, urlsplit
 
 from sendless.cache import cache_dir
 from sendless.errors import BadInput, Unreachable
@@ -18,9 +17,9 @@ from sendless.errors import BadInput, Unreachable
 MAX_BYTES = 256 * 1024 * 1024  # gog is about 60 MB
 MAX_REDIRECTS = 5
 MAX_MEMBERS = 100
-SILENCE_SECONDS = 30.0
-DOWNLOAD_SECONDS = 900.0
-CHUNK = 64 * 1024
+READ_TIMEOUT_SECONDS = 30.0
+TOTAL_TIMEOUT_SECONDS = 900.0
+CHUNK_BYTES = 64 * 1024
 
 
 def digest_of(path: Path) -> str:
@@ -35,7 +34,7 @@ def digest_of(path: Path) -> str:
         raise BadInput(path, f"{error.strerror}.", "Make the file readable.") from None
 
 
-def cached(digest: str) -> Path | None:
+def find_cached(digest: str) -> Path | None:
     """The cached file with this digest. A damaged one counts as missing."""
     path = cache_dir("builds") / digest
     return path if path.is_file() and digest_of(path) == digest else None
@@ -50,22 +49,20 @@ def download(url: str) -> Path:
     place = url.partition("?")[0]  # the query of a signed URL is a secret
     try:
         with requests.Session() as session:
-            for _ in range(1 + MAX_REDIRECTS):
-                # The digest is of the file as served, so no content encoding is asked for or undone.
-                with session.get(
-                    url,
-                    headers={"Accept-Encoding": "identity"},
-                    stream=True,
-                    allow_redirects=False,
-                    timeout=SILENCE_SECONDS,
-                ) as response:
-                    if not response.is_redirect:
-                        _check_answer(place, response.status_code, response.headers.get("Content-Length", ""))
-                        read = partial(response.raw.read1, CHUNK, decode_content=False)
-                        return _keep(place, _in_time(place, iter(read, b"")))
-                    url = urljoin(url, response.headers["Location"])
-                if urlsplit(url).scheme != "https":
-                    raise BadInput(place, "It redirects away from https.", "Use a URL that stays on https.")
+            session.max_redirects = MAX_REDIRECTS
+            del session.adapters["http://"]  # a redirect to any scheme but https then raises InvalidSchema
+            # The digest is of the file as served, so no content encoding is asked for or undone.
+            session.headers["Accept-Encoding"] = "identity"
+            with session.get(url, stream=True, timeout=READ_TIMEOUT_SECONDS) as response:
+                _check_response(place, response.status_code, response.headers.get("Content-Length", ""))
+                read = partial(response.raw.read1, CHUNK_BYTES, decode_content=False)
+                return _write_to_cache(place, _with_deadline(place, iter(read, b"")))
+    except requests.exceptions.InvalidSchema:
+        raise BadInput(place, "It redirects away from https.", "Use a URL that stays on https.") from None
+    except requests.TooManyRedirects:
+        raise BadInput(
+            place, f"It redirects more than {MAX_REDIRECTS} times.", "Use the final URL."
+        ) from None
     except requests.exceptions.SSLError:
         raise BadInput(
             place, "The server's certificate is not trusted.", "For a private CA, set REQUESTS_CA_BUNDLE."
@@ -74,7 +71,6 @@ def download(url: str) -> Path:
         raise BadInput(place, "This URL, or one that it redirects to, is malformed.", "Correct it.") from None
     except (OSError, urllib3.exceptions.HTTPError):
         raise Unreachable(place, "The download failed or stalled.", "Check the network and retry.") from None
-    raise BadInput(place, f"It redirects more than {MAX_REDIRECTS} times.", "Use the final URL.")
 
 
 def unpack(archive: Path, place: object) -> Path:
@@ -87,7 +83,7 @@ def unpack(archive: Path, place: object) -> Path:
                     raise _too_large(place)
                 is_gog = member.isfile() and PurePosixPath(member.name).name.startswith("gog")
                 if is_gog and (file := tar.extractfile(member)):
-                    programs.append(_keep(place, iter(partial(file.read, CHUNK), b"")))
+                    programs.append(_write_to_cache(place, iter(partial(file.read, CHUNK_BYTES), b"")))
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError):
         raise BadInput(place, "This is not a whole .tar.gz archive.", "Fetch or pack it again.") from None
     if len(programs) != 1:
@@ -99,7 +95,7 @@ def unpack(archive: Path, place: object) -> Path:
     return programs[0]
 
 
-def _check_answer(place: str, status: int, length: str) -> None:
+def _check_response(place: str, status: int, length: str) -> None:
     if status >= 500 or status == 429:
         raise Unreachable(place, f"The server answered {status}.", "Try again later.")
     if status != 200:
@@ -108,8 +104,8 @@ def _check_answer(place: str, status: int, length: str) -> None:
         raise _too_large(place)
 
 
-def _in_time(place: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
-    deadline = time.monotonic() + DOWNLOAD_SECONDS
+def _with_deadline(place: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
+    deadline = time.monotonic() + TOTAL_TIMEOUT_SECONDS
     for chunk in chunks:
         if time.monotonic() > deadline:
             raise Unreachable(
@@ -118,7 +114,7 @@ def _in_time(place: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-def _keep(place: object, chunks: Iterable[bytes]) -> Path:
+def _write_to_cache(place: object, chunks: Iterable[bytes]) -> Path:
     folder = cache_dir("builds")
     digest = hashlib.sha256()
     with tempfile.TemporaryDirectory(dir=folder, prefix=".part-") as staging:
@@ -133,8 +129,5 @@ def _keep(place: object, chunks: Iterable[bytes]) -> Path:
 
 
 def _too_large(place: object) -> BadInput:
-    return BadInput(
-        place,
-        f"This is too large to be gog: the limit is {MAX_BYTES >> 20} MiB.",
-        "Check that it is the build.",
-    )
+    cause = f"This is too large to be gog: the limit is {MAX_BYTES >> 20} MiB."
+    return BadInput(place, cause, "Check that it is the build.")

@@ -1,9 +1,7 @@
 """Write pins into a site file, leaving the rest of it as its author wrote it."""
 
 import codecs
-import os
-import shutil
-import tempfile
+import stat
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,24 +11,25 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable, Table
 
 from sendless.artifacts.gog.discovery import Candidate
-from sendless.artifacts.gog.fetch import check_fresh
+from sendless.artifacts.gog.fetch import check_profile_is_current
 from sendless.artifacts.gog.profiles import profile_digest
 from sendless.errors import BadInput
 from sendless.host.common.operations import BuildKind, own_profile
 from sendless.site.load import UNPINNED, parse_site
 from sendless.site.model import Arch, Pin, Site
+from sendless.site.text import write_atomically
 
 
 def record_pins(path: Path, site: Site, chosen: Mapping[tuple[Arch, BuildKind], Candidate]) -> Site:
-    """Pin the chosen builds in the file that `site` was loaded from, and return the site as it now is."""
+    """Pin the chosen builds in the file that `site` was loaded from, and return the updated site."""
     before = path.read_bytes()
     text = before.decode("utf-8-sig")
     document = tomlkit.parse(text.replace("\r\n", "\n"))
-    trailing = _take_trailing(document["gog"])
+    trailing = _pop_trailing_comments(document["gog"])
     try:
-        for (arch, kind), candidate in chosen.items():
+        for (arch, kind), build in chosen.items():
             old = site.gog.builds.get(arch, {}).get(kind)
-            _put(document, ("gog", "builds", arch), kind, _fields(kind, candidate, old, path.parent))
+            _set_entry(document, ("gog", "builds", arch), kind, _pin_fields(kind, build, old, path.parent))
     except (TOMLKitError, ValueError):
         raise BadInput(
             f"{path}: gog", "This table is laid out in a way that cannot be edited.", "Write it as [gog]."
@@ -41,18 +40,23 @@ def record_pins(path: Path, site: Site, chosen: Mapping[tuple[Arch, BuildKind], 
     pinned = parse_site(edited, path, pinning=True)
     after = edited.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8")
     if after != before:
-        _replace(path, after)
+        try:
+            write_atomically(path.resolve(), after, stat.S_IMODE(path.stat().st_mode))
+        except OSError as error:
+            raise BadInput(
+                path, f"It could not be saved: {error.strerror}.", "Nothing was changed."
+            ) from None
     return pinned
 
 
-def _fields(kind: BuildKind, build: Candidate, old: Pin | None, folder: Path) -> dict[str, str]:
+def _pin_fields(kind: BuildKind, build: Candidate, old: Pin | None, folder: Path) -> dict[str, str]:
     file, folder = build.path.parent.resolve() / build.path.name, folder.resolve()
     source = str(file.relative_to(folder) if file.is_relative_to(folder) else file)
     if source.startswith("~"):
         source = f"./{source}"
     if old and (old.binary_sha256 or old.sha256) == (build.binary_sha256 or build.sha256):
         # Pinning the same program again must not make an outdated build look current.
-        check_fresh(kind, old, build.path)
+        check_profile_is_current(kind, old, build.path)
     if old and old.is_url and old.sha256 in (build.sha256, UNPINNED):
         source = old.source
     fields = {"source": source, "sha256": build.sha256}
@@ -63,7 +67,7 @@ def _fields(kind: BuildKind, build: Candidate, old: Pin | None, folder: Path) ->
     return fields | {"profile": build.profile}
 
 
-def _take_trailing(table: Any) -> list[Any]:
+def _pop_trailing_comments(table: Any) -> list[Any]:
     """Comments at the end of a table are about the next one, and a new table must not come between."""
     body, trailing = _last_table(table).value.body if isinstance(table, Table) else [], list[Any]()
     while body and body[-1][0] is None:
@@ -76,7 +80,7 @@ def _last_table(table: Any) -> Any:
     return _last_table(last) if isinstance(last, Table) and key and not key.is_dotted() else table
 
 
-def _put(table: Any, parents: tuple[str, ...], key: str, fields: Mapping[str, str]) -> None:
+def _set_entry(table: Any, parents: tuple[str, ...], key: str, fields: Mapping[str, str]) -> None:
     for name in parents:
         if name not in table and isinstance(table, InlineTable):
             table[name] = tomlkit.inline_table()
@@ -91,17 +95,3 @@ def _put(table: Any, parents: tuple[str, ...], key: str, fields: Mapping[str, st
     for name, value in fields.items():
         if entry.get(name) != value:
             entry[name] = value
-
-
-def _replace(path: Path, data: bytes) -> None:
-    target = path.resolve()
-    try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".sendless-") as staging:
-            with Path(staging, target.name).open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            shutil.copymode(target, file.name)
-            os.replace(file.name, target)
-    except OSError as error:
-        raise BadInput(path, f"It could not be saved: {error.strerror}.", "Nothing was changed.") from None

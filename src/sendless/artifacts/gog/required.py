@@ -1,23 +1,24 @@
 """Which builds a site needs."""
 
 from collections.abc import Iterable
+from itertools import product
 
 from sendless.errors import BadInput
 from sendless.host.common.operations import BUILD_KINDS, BuildKind
 from sendless.site.layout import lanes_on
 from sendless.site.model import Arch, Site
 
-USUAL_ARCH: Arch = "x86_64"
+DEFAULT_ARCH: Arch = "x86_64"
 
 
-def kinds_on(site: Site, host: str) -> tuple[BuildKind, ...]:
+def _kinds_of(site: Site, host: str) -> tuple[BuildKind, ...]:
     needed = {"enrol", *(lane.kind for lane in lanes_on(site, host))}
     return tuple(kind for kind in BUILD_KINDS if kind in needed)
 
 
 def needed_builds(site: Site, hosts: Iterable[str]) -> list[tuple[Arch, BuildKind]]:
-    """Each build that these hosts may need, pinned or not, worked out without asking them."""
-    needed = {(arch, kind) for host in hosts for arch in _arches(site, host) for kind in kinds_on(site, host)}
+    """Each build that these hosts may need, pinned or not, from the site file alone."""
+    needed = {build for host in hosts for build in product(_arches_of(site, host), _kinds_of(site, host))}
     return sorted(needed, key=lambda build: (build[0], BUILD_KINDS.index(build[1])))
 
 
@@ -32,10 +33,10 @@ def require_pins(site: Site, needed: Iterable[tuple[Arch, BuildKind]]) -> None:
         )
 
 
-def _arches(site: Site, host: str) -> list[Arch]:
+def _arches_of(site: Site, host: str) -> list[Arch]:
     """A host that does not state its architecture may have any for which all of its builds are pinned."""
     if stated := site.hosts[host].arch:
         return [stated]
     pinned = site.gog.builds
-    complete = [arch for arch, pins in pinned.items() if set(kinds_on(site, host)) <= set(pins)]
-    return complete or list(pinned) or [USUAL_ARCH]
+    complete = [arch for arch, pins in pinned.items() if set(_kinds_of(site, host)) <= set(pins)]
+    return complete or list(pinned) or [DEFAULT_ARCH]

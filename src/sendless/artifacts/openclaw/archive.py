@@ -1,4 +1,4 @@
-"""The pinned folder as one file in the controller's cache, ready to push."""
+"""The pinned Node and OpenClaw as a tarball in the controller's cache, ready to upload."""
 
 import subprocess
 import sys
@@ -12,17 +12,18 @@ from sendless.errors import SendlessError, Unreachable
 from sendless.host.common import tree_digest
 from sendless.site.openclaw_pins import PINS, VERSION
 
-NAME = "openclaw.tar.gz"
+FILE_NAME = "openclaw.tar.gz"
 
 
 @cache
 def archive(arch: str) -> Path:
-    """Made in a process of its own, since a minute's work here would stall every SSH session."""
+    """Built in a subprocess, since a minute of work in this process would stall every SSH session."""
     command = [sys.executable, "-m", __name__, arch]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
-    if done.returncode:
-        raise Unreachable(f"OpenClaw {VERSION} for {arch}", done.stdout.strip() or "It could not be packed.")
-    return Path(done.stdout.strip())
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+    output = result.stdout.strip()
+    if result.returncode:
+        raise Unreachable(f"OpenClaw {VERSION} for {arch}", output or "It could not be packed.")
+    return Path(output)
 
 
 def _pack(arch: str, folder: Path) -> None:
@@ -37,18 +38,14 @@ def _pack(arch: str, folder: Path) -> None:
                 f"What was fetched has the digest {found}, and the kit pins {PINS[arch].sha256}.",
                 f"Delete {folder.parent.parent}/conda, check your npm settings, and try again.",
             )
-        with tarfile.open(folder / NAME, "w:gz", compresslevel=1, format=tarfile.GNU_FORMAT) as packed:
+        with tarfile.open(folder / FILE_NAME, "w:gz", compresslevel=1, format=tarfile.GNU_FORMAT) as packed:
             packed.add(root, ".")
 
 
-def main(arch: str) -> int:
+if __name__ == "__main__":
+    arch = sys.argv[1]
     try:
-        print(cached("openclaw", f"openclaw-for-{arch}", PINS[arch], partial(_pack, arch)) / NAME)
+        print(cached("openclaw", f"openclaw-for-{arch}", PINS[arch], partial(_pack, arch)) / FILE_NAME)
     except (SendlessError, OSError) as error:
         print(error)
-        return 1
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+        sys.exit(1)

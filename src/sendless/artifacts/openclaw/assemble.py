@@ -21,8 +21,8 @@ CHANNEL = "conda-forge"
 SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 NPM_CPUS = {"x86_64": "x64", "aarch64": "arm64"}
 
-# A third of the files, which only editors and debuggers read.
-UNUSED = (".map", ".d.ts", ".d.mts", ".d.cts")
+# Only editors and debuggers read these, and they are a third of the files.
+UNUSED_SUFFIXES = (".map", ".d.ts", ".d.mts", ".d.cts")
 LAUNCHER = """\
 #!/bin/sh
 bin=$(dirname "$(readlink -f "$0")")
@@ -31,7 +31,7 @@ exec "$bin/node" "$bin/../node_modules/openclaw/openclaw.mjs" "$@"
 
 
 def assemble(arch: str, node: Mapping[str, str], root: Path) -> None:
-    """Make `root`. The same pins give the same bytes, whatever the controller."""
+    """Create `root`. The same pins give the same bytes on any controller."""
     (root / "bin").mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
         if node:
@@ -42,7 +42,7 @@ def assemble(arch: str, node: Mapping[str, str], root: Path) -> None:
     (root / "bin/openclaw").write_text(LAUNCHER)
     (root / "bin/openclaw").chmod(0o755)
     for path in (root, *root.rglob("*")):
-        if path.is_file() and path.name.endswith(UNUSED):
+        if path.is_file() and path.name.endswith(UNUSED_SUFFIXES):
             path.unlink()
         elif not path.is_symlink():
             path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
@@ -50,13 +50,13 @@ def assemble(arch: str, node: Mapping[str, str], root: Path) -> None:
 
 def _add_node(arch: str, packages: Mapping[str, str], prefix: Path, root: Path) -> None:
     install = rattler.install(
-        [_record(path, sha256) for path, sha256 in packages.items()],
+        [_repodata_record(path, sha256) for path, sha256 in packages.items()],
         prefix,
         cache_dir("conda"),
         platform=rattler.Subdir(SUBDIRS[arch]),
         execute_link_scripts=False,
         show_progress=False,
-        # OpenSSL looks for its settings and modules under this, so it must be a folder of root's.
+        # OpenSSL looks for its settings and modules under this, so root must own it.
         alternative_target_prefix=FOLDERS,
     )
     try:
@@ -70,7 +70,7 @@ def _add_node(arch: str, packages: Mapping[str, str], prefix: Path, root: Path) 
         shutil.copy(path, root / path.relative_to(prefix), follow_symlinks=False)
 
 
-def _record(path: str, sha256: str) -> rattler.RepoDataRecord:
+def _repodata_record(path: str, sha256: str) -> rattler.RepoDataRecord:
     subdir, file_name = path.split("/")
     name, version, build = file_name.removesuffix(".conda").rsplit("-", 2)
     package = rattler.PackageRecord(
@@ -81,25 +81,25 @@ def _record(path: str, sha256: str) -> rattler.RepoDataRecord:
 
 
 def _add_openclaw(arch: str, scratch: Path, root: Path) -> None:
-    """With an npm of our own choosing, which checks each package against the lock file."""
+    """Uses conda-forge's npm and not the controller's. `npm ci` checks each package against the lock file."""
     tools = scratch / "tools"
     install_from_conda_forge(NODE, tools)
     for manifest in MANIFESTS:
         shutil.copy(manifest, scratch)
     platform = ("--os=linux", "--libc=glibc", f"--cpu={NPM_CPUS[arch]}", "--include=optional")
-    plainly = ("--ignore-scripts", "--no-bin-links", "--no-audit", "--no-fund", "--no-update-notifier")
-    done = subprocess.run(
-        [tools / "bin/node", tools / "bin/npm", "ci", "--loglevel=error", *platform, *plainly],
+    no_extras = ("--ignore-scripts", "--no-bin-links", "--no-audit", "--no-fund", "--no-update-notifier")
+    result = subprocess.run(
+        [tools / "bin/node", tools / "bin/npm", "ci", "--loglevel=error", *platform, *no_extras],
         cwd=scratch,
         env=os.environ | {"NODE_DISABLE_COMPILE_CACHE": "1"},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
     )
-    if done.returncode:
-        cause = f"Cannot fetch OpenClaw: {' '.join(done.stderr.split())[:300]}"
+    if result.returncode:
+        cause = f"Cannot fetch OpenClaw: {' '.join(result.stderr.split())[:300]}"
         raise Unreachable("npm ci", cause, "Check that this machine reaches its npm registry.")
     modules = (scratch / "node_modules").rename(root / "node_modules")
     (modules / ".package-lock.json").unlink()
-    # All that OpenClaw's install script does to a fresh copy. With it there, only root can start OpenClaw.
+    # All that the skipped install script does. While this marker exists, only root can start OpenClaw.
     (modules / "openclaw/.openclaw-lifecycle-pending").unlink()

@@ -1,1 +1,1 @@
-"""Getting a person's consent from Google, checking what came back, and keeping it in Vault."""
+"""Get a person's OAuth consent from Google, validate the grant, and store its token in Vault."""

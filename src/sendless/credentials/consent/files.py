@@ -1,4 +1,4 @@
-"""The two files that an operator brings: an OAuth client from Google's console, and a token from gog."""
+"""Read the files that an operator supplies: an OAuth client from Google's console, and a token from gog."""
 
 import json
 import re
@@ -7,16 +7,16 @@ from typing import Any
 
 import click
 
-from sendless.credentials.vault.entries import CLIENT_STEP, CREDENTIAL, FORMAT, parse_client
+from sendless.credentials.vault.entries import CLIENT_HINT, CREDENTIAL_PATTERN, FORMAT, parse_client
 from sendless.errors import BadInput
 
 MAX_BYTES = 64 * 1024
-TOKEN_STEP = "Give the file that `gog auth tokens export ADDRESS --out FILE` writes."
+TOKEN_HINT = "Give the file that `gog auth tokens export ADDRESS --out FILE` writes."
 
 
 def read_client(file: Path) -> dict[str, Any]:
-    """The entry for Vault: Google's JSON, once it is known to be a client that can ask for consent."""
-    document, place = _read(file, CLIENT_STEP), _place(file)
+    """The entry for Vault: Google's JSON, validated as a client that can request consent."""
+    document, place = _read_json_object(file, CLIENT_HINT), _place(file)
     if "refresh_token" in document:
         raise BadInput(
             place, "This is a token, not an OAuth client.", "Use `sendless authorize --from-file`."
@@ -29,18 +29,18 @@ def read_client(file: Path) -> dict[str, Any]:
             "Add a secret to the Desktop client there, and download the JSON at once.",
         )
     if not kind and "client_id" in document and "private_key" not in document:
-        raise BadInput(place, 'This has no "installed" or "web" table.', CLIENT_STEP)
+        raise BadInput(place, 'This has no "installed" or "web" table.', CLIENT_HINT)
     client = parse_client(document, place)
     if not (kind and re.fullmatch(r"[\w-]+\.apps\.googleusercontent\.com", client.id, re.ASCII)):
-        raise BadInput(place, "This is not a client as Google issues one.", CLIENT_STEP)
+        raise BadInput(place, "This is not a client as Google issues one.", CLIENT_HINT)
     return {"format": FORMAT, kind: document[kind] | {"client_id": client.id, "client_secret": client.secret}}
 
 
 def read_token(file: Path) -> str:
-    """The refresh token alone. Whose it is and what it may do are for Google to say, not for the file."""
-    token = _read(file, TOKEN_STEP).get("refresh_token")
-    if not isinstance(token, str) or not re.fullmatch(CREDENTIAL, token.strip()):
-        raise BadInput(_place(file), 'This has no usable "refresh_token".', TOKEN_STEP)
+    """The refresh token only. The file's account and scopes are not trusted: Google is asked for them."""
+    token = _read_json_object(file, TOKEN_HINT).get("refresh_token")
+    if not isinstance(token, str) or not re.fullmatch(CREDENTIAL_PATTERN, token.strip()):
+        raise BadInput(_place(file), 'This has no usable "refresh_token".', TOKEN_HINT)
     return token.strip()
 
 
@@ -48,7 +48,7 @@ def _place(file: Path) -> str:
     return "stdin" if str(file) == "-" else str(file)
 
 
-def _read(file: Path, next_step: str) -> dict[str, Any]:
+def _read_json_object(file: Path, next_step: str) -> dict[str, Any]:
     place = _place(file)
     try:
         with click.open_file(file.expanduser(), "rb") as stream:

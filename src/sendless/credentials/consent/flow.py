@@ -2,81 +2,72 @@
 
 import secrets
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass
 
 from google_auth_oauthlib.flow import Flow
 from oauthlib.oauth2 import OAuth2Error
 
 from sendless.credentials.consent import google, redirect
-from sendless.credentials.consent.google import Grant, Rejected
+from sendless.credentials.consent.google import GoogleRefusal, Grant
 from sendless.credentials.vault.entries import Client
 from sendless.errors import SendlessError
+from sendless.progress import progress
 
 FIXED_PORT = 8765
 
 
 @dataclass(frozen=True)
-class Person:
-    """How to reach whoever gives the consent."""
+class Browser:
+    """The browser in which a person gives consent."""
 
-    say: redirect.Say
-    browser: bool = True  # or they open the link elsewhere, and paste where it leads
-    port: int | None = None
-
-
-@dataclass(frozen=True)
-class Consent:
-    grant: Grant
-    refresh_token: str | None = field(repr=False)
+    is_local: bool  # if not, the person opens the link elsewhere and pastes the redirect
+    port: int | None  # of the redirect, on loopback
 
 
-def ask(
-    person: Person, client: Client, account: str, scopes: Sequence[str], place: object, lasting: bool = True
-) -> Consent:
-    """Ask for exactly these scopes. What comes back is not yet checked: it may be anybody's, for anything."""
+def request_consent(
+    browser: Browser, client: Client, account: str, scopes: Sequence[str], place: object, offline: bool = True
+) -> Grant:
+    """Request exactly these scopes. The caller must check the grant's account and scopes."""
     state = secrets.token_urlsafe(32)
-    port = person.port or (0 if person.browser and not client.web else FIXED_PORT)
-    with ExitStack() as stack:
-        listener = stack.enter_context(redirect.listening(port, state)) if person.browser else None
-        flow = _flow(client, scopes, redirect.redirect_uri(listener.port if listener else port))
+    port = browser.port or (0 if browser.is_local and not client.web else FIXED_PORT)
+    with redirect.RedirectServer(port, state) if browser.is_local else nullcontext() as server:
+        flow = _new_flow(client, scopes, redirect.redirect_uri(server.server_address[1] if server else port))
         url, _ = flow.authorization_url(
             state=state,
             login_hint=account,
             prompt="consent",  # without it, a second consent brings no refresh token
-            access_type="offline" if lasting else "online",
-            include_granted_scopes="false",  # or the read lane would get the draft lane's power to send
+            access_type="offline" if offline else "online",
+            include_granted_scopes="false",  # otherwise the read lane would get the draft lane's scopes
         )
         if client.web:
-            person.say(f"This is a web client. Google's console must list its redirect: {flow.redirect_uri}")
-        person.say(f"{place}: sign in as {account}, and allow everything that is listed:\n\n{url}\n")
-        if listener:
-            person.say("Waiting for the browser. If it is on another machine, start again with --no-browser.")
-            redirect.open_browser(url)
-            answer = listener.wait(place)
-        else:
-            person.say("The browser ends on a page that fails to load. Paste that page's address here.")
-            answer = redirect.pasted(state, person.say)
-    if "error" in answer:
-        raise Rejected(place, answer["error"])
-    return _exchange(flow, answer["code"], place)
+            announce_web_redirect(flow.redirect_uri)
+        progress.print(f"{place}: sign in as {account}, and allow everything that is listed:\n\n{url}\n")
+        query = server.open_and_wait(url, place) if server else redirect.read_pasted(state)
+    if "error" in query:
+        raise GoogleRefusal(place, query["error"])
+    return _exchange_code(flow, query["code"], place)
+
+
+def announce_web_redirect(uri: str) -> None:
+    progress.print(f"This is a web client. Google's console must list its redirect: {uri}")
 
 
 def check_account(found: str, account: str, place: object) -> None:
     if found.lower() != account.lower():
-        raise refusal(
+        raise bad_grant(
             place,
             f"The grant is for {found}, not {account}.",
             f"Sign in as {account}. If that is an alias, put the account's own address in the site file.",
         )
 
 
-def refusal(place: object, cause: str, next_step: str) -> SendlessError:
-    kept = "It is not stored, and not revoked, since that would end the account's other tokens too."
-    return SendlessError(place, f"{cause} {kept}", next_step)
+def bad_grant(place: object, cause: str, next_step: str) -> SendlessError:
+    note = "It is not stored, and not revoked, since that would end the account's other tokens too."
+    return SendlessError(place, f"{cause} {note}", next_step)
 
 
-def _flow(client: Client, scopes: Sequence[str], redirect_uri: str) -> Flow:
+def _new_flow(client: Client, scopes: Sequence[str], redirect_uri: str) -> Flow:
     settings = {
         "client_id": client.id,
         "client_secret": client.secret,
@@ -88,13 +79,12 @@ def _flow(client: Client, scopes: Sequence[str], redirect_uri: str) -> Flow:
     )
 
 
-def _exchange(flow: Flow, code: str, place: object) -> Consent:
-    # The library would raise on any difference in scopes. Our callers name the difference.
+def _exchange_code(flow: Flow, code: str, place: object) -> Grant:
+    # With a scope set, oauthlib raises on any difference. The callers report which scopes differ.
     flow.oauth2session.scope = None
-    flow.oauth2session.register_compliance_hook("access_token_response", google.in_service)
+    flow.oauth2session.register_compliance_hook("access_token_response", google.raise_for_outage)
     try:
-        with google.reaching(place), flow.oauth2session:
-            answer = flow.fetch_token(code=code, timeout=google.TIMEOUT_SECONDS)
+        with google.translate_network_errors(place), flow.oauth2session:
+            return Grant.from_response(flow.fetch_token(code=code, timeout=google.TIMEOUT_SECONDS))
     except OAuth2Error as error:
-        raise Rejected(place, error.error) from None
-    return Consent(Grant.of(answer), answer.get("refresh_token"))
+        raise GoogleRefusal(place, error.error) from None

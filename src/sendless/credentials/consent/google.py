@@ -1,4 +1,4 @@
-"""What the controller asks of Google. Credentials travel in a request's body or header, never in its URL."""
+"""The controller's requests to Google. Credentials go in a request's body or header, never in its URL."""
 
 import re
 import time
@@ -18,7 +18,7 @@ TOKEN_URL = "https://oauth2.googleapis.com/token"
 REVOKE_URL = "https://oauth2.googleapis.com/revoke"
 GMAIL_URL = "https://gmail.googleapis.com/gmail/v1/users/me"
 TIMEOUT_SECONDS = 30
-CONFIRM_PAUSES = (0, 1, 2, 4, 8)  # Google says that a revocation can take a moment
+REVOCATION_POLL_SECONDS = (0, 1, 2, 4, 8)  # Google says that a revocation can take a moment
 
 EXPLANATIONS = {
     "invalid_grant": (
@@ -57,8 +57,8 @@ EXPLANATIONS = {
 }
 
 
-class Rejected(SendlessError):
-    """Google answered, and said no. `code` is its word for why, such as invalid_grant."""
+class GoogleRefusal(SendlessError):
+    """Google refused a request. `code` is its error code, such as invalid_grant."""
 
     def __init__(self, place: object, code: object) -> None:
         self.code = code if isinstance(code, str) and re.fullmatch(r"[A-Za-z_]{1,40}", code) else "unknown"
@@ -68,48 +68,48 @@ class Rejected(SendlessError):
 
 @dataclass(frozen=True)
 class Grant:
-    """What Google says that a refresh token is good for."""
+    """A response of the token endpoint."""
 
     scopes: frozenset[str]
     expires_in: int | None  # seconds; only a token with a time limit has it
     access_token: str = field(repr=False)
+    refresh_token: str | None = field(repr=False)  # only in the response to an offline consent
 
     @classmethod
-    def of(cls, answer: Mapping[str, Any]) -> Self:
-        """From the token endpoint's answer. The OAuth library has already split its scopes."""
-        scopes = answer.get("scope", ())
-        scopes = scopes.split() if isinstance(scopes, str) else scopes
-        return cls(frozenset(scopes), answer.get("refresh_token_expires_in"), answer["access_token"])
+    def from_response(cls, body: Mapping[str, Any]) -> Self:
+        scopes = body.get("scope", ())  # oauthlib has already split them, if the response came through it
+        scopes = frozenset(scopes.split() if isinstance(scopes, str) else scopes)
+        expires_in = body.get("refresh_token_expires_in")
+        return cls(scopes, expires_in, body["access_token"], body.get("refresh_token"))
 
 
-def try_token(client: Client, refresh_token: str, place: object) -> Grant:
-    """Use a refresh token once, as a lane would. Raises Rejected or Unreachable."""
+def refresh(client: Client, refresh_token: str, place: object) -> Grant:
+    """Use a refresh token once, as a lane would. Raises GoogleRefusal or Unreachable."""
     form = {"grant_type": "refresh_token", "refresh_token": refresh_token}
     form |= {"client_id": client.id, "client_secret": client.secret}
-    return Grant.of(_ask(place, "POST", TOKEN_URL, data=form))
+    return Grant.from_response(_request(place, "POST", TOKEN_URL, data=form))
 
 
 def account_of(grant: Grant, place: object) -> str:
-    """Gmail's own word for whose mailbox this is, which needs no identity scope."""
-    return str(gmail(grant, place, "GET", "profile")["emailAddress"])
+    """The mailbox's address, from Gmail's profile, which needs no identity scope."""
+    return str(call_gmail(grant, place, "GET", "profile")["emailAddress"])
 
 
-def gmail(grant: Grant, place: object, method: str, path: str, body: object = None) -> Mapping[str, Any]:
-    """One call on the mailbox that the grant is for."""
+def call_gmail(grant: Grant, place: object, method: str, path: str, body: object = None) -> Mapping[str, Any]:
     headers = {"Authorization": f"Bearer {grant.access_token}"}
-    return _ask(place, method, f"{GMAIL_URL}/{path}", headers=headers, json=body)
+    return _request(place, method, f"{GMAIL_URL}/{path}", headers=headers, json=body)
 
 
 def revoke(refresh_token: str, place: object, client: Client | None = None) -> bool:
-    """Revoke the account's whole grant to the client's project, and return once the token is seen to be dead.
+    """Revoke the account's whole grant to the client's project, and wait until the token stops working.
 
-    False means that it was dead already. A dead token revokes nothing, so the grant's others may still work.
+    Returns False if the token was already invalid. Then nothing is revoked, and other tokens may still work.
     """
-    was_alive = _revoke(refresh_token, place)
-    for pause in CONFIRM_PAUSES:
-        time.sleep(pause)
-        if _is_dead(refresh_token, place, client):
-            return was_alive
+    was_valid = _request_revocation(refresh_token, place)
+    for delay in REVOCATION_POLL_SECONDS:
+        time.sleep(delay)
+        if _is_revoked(refresh_token, place, client):
+            return was_valid
     raise SendlessError(
         place,
         "Google took the revocation, but the token still works.",
@@ -118,7 +118,7 @@ def revoke(refresh_token: str, place: object, client: Client | None = None) -> b
 
 
 @contextmanager
-def reaching(place: object) -> Iterator[None]:
+def translate_network_errors(place: object) -> Iterator[None]:
     """Replace requests' errors, whose text can quote a request, with our own."""
     try:
         yield
@@ -136,41 +136,41 @@ def reaching(place: object) -> Iterator[None]:
         ) from None
 
 
-def in_service(response: requests.Response) -> requests.Response:
-    """An outage says nothing about a credential, so it must not pass for a refusal."""
+def raise_for_outage(response: requests.Response) -> requests.Response:
+    """An outage must not be reported as a refusal, since the credential may be valid."""
     if response.status_code >= 500 or response.status_code == 429:
         response.raise_for_status()
     return response
 
 
-def _revoke(token: str, place: object) -> bool:
+def _request_revocation(token: str, place: object) -> bool:
     try:
-        _ask(place, "POST", REVOKE_URL, data={"token": token})
-    except Rejected as error:
+        _request(place, "POST", REVOKE_URL, data={"token": token})
+    except GoogleRefusal as error:
         if error.code != "invalid_token":
             raise
         return False
     return True
 
 
-def _is_dead(token: str, place: object, client: Client | None) -> bool:
+def _is_revoked(token: str, place: object, client: Client | None) -> bool:
     if client:
         try:
-            try_token(client, token, place)
+            refresh(client, token, place)
             return False
-        except Rejected as error:
+        except GoogleRefusal as error:
             if error.code == "invalid_grant":
                 return True
-    # Without a working client, only the revocation endpoint can say whether it still knows the token.
-    return not _revoke(token, place)
+    # Without a working client, only the revocation endpoint can tell whether the token is valid.
+    return not _request_revocation(token, place)
 
 
-def _ask(place: object, method: str, url: str, **content: Any) -> Mapping[str, Any]:
-    with reaching(place):
+def _request(place: object, method: str, url: str, **content: Any) -> Mapping[str, Any]:
+    with translate_network_errors(place):
         response = requests.request(method, url, timeout=TIMEOUT_SECONDS, allow_redirects=False, **content)
-        answer: dict[str, Any] = {} if response.status_code == 204 else in_service(response).json()
+        body: dict[str, Any] = {} if response.status_code == 204 else raise_for_outage(response).json()
     if response.status_code in (200, 204):
-        return answer
-    match answer.get("error"):
+        return body
+    match body.get("error"):
         case {"errors": [{"reason": code}, *_]} | code:
-            raise Rejected(place, code)
+            raise GoogleRefusal(place, code)

@@ -1,7 +1,7 @@
-"""One operator at a time for each mailbox.
+"""A lock for each mailbox, so that two people cannot change its secrets at once.
 
-A lock is an entry in Vault that lapses unless its holder keeps renewing it. The holder also keeps a file
-locked on its own machine, so a later run there can tell that it was killed and need not wait.
+A lock is an entry in Vault that expires unless its holder renews it. The holder also holds a lock on a local
+file, so that a later run on the same machine can tell that the holder was killed, and need not wait.
 """
 
 import fcntl
@@ -12,72 +12,76 @@ import socket
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from sendless.cache import cache_dir
-from sendless.credentials.vault.entries import FORMAT, check_format
-from sendless.credentials.vault.store import Conflict, Store, Version
+from sendless.cache import locked as file_lock
+from sendless.credentials.vault.entries import FORMAT
+from sendless.credentials.vault.kv import Version
+from sendless.credentials.vault.store import Conflict, Store
 from sendless.errors import SendlessError
+from sendless.host.common import locks
 
 LEASE_SECONDS = 60
-LOCKS = "sendless/operator-locks"  # no mailbox can have a hyphen in its name
+LOCKS_PATH = "sendless/operator-locks"  # cannot collide with a mailbox, whose name has no hyphen
 
 
 def operator() -> str:
-    """Who is running this command, for other operators to read. It proves nothing."""
+    """Who is running this command. It is for display and is not authenticated."""
     return f"{getpass.getuser()}@{socket.gethostname()}"
 
 
 class Lease:
-    def __init__(self, store: Store, claim: Mapping[str, object], seconds: float) -> None:
-        self._store, self._claim, self._seconds = store, claim, seconds
+    def __init__(self, store: Store, purpose: str, seconds: float) -> None:
+        self.run_id = secrets.token_hex(16)
+        self._store, self._seconds = store, seconds
+        self._entry = {"format": FORMAT, "holder": operator(), "purpose": purpose, "run": self.run_id}
         self._paths: list[str] = []
         self._mutex = threading.Lock()
+        self._released = threading.Event()
+
+    def acquire(self, mailbox: str) -> None:
+        current = self._store.read_for_update(f"{LOCKS_PATH}/{mailbox}")
+        if (entry := current.data) and (left := _seconds_left(entry)) > 0 and not _holder_is_dead(entry):
+            raise Conflict(
+                mailbox,
+                f"{entry.get('holder')!r} is running {entry.get('purpose')!r}.",
+                f"Run the command again afterwards. If that run has died, its lock lapses in {left:.0f} s.",
+            )
+        self._paths.append(current.path)
+        self._extend(current)
 
     def renew(self) -> None:
-        """Call this before each change. It raises Conflict if a lock has lapsed and been taken."""
+        """Call this before each change. It raises Conflict if a lock has expired and another run has it."""
         with self._mutex:
             for path in self._paths:
-                if not self._owns(seen := self._store.current(path)):
+                if not self._owns(current := self._store.current(path)):
                     raise Conflict(
                         self._store.place(path),
                         "This run's lock lapsed, and another run took it.",
                         "Run the command again when that one has finished.",
                     )
-                self._write(seen)
+                self._extend(current)
 
-    def _take(self, name: str) -> None:
-        seen = self._store.current(f"{LOCKS}/{name}")
-        check_format(seen.data or {}, self._store.place(seen.path))
-        if seen.data and (left := _seconds_left(seen.data)) > 0 and not _died_here(seen.data):
-            raise Conflict(
-                name,
-                f"{seen.data.get('holder')!r} is running {seen.data.get('purpose')!r}.",
-                f"Run the command again afterwards. If that run has died, its lock lapses in {left:.0f} s.",
-            )
-        self._paths.append(seen.path)
-        self._write(seen)
-
-    def _release(self) -> None:
-        with self._mutex:
-            while self._paths:
-                # A lock that cannot be given back lapses by itself.
-                with suppress(SendlessError):
-                    if self._owns(seen := self._store.current(self._paths.pop())):
-                        self._store.replace(seen, {"format": FORMAT})
-
-    def _keep(self, done: threading.Event) -> None:
-        while not done.wait(self._seconds / 4):
-            # The holder hears of a failure from its own next call to renew.
-            with suppress(SendlessError):
+    def renew_until_released(self) -> None:
+        while not self._released.wait(self._seconds / 4):
+            with suppress(SendlessError):  # the holder's own next `renew` reports the failure
                 self.renew()
 
-    def _owns(self, seen: Version) -> bool:
-        return (seen.data or {}).get("run") == self._claim["run"]
+    def release(self) -> None:
+        self._released.set()
+        with self._mutex:
+            while self._paths:
+                with suppress(SendlessError):  # a lock that cannot be released expires
+                    if self._owns(current := self._store.current(self._paths.pop())):
+                        self._store.replace(current, {"format": FORMAT})
 
-    def _write(self, seen: Version) -> None:
-        self._store.replace(seen, {**self._claim, "expires": time.time() + self._seconds})
+    def _owns(self, version: Version) -> bool:
+        return (version.data or {}).get("run") == self.run_id
+
+    def _extend(self, current: Version) -> None:
+        self._store.replace(current, {**self._entry, "expires": time.time() + self._seconds})
 
 
 @contextmanager
@@ -85,32 +89,27 @@ def locked(
     store: Store, names: Iterable[str], purpose: str, seconds: float = LEASE_SECONDS
 ) -> Iterator[Lease]:
     """Hold the locks of these mailboxes, or raise Conflict at once with none of them held."""
-    run = secrets.token_hex(16)
-    lease = Lease(store, {"format": FORMAT, "holder": operator(), "purpose": purpose, "run": run}, seconds)
-    sign_of_life = cache_dir("locks") / run
-    done = threading.Event()
-    with sign_of_life.open("x") as file, ExitStack() as cleanup:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        cleanup.callback(sign_of_life.unlink, missing_ok=True)
-        cleanup.callback(lease._release)
-        cleanup.callback(done.set)
-        for name in sorted(set(names)):
-            lease._take(name)
-        threading.Thread(target=lease._keep, args=(done,), daemon=True).start()
-        yield lease
+    lease = Lease(store, purpose, seconds)
+    run_file = cache_dir("locks") / lease.run_id
+    with file_lock(run_file):
+        try:
+            for name in sorted(set(names)):
+                lease.acquire(name)
+            threading.Thread(target=lease.renew_until_released, daemon=True).start()
+            yield lease
+        finally:
+            lease.release()
+            run_file.unlink(missing_ok=True)
 
 
-def _seconds_left(claim: Mapping[str, Any]) -> float:
-    expires = claim.get("expires")
+def _seconds_left(entry: Mapping[str, Any]) -> float:
+    expires = entry.get("expires")
     return expires - time.time() if isinstance(expires, int | float) else 0
 
 
-def _died_here(claim: Mapping[str, Any]) -> bool:
-    if claim.get("holder") != operator() or not re.fullmatch(r"[0-9a-f]{32}", str(claim.get("run"))):
-        return False
-    try:
-        with (cache_dir("locks") / claim["run"]).open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError:
-        return False
-    return True
+def _holder_is_dead(entry: Mapping[str, Any]) -> bool:
+    """True only if the holder ran on this machine and has left its file behind with no lock on it."""
+    if entry.get("holder") == operator() and re.fullmatch(r"[0-9a-f]{32}", str(entry.get("run"))):
+        with suppress(OSError), (cache_dir("locks") / entry["run"]).open() as file:
+            return locks.acquire(file, 0, fcntl.LOCK_SH)
+    return False

@@ -1,10 +1,10 @@
-"""The least that each kind of person needs from Vault, as policies."""
+"""Least-privilege Vault policies for the ops and operator roles."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from sendless.credentials.vault.lock import LOCKS
+from sendless.credentials.vault.lock import LOCKS_PATH
 from sendless.credentials.vault.secrets import agent_secret_path
 from sendless.templates import render
 
@@ -20,33 +20,33 @@ WRITE = ("create", "read", "update")
 
 
 @dataclass(frozen=True)
-class Need:
-    what: str
-    path: str  # in Vault's own notation, where + is any one name
-    ops: tuple[str, ...] = READ
-    versions: tuple[str, ...] = ()  # what an operator may do with all versions at once
+class Access:
+    comment: str
+    path: str  # in Vault's notation, where + matches one path segment
+    ops: tuple[str, ...] = READ  # the ops role's capabilities; an operator's are always WRITE
+    versions: tuple[str, ...] = ()  # an operator's capabilities on the metadata, which covers all versions
 
 
 def policy_text(
     role: Role, mount: str = "secret", clients: Iterable[str] = (), versioned: bool = True
 ) -> str:
-    """`clients` are the paths that a site names in place of the usual one."""
-    needs = [
-        Need("Each mailbox's OAuth client.", "sendless/+/client", versions=READ),
-        *(Need("A client that the site names.", path, versions=READ) for path in sorted(set(clients))),
-        Need("Each lane's refresh token.", "sendless/+/tokens/+", versions=("read", "delete")),
-        Need("Each agent's model and channel keys.", agent_secret_path("+", "+")),
-        Need("A remote agent's token and its listener's key.", "sendless/remote-agents/+/+", versions=READ),
-        Need("Who is working on which mailbox.", f"{LOCKS}/+", ops=()),
+    """`clients` are the Vault paths of the OAuth clients that the site keeps outside the default path."""
+    entries = [
+        Access("Each mailbox's OAuth client.", "sendless/+/client", versions=READ),
+        *(Access("A client that the site names.", path, versions=READ) for path in sorted(set(clients))),
+        Access("Each lane's refresh token.", "sendless/+/tokens/+", versions=("read", "delete")),
+        Access("Each agent's model and channel keys.", agent_secret_path("+", "+")),
+        Access("A remote agent's token and its listener's key.", "sendless/remote-agents/+/+", versions=READ),
+        Access("Who is working on which mailbox.", f"{LOCKS_PATH}/+", ops=()),
     ]
-    rules = [(need.what, _paths(role, need, mount, versioned)) for need in needs]
+    rules = [(access.comment, _capabilities(role, access, mount, versioned)) for access in entries]
     return render("starter/policy.hcl.j2", role=role, commands=COMMANDS[role], rules=rules)
 
 
-def _paths(role: Role, need: Need, mount: str, versioned: bool) -> dict[str, tuple[str, ...]]:
-    data, versions = (need.ops, ()) if role == "ops" else (WRITE, need.versions)
+def _capabilities(role: Role, access: Access, mount: str, versioned: bool) -> dict[str, tuple[str, ...]]:
+    data, versions = (access.ops, ()) if role == "ops" else (WRITE, access.versions)
     if versioned:
-        paths = {f"{mount}/data/{need.path}": data, f"{mount}/metadata/{need.path}": versions}
+        paths = {f"{mount}/data/{access.path}": data, f"{mount}/metadata/{access.path}": versions}
     else:
-        paths = {f"{mount}/{need.path}": tuple(dict.fromkeys(data + versions))}
+        paths = {f"{mount}/{access.path}": tuple(dict.fromkeys(data + versions))}
     return {path: capabilities for path, capabilities in paths.items() if capabilities}

@@ -1,13 +1,10 @@
-"""Where each of a site's secrets is kept, and reading it from there."""
+"""The path in Vault of each of a site's secrets, and a reader for those that hosts need."""
 
-import os
 from collections.abc import Mapping
-from typing import Self
 
-from sendless.credentials.vault.entries import LaneSecret, parse_client, parse_token, parse_value
+from sendless.credentials.vault import entries
+from sendless.credentials.vault.entries import Client, LaneSecret, require_entry
 from sendless.credentials.vault.kv import Mount
-from sendless.credentials.vault.session import log_in
-from sendless.errors import BadInput
 from sendless.site.layout import Lane
 from sendless.site.model import Site
 
@@ -18,7 +15,7 @@ def client_path(site: Site, lane: Lane) -> str:
 
 
 def client_command(site: Site, lane: Lane) -> str:
-    """What stores this lane's client."""
+    """The command that stores this lane's OAuth client."""
     option = f" --lane {lane.kind}" if lane.kind in site.mailboxes[lane.mailbox].clients else ""
     return f"sendless client put {lane.mailbox} FILE{option}"
 
@@ -31,29 +28,24 @@ def agent_secret_path(agent_name: str, name: str) -> str:
     return f"sendless/agent-secrets/{agent_name}/{name}"
 
 
+def parse_lane_client(site: Site, lane: Lane, data: Mapping[str, object] | None, place: str) -> Client:
+    return entries.parse_client(require_entry(data, place, f"Run `{client_command(site, lane)}`."), place)
+
+
 class Vault:
     def __init__(self, site: Site, mount: Mount) -> None:
         self._site, self._mount = site, mount
 
-    @classmethod
-    def connect(cls, site: Site, env: Mapping[str, str] = os.environ) -> Self:
-        return cls(site, Mount(log_in(env), site.vault.mount))
-
     def lane_secret(self, lane: Lane) -> LaneSecret:
-        path = client_path(self._site, lane)
-        stored = self._required(path, client_command(self._site, lane))
-        client = parse_client(stored, self._mount.place(path))
-        path = token_path(lane)
-        entry = self._mount.read(path)
-        token = parse_token(entry.data, lane, client, self._mount.place(path)) if entry else None
+        client = parse_lane_client(self._site, lane, *self._read(client_path(self._site, lane)))
+        data, place = self._read(token_path(lane))
+        token = None if data is None else entries.parse_token(data, lane, client, place)
         return LaneSecret(client.id, client.secret, token)
 
     def agent_secret(self, agent_name: str, name: str) -> str:
-        path = agent_secret_path(agent_name, name)
-        stored = self._required(path, f"sendless secret put {agent_name} {name}")
-        return parse_value(stored, self._mount.place(path))
+        data, place = self._read(agent_secret_path(agent_name, name))
+        step = f"Run `sendless secret put {agent_name} {name}`."
+        return entries.parse_value(require_entry(data, place, step), place)
 
-    def _required(self, path: str, command: str) -> Mapping[str, object]:
-        if entry := self._mount.read(path):
-            return entry.data
-        raise BadInput(self._mount.place(path), "Nothing is stored here.", f"Run `{command}`.")
+    def _read(self, path: str) -> tuple[Mapping[str, object] | None, str]:
+        return self._mount.read_cached(path), self._mount.place(path)

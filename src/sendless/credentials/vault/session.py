@@ -1,4 +1,4 @@
-"""Log in to Vault from the usual VAULT_* settings, and put its failures into words."""
+"""Log in to Vault from the usual VAULT_* settings, and turn its failures into readable errors."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -21,19 +21,20 @@ def log_in(env: Mapping[str, str]) -> hvac.Client:
     settings = {
         name: value.strip() for name, value in env.items() if name.startswith("VAULT_") and value.strip()
     }
-    certificate, key = _file(settings, "VAULT_CLIENT_CERT"), _file(settings, "VAULT_CLIENT_KEY")
+    certificate = _readable_path(settings, "VAULT_CLIENT_CERT")
+    key = _readable_path(settings, "VAULT_CLIENT_KEY")
     client = hvac.Client(
-        url=_address(settings),
-        token="",  # or hvac would look for one itself, and not strip it
-        verify=_file(settings, "VAULT_CACERT") or _file(settings, "VAULT_CAPATH") or True,
+        url=_vault_address(settings),
+        token="",  # with None, hvac would look for a token itself and would not strip it
+        verify=_readable_path(settings, "VAULT_CACERT") or _readable_path(settings, "VAULT_CAPATH") or True,
         cert=(certificate, key) if certificate and key else None,
-        namespace=_header(settings.get("VAULT_NAMESPACE"), "VAULT_NAMESPACE"),
+        namespace=_header_value(settings.get("VAULT_NAMESPACE"), "VAULT_NAMESPACE"),
         timeout=TIMEOUT_SECONDS,
     )
-    if token := _header(settings.get("VAULT_TOKEN"), "VAULT_TOKEN"):
+    if token := _header_value(settings.get("VAULT_TOKEN"), "VAULT_TOKEN"):
         client.token = token
     elif role := settings.get("VAULT_ROLE_ID"):
-        with explained(client, "AppRole login"):
+        with translate_errors(client, "AppRole login"):
             try:
                 client.auth.approle.login(role, settings.get("VAULT_SECRET_ID"))
             except (exceptions.InvalidRequest, exceptions.Forbidden, exceptions.InvalidPath):
@@ -48,17 +49,16 @@ def log_in(env: Mapping[str, str]) -> hvac.Client:
 
 
 @contextmanager
-def explained(client: hvac.Client, place: str) -> Iterator[None]:
+def translate_errors(client: hvac.Client, place: str) -> Iterator[None]:
     """Replace hvac's and requests' errors, whose text can quote a token, with our own."""
     server = f"Vault at {client.url}"
-    own = " If `sendless vault start` made it, run that again." if "//127.0.0.1:" in client.url else ""
+    local_hint = " If `sendless vault start` made it, run that again." if "//127.0.0.1:" in client.url else ""
     try:
         yield
     except exceptions.Forbidden as error:
         if "invalid token" in str(error.errors):
-            raise BadInput(
-                server, "The token is invalid or has expired.", f"Run `vault login`, or set VAULT_TOKEN.{own}"
-            ) from None
+            step = f"Run `vault login`, or set VAULT_TOKEN.{local_hint}"
+            raise BadInput(server, "The token is invalid or has expired.", step) from None
         raise BadInput(
             place,
             "Vault says permission denied.",
@@ -66,25 +66,22 @@ def explained(client: hvac.Client, place: str) -> Iterator[None]:
         ) from None
     except exceptions.VaultDown as error:
         if "sealed" in str(error.errors):
-            raise BadInput(server, "It is sealed.", f"Run `vault operator unseal`.{own}") from None
+            raise BadInput(server, "It is sealed.", f"Run `vault operator unseal`.{local_hint}") from None
         raise Unreachable(server, "It is not in service.", "Run `vault status`.") from None
     except (exceptions.InternalServerError, exceptions.BadGateway, exceptions.RateLimitExceeded):
         raise Unreachable(server, "It is failing or overloaded.", "Run `vault status`, and retry.") from None
     except exceptions.VaultError:
         raise BadInput(server, f"It did not accept a request for {place}.", "Check VAULT_ADDR.") from None
     except requests.exceptions.SSLError:
-        raise BadInput(
-            server,
-            "Its certificate is not trusted, or it does not speak TLS.",
-            "Set VAULT_CACERT to its CA file.",
-        ) from None
+        cause = "Its certificate is not trusted, or it does not speak TLS."
+        raise BadInput(server, cause, "Set VAULT_CACERT to its CA file.") from None
     except OSError:
         raise Unreachable(
-            server, "It does not answer.", f"Check VAULT_ADDR, and that Vault is running.{own}"
+            server, "It does not answer.", f"Check VAULT_ADDR, and that Vault is running.{local_hint}"
         ) from None
 
 
-def _address(settings: Mapping[str, str]) -> str:
+def _vault_address(settings: Mapping[str, str]) -> str:
     example = "Set it to your Vault's URL, such as https://vault.example.com:8200."
     if not (address := settings.get("VAULT_ADDR")):
         raise BadInput("VAULT_ADDR", "This is not set.", f"{example} With none, run `sendless vault start`.")
@@ -97,14 +94,14 @@ def _address(settings: Mapping[str, str]) -> str:
     raise BadInput("VAULT_ADDR", "This is not a plain https:// URL.", example)
 
 
-def _file(settings: Mapping[str, str], name: str) -> str | None:
+def _readable_path(settings: Mapping[str, str], name: str) -> str | None:
     path = os.path.expanduser(settings.get(name, ""))
     if path and not os.access(path, os.R_OK):
         raise BadInput(name, f"{path} is missing or unreadable.", "Correct the path.")
     return path or None
 
 
-def _header(value: str | None, place: object) -> str | None:
+def _header_value(value: str | None, place: object) -> str | None:
     if value and not (value.isascii() and value.isprintable()):
         raise BadInput(place, "This holds a line break or another stray character.", "Copy it again.")
     return value
@@ -113,7 +110,7 @@ def _header(value: str | None, place: object) -> str | None:
 def _saved_token(env: Mapping[str, str]) -> str:
     path = Path(env.get("HOME") or Path.home(), ".vault-token")
     with suppress(OSError):
-        if token := _header(path.read_text("utf-8-sig", "replace").strip(), path):
+        if token := _header_value(path.read_text("utf-8-sig", "replace").strip(), path):
             return token
     raise BadInput(
         "VAULT_TOKEN",

@@ -1,1 +1,1 @@
-"""A Vault for someone who has none: real, persistent, on loopback, behind one passphrase."""
+"""A persistent Vault server on loopback, unsealed with one passphrase, for someone who has no Vault."""

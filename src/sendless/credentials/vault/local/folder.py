@@ -2,18 +2,13 @@
 
 import json
 import os
-import tempfile
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
+from dataclasses import asdict, dataclass
+from datetime import timedelta
 from pathlib import Path
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509.oid import NameOID
-
+from sendless.credentials.certificate import KeyPair
 from sendless.errors import BadInput
+from sendless.site.text import write_atomically
 
 FORMAT = 1
 LOOPBACK = "127.0.0.1"
@@ -29,7 +24,7 @@ class State:
     locked_keys: str | None  # None until a first start has finished initializing
 
 
-class Folder:
+class VaultFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
         self.state, self.data = self.path / "vault.json", self.path / "data"
@@ -53,51 +48,27 @@ class Folder:
             raise BadInput(self.state, "This is damaged.", restore) from None
 
     def write_state(self, state: State) -> None:
-        document = {"format": FORMAT, "port": state.port, "locked_keys": state.locked_keys}
-        self.write(self.state, json.dumps(document, indent=2) + "\n")
+        self.write(self.state, json.dumps({"format": FORMAT, **asdict(state)}, indent=2) + "\n")
 
     def write(self, path: Path, text: str) -> None:
-        """Whole or not at all, and for the owner alone."""
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=self.path, delete=False) as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(file.name, path)
+        write_atomically(path, text.encode(), 0o600)
 
-    def write_config(self, port: int) -> None:
-        listener = {
-            "address": f"{LOOPBACK}:{port}",
-            "tls_cert_file": str(self.certificate),
-            "tls_key_file": str(self.key),
-        }
+    def prepare(self, state: State) -> None:
+        """Write what the server needs to start."""
+        self.path.chmod(0o700)
+        self.write_state(state)
+        # TLS keeps the unseal key and tokens from another user who binds the port while Vault is down.
+        pair = KeyPair.self_signed(LOOPBACK, timedelta(days=3650))
+        self.write(self.key, pair.key_pem)
+        self.write(self.certificate, pair.chain_pem)
+        address = f"{LOOPBACK}:{state.port}"
+        listener = {"address": address, "tls_cert_file": str(self.certificate), "tls_key_file": str(self.key)}
         config = {
             "storage": {"file": {"path": str(self.data)}},
             "listener": {"tcp": listener},
-            "api_addr": f"https://{LOOPBACK}:{port}",
+            "api_addr": f"https://{address}",
             "disable_clustering": True,
             "disable_mlock": True,  # it needs root
             "log_level": "warn",
         }
         self.write(self.config, json.dumps(config, indent=2, ensure_ascii=False))
-
-    def write_certificate(self) -> None:
-        """With TLS, another user who takes the port while Vault is down is given no key and no token."""
-        key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-        name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "sendless vault")])
-        certificate = (
-            x509.CertificateBuilder(
-                issuer_name=name,
-                subject_name=name,
-                public_key=key.public_key(),
-                serial_number=x509.random_serial_number(),
-                not_valid_before=now - timedelta(days=1),
-                not_valid_after=now + timedelta(days=3650),
-            )
-            .add_extension(
-                x509.SubjectAlternativeName([x509.IPAddress(ip_address(LOOPBACK))]), critical=False
-            )
-            .sign(key, hashes.SHA256())
-        )
-        pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-        self.write(self.key, key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain).decode())
-        self.write(self.certificate, certificate.public_bytes(pem).decode())

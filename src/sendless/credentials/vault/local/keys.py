@@ -5,6 +5,7 @@ import json
 import secrets
 import unicodedata
 from dataclasses import asdict, dataclass, field
+from io import BytesIO
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -12,9 +13,9 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from sendless.errors import BadInput
 
-SHORTEST = 12
-SALT, NONCE = 16, 12
-COST = 2**17  # scrypt's N: 128 MiB for each guess
+MIN_CHARS = 12
+SALT_BYTES, NONCE_BYTES = 16, 12
+SCRYPT_N = 2**17  # each guess takes 128 MiB
 
 
 @dataclass(frozen=True)
@@ -23,25 +24,25 @@ class Keys:
     root_token: str = field(repr=False)
 
 
-def check_new(passphrase: str) -> None:
-    if len(passphrase) < SHORTEST:
+def check_strength(passphrase: str) -> None:
+    if len(passphrase) < MIN_CHARS:
         raise BadInput(
             "passphrase",
-            f"It has fewer than {SHORTEST} characters, and is all that guards a stolen copy of this Vault.",
+            f"It has fewer than {MIN_CHARS} characters, and is all that guards a stolen copy of this Vault.",
             "Choose a longer one.",
         )
 
 
-def lock(keys: Keys, passphrase: str) -> str:
-    salt, nonce = secrets.token_bytes(SALT), secrets.token_bytes(NONCE)
+def encrypt(keys: Keys, passphrase: str) -> str:
+    salt, nonce = secrets.token_bytes(SALT_BYTES), secrets.token_bytes(NONCE_BYTES)
     encrypted = _cipher(passphrase, salt).encrypt(nonce, json.dumps(asdict(keys)).encode(), None)
     return base64.b64encode(salt + nonce + encrypted).decode()
 
 
-def unlock(locked: str, passphrase: str, place: object) -> Keys:
+def decrypt(encoded: str, passphrase: str, place: object) -> Keys:
     try:
-        data = base64.b64decode(locked)
-        salt, nonce, encrypted = data[:SALT], data[SALT : SALT + NONCE], data[SALT + NONCE :]
+        data = BytesIO(base64.b64decode(encoded))
+        salt, nonce, encrypted = data.read(SALT_BYTES), data.read(NONCE_BYTES), data.read()
         return Keys(**json.loads(_cipher(passphrase, salt).decrypt(nonce, encrypted, None)))
     except (InvalidTag, ValueError):
         raise BadInput(place, "The passphrase is wrong, or this file is damaged.", "Try again.") from None
@@ -49,5 +50,5 @@ def unlock(locked: str, passphrase: str, place: object) -> Keys:
 
 def _cipher(passphrase: str, salt: bytes) -> AESGCM:
     # Keyboards differ in how they encode an accent.
-    typed = unicodedata.normalize("NFC", passphrase).encode()
-    return AESGCM(Scrypt(salt, length=32, n=COST, r=8, p=1).derive(typed))
+    normalized = unicodedata.normalize("NFC", passphrase).encode()
+    return AESGCM(Scrypt(salt, length=32, n=SCRYPT_N, r=8, p=1).derive(normalized))

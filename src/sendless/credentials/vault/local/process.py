@@ -1,4 +1,4 @@
-"""The server's process. It inherits a lock on its pid file, so a stale file never names a stranger."""
+"""The server's process. It holds a lock on its pid file, so a stale pid is never signalled."""
 
 import fcntl
 import os
@@ -8,37 +8,34 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from sendless.credentials.vault.local.folder import LOOPBACK, Folder
+from sendless.credentials.vault.local.folder import LOOPBACK, VaultFolder
 from sendless.errors import SendlessError
+from sendless.host.common import locks
 
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 
-def running(folder: Folder) -> bool:
-    try:
-        with folder.pid.open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
+def is_running(folder: VaultFolder) -> bool:
+    with suppress(FileNotFoundError), folder.pid.open() as file:
+        return not locks.acquire(file, 0, fcntl.LOCK_SH)
     return False
 
 
-def free_port(wanted: int) -> int:
-    """The same as last time if it can be, so that VAULT_ADDR stays as it was."""
+def free_port(preferred: int) -> int:
+    """`preferred` if it is free, so that VAULT_ADDR does not change between starts."""
     try:
-        with socket.create_server((LOOPBACK, wanted)) as trial:
-            return int(trial.getsockname()[1])
+        with socket.create_server((LOOPBACK, preferred)) as server:
+            return int(server.getsockname()[1])
     except OSError:
-        if not wanted:
+        if not preferred:
             raise
         return free_port(0)
 
 
-def launch(folder: Folder, program: Path) -> None:
+def launch(folder: VaultFolder, program: Path) -> None:
     """Start a server that outlives this command and its terminal."""
     with folder.pid.open("w") as pid, folder.log.open("w") as log:
         fcntl.flock(pid, fcntl.LOCK_EX)
@@ -56,21 +53,21 @@ def launch(folder: Folder, program: Path) -> None:
     threading.Thread(target=server.wait, daemon=True).start()
 
 
-def terminate(folder: Folder) -> bool:
+def terminate(folder: VaultFolder) -> bool:
     """False if it was not running."""
-    if not running(folder):
+    if not is_running(folder):
         return False
     os.kill(int(folder.pid.read_text()), signal.SIGTERM)
-    wait_for(folder, "stop", lambda: not running(folder))
+    wait_for(folder, "stop", lambda: not is_running(folder))
     return True
 
 
-def wait_for(folder: Folder, verb: str, done: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def wait_for(folder: VaultFolder, verb: str, done: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while True:
-        hopeless = not running(folder) or time.monotonic() > deadline
+        give_up = not is_running(folder) or time.monotonic() > deadline
         if done():
             return
-        if hopeless:
+        if give_up:
             raise SendlessError(folder.path, f"Vault did not {verb}.", f"Its reason is in {folder.log}.")
         time.sleep(0.05)

@@ -1,12 +1,12 @@
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 import pytest
 
 from sendless.credentials.vault.store import Conflict
 from sendless.errors import BadInput
 
-pytestmark = pytest.mark.slow
-either_version = pytest.mark.parametrize("kv_version", [1, 2])
+pytest_plugins = ["tests.credentials.fixtures"]
+both_kv_versions = pytest.mark.parametrize("kv_version", [1, 2])
 
 
 def put(store, *values):
@@ -15,24 +15,25 @@ def put(store, *values):
     return written
 
 
-@either_version
+@both_kv_versions
 @pytest.mark.parametrize("earlier", [[], ["zero"]])
 def test_the_slower_of_two_writers_is_refused(store, earlier):
     for value in earlier:
         put(store, value)
-    seen = store.current("a/b")
-    store.replace(seen, {"value": "first"})
+    expected = store.current("a/b")
+    store.replace(expected, {"value": "first"})
     with pytest.raises(Conflict, match="Someone else"):
-        store.replace(seen, {"value": "second"})
+        store.replace(expected, {"value": "second"})
     assert store.current("a/b").data == {"value": "first"}
 
 
-def test_a_version_has_a_number_and_an_age(store):
+def test_a_version_has_its_number_and_the_time_that_vault_recorded(vault, mount, store):
     assert store.current("a/b").number == 0
     written = put(store, "one", "two")
     assert written == store.current("a/b")
     assert written.number == 2
-    assert abs(datetime.now(UTC) - written.written) < timedelta(hours=1)
+    recorded = vault.client.secrets.kv.v2.read_secret_metadata("a/b", mount)["data"]["versions"]["2"]
+    assert written.written == datetime.fromisoformat(recorded["created_time"])
 
 
 def test_the_same_data_makes_no_new_version(store):
@@ -40,10 +41,10 @@ def test_the_same_data_makes_no_new_version(store):
 
 
 def test_the_same_data_is_still_a_conflict_after_another_write(store):
-    seen = put(store, "one")
+    expected = put(store, "one")
     put(store, "two")
     with pytest.raises(Conflict):
-        store.replace(seen, seen.data)
+        store.replace(expected, expected.data)
 
 
 def test_earlier_versions_can_be_read_until_they_are_deleted(vault, mount, store):
@@ -70,7 +71,7 @@ def test_kv_v1_says_that_it_has_no_earlier_versions(store):
         store.version("a/b", 1)
 
 
-@either_version
+@both_kv_versions
 def test_destroy_leaves_no_version_and_can_be_repeated(store):
     put(store, "one", "two")
     store.destroy("a/b")

@@ -16,11 +16,12 @@ import pytest
 from hvac.exceptions import Forbidden
 
 from sendless.credentials.vault.local import keys, process
-from sendless.credentials.vault.local.folder import Folder, default_folder
+from sendless.credentials.vault.local.folder import VaultFolder, default_folder
 from sendless.credentials.vault.session import log_in
 from sendless.credentials.vault.store import Store
-from tests.credentials.consent.workstation import sendless
+from tests.credentials.controller import sendless
 
+pytest_plugins = ["tests.credentials.fixtures"]
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("vault_on_path")]
 
 PASSPHRASE = "CANARY café au lait"
@@ -29,14 +30,14 @@ SAMPLE = Path(__file__).parents[2] / "samples/local-vault-1.json"
 
 @pytest.fixture
 def folder(tmp_path):
-    made = Folder(tmp_path / "my vault é")
-    yield made
-    process.terminate(made)
+    folder = VaultFolder(tmp_path / "my vault é")
+    yield folder
+    process.terminate(folder)
 
 
 @pytest.fixture
-def cheap_guesses(monkeypatch):
-    monkeypatch.setattr(keys, "COST", 2**4)
+def fast_scrypt(monkeypatch):
+    monkeypatch.setattr(keys, "SCRYPT_N", 2**4)
 
 
 def start(folder, passphrase=PASSPHRASE):
@@ -47,8 +48,8 @@ def login(folder):
     return log_in(dict(word.split("=", 1) for word in shlex.split(folder.env.read_text()) if "=" in word))
 
 
-def listening(pid):
-    """Local addresses, as the kernel writes them."""
+def listening_addresses(pid):
+    """In the hexadecimal format of /proc/net/tcp."""
     sockets = {os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir() if path.is_socket()}
     rows = [
         row.split() for name in ("tcp", "tcp6") for row in Path("/proc/net", name).read_text().splitlines()
@@ -56,49 +57,44 @@ def listening(pid):
     return [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
 
 
-def test_it_is_loopback_only_encrypted_at_rest_and_outlasts_a_stop_and_a_crash(folder, cheap_guesses):
+def test_vault_is_loopback_only_encrypted_at_rest_and_survives_a_stop_and_a_crash(folder, fast_scrypt):
     assert start(folder).exit_code == 0
     client, state = login(folder), folder.read_state()
     store = Store(client, "secret")
     store.replace(store.current("a"), {"value": "CANARY-kept"})
-    assert listening(int(folder.pid.read_text())) == [f"0100007F:{state.port:04X}"]
+    assert listening_addresses(int(folder.pid.read_text())) == [f"0100007F:{state.port:04X}"]
     with pytest.raises(Forbidden):
         client.sys.list_acl_policies()
 
     assert sendless("vault", "stop", "--dir", folder.path).stdout == "Vault is stopped and sealed.\n"
-    unlocked = keys.unlock(state.locked_keys, PASSPHRASE, "")
+    vault_keys = keys.decrypt(state.locked_keys, PASSPHRASE, "")
     on_disk = b"".join(path.read_bytes() for path in folder.path.rglob("*") if path.is_file())
-    secrets = ("CANARY", client.token, unlocked.unseal_key, unlocked.root_token)
-    assert ([secret for secret in secrets if secret.encode() in on_disk], b"locked_keys" in on_disk) == (
-        [],
-        True,
-    )
+    secrets = ("CANARY", client.token, vault_keys.unseal_key, vault_keys.root_token)
+    assert [secret for secret in secrets if secret.encode() in on_disk] == []
+    assert b"locked_keys" in on_disk
     assert folder.path.stat().st_mode & 0o777 == 0o700
 
     wrong = start(folder, "CANARY another one")
-    assert (wrong.exit_code, "passphrase is wrong" in wrong.stderr, process.running(folder)) == (
-        2,
-        True,
-        False,
-    )
+    assert (wrong.exit_code, process.is_running(folder)) == (2, False)
+    assert "passphrase is wrong" in wrong.stderr
     assert start(folder, "CANARY cafe\u0301 au lait\r\n").exit_code == 0
 
     os.kill(int(folder.pid.read_text()), signal.SIGKILL)
-    process.wait_for(folder, "die", lambda: not process.running(folder))
+    process.wait_for(folder, "die", lambda: not process.is_running(folder))
     assert "not running" in sendless("vault", "stop", "--dir", folder.path).stdout
     with socket.create_server(("127.0.0.1", folder.read_state().port)):
         assert start(folder).exit_code == 0
     assert Store(login(folder), "secret").current("a").data == {"value": "CANARY-kept"}
 
 
-def test_a_first_start_that_dies_before_it_has_kept_the_keys_is_finished_by_the_next(
-    folder, cheap_guesses, monkeypatch
+def test_a_first_start_interrupted_before_the_keys_are_saved_is_finished_by_the_next(
+    folder, fast_scrypt, monkeypatch
 ):
-    def die(*_):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(keys, "lock", die)
+        patch.setattr(keys, "encrypt", interrupt)
         assert start(folder).exit_code == 1
     assert start(folder).exit_code == 0
     pid = folder.pid.read_text()
@@ -106,7 +102,7 @@ def test_a_first_start_that_dies_before_it_has_kept_the_keys_is_finished_by_the_
     assert Store(login(folder), "secret").versioned
 
 
-def test_what_could_lose_or_expose_secrets_is_refused_before_anything_starts(folder):
+def test_a_weak_passphrase_or_a_damaged_folder_is_refused_before_vault_starts(folder):
     def refusal(passphrase=PASSPHRASE):
         result = start(folder, passphrase)
         assert (result.exit_code, folder.pid.exists()) == (2, False)
@@ -116,7 +112,7 @@ def test_what_could_lose_or_expose_secrets_is_refused_before_anything_starts(fol
     (folder.path / "notes").touch()
     assert "holds files, but no vault.json" in refusal()
     shutil.copy(SAMPLE, folder.state)
-    # Getting this far shows that the keys of the first release's sample were opened.
+    # This error comes after decryption, so it shows that the first release's keys can be decrypted.
     assert "data: This is missing or empty" in refusal("a sample passphrase")
     folder.state.write_text(json.dumps({"format": 2}))
     assert "Upgrade sendless" in refusal()
@@ -124,35 +120,33 @@ def test_what_could_lose_or_expose_secrets_is_refused_before_anything_starts(fol
     assert "damaged" in refusal()
 
 
-def test_init_offers_it_only_when_there_is_no_vault(tmp_path, monkeypatch):
+def test_init_offers_a_local_vault_only_when_vault_addr_is_not_set(tmp_path, monkeypatch):
     assert "sendless vault start" in sendless("init", "--site", tmp_path / "a/site.toml").stdout
     monkeypatch.setenv("VAULT_ADDR", "https://vault.example.com")
     assert "vault start" not in sendless("init", "--site", tmp_path / "b/site.toml").stdout
     assert not default_folder().exists()
 
 
-def test_at_a_terminal_init_starts_it_and_the_passphrase_is_not_shown(tmp_path):
-    (ours, theirs), shown, folder = pty.openpty(), "", Folder(default_folder())
-    command, ends = (
-        [sys.executable, "-m", "sendless", "init"],
-        dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
-    )
+def test_at_a_terminal_init_starts_vault_and_does_not_echo_the_passphrase(tmp_path):
+    (master, slave), shown, folder = pty.openpty(), "", VaultFolder(default_folder())
+    command = [sys.executable, "-m", "sendless", "init"]
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), slave)
     dialogue = [
         (r"\[y/N\]: ?$", "y"),
         ("Vault: ?$", PASSPHRASE),
         ("confirmation: ?$", PASSPHRASE),
         ("Next:", ""),
     ]
-    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **ends) as init:
-        os.close(theirs)
+    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **streams) as init:
+        os.close(slave)
         try:
             for prompt, answer in dialogue:
                 while not re.search(prompt, shown):
-                    shown += os.read(ours, 4096).decode()
-                os.write(ours, f"{answer}\n".encode())
+                    shown += os.read(master, 4096).decode()
+                os.write(master, f"{answer}\n".encode())
             assert (init.wait(), "CANARY" in shown) == (0, False)
             assert Store(login(folder), "secret").versioned
         finally:
             init.kill()
-            os.close(ours)
+            os.close(master)
             process.terminate(folder)

@@ -1,4 +1,4 @@
-"""Turn pydantic's complaints about a site file into the one that its author should read."""
+"""Turn pydantic's validation errors for a site file into one readable error."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from sendless.site.model import Site
 from sendless.site.values import quoted
 
 NOUNS = {"lanes": "a lane", "clients": "a lane", "actions": "an action", "builds": "an architecture"}
-SHAPES = {
+EXPECTED_TYPES = {
     "string_type": "text in quotes",
     "int_type": "a whole number, without quotes",
     "bool_type": "true or false, without quotes",
@@ -23,27 +23,27 @@ SHAPES = {
 SYNONYMS = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
-def explain(error: ValidationError) -> BadInput:
+def to_bad_input(error: ValidationError) -> BadInput:
     # A misspelt key is also a missing key, and the misspelling is the better clue.
     first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
     keys = [key for key in first["loc"] if key != "[key]"]
     if first["loc"][-1:] == ("[key]",) or first["type"] == "extra_forbidden":
         keys.pop()
-    return BadInput(_place(keys), *_cause(first, keys))
+    return BadInput(_dotted_path(keys), *_cause_and_next_step(first, keys))
 
 
-def _place(keys: Sequence[str | int]) -> str:
+def _dotted_path(keys: Sequence[str | int]) -> str:
     """Dotted keys. A table in a list is counted from 1; a value in a list is shown in the cause instead."""
     parts = keys[:-1] if keys and isinstance(keys[-1], int) and keys[-2] != "rules" else keys
     return "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in parts)[1:] or "top level"
 
 
-def _cause(details: ErrorDetails, keys: Sequence[str | int]) -> tuple[str, str]:
+def _cause_and_next_step(details: ErrorDetails, keys: Sequence[str | int]) -> tuple[str, str]:
     kind, value, context = details["type"], details["input"], details.get("ctx", {})
     names = [key for key in keys if isinstance(key, str)]
     if kind == "extra_forbidden":
         key = str(details["loc"][-1])
-        return f"{quoted(key)} is not a known key.", suggest(key, _keys_of(keys))
+        return f"{quoted(key)} is not a known key.", suggest(key, _allowed_keys(keys))
     if kind == "missing" and names[-1] == "sha256":
         return "The source is not pinned to a digest.", "Run `sendless pin DIR`, or add the file's sha256."
     if kind == "missing":
@@ -56,25 +56,25 @@ def _cause(details: ErrorDetails, keys: Sequence[str | int]) -> tuple[str, str]:
         return str(context["error"]), ""
     if kind == "too_short":
         return "This is empty.", "Add at least one."
-    if kind in SHAPES:
-        return "This is the wrong kind of value.", f"Write {SHAPES[kind]}."
+    if kind in EXPECTED_TYPES:
+        return "This is the wrong kind of value.", f"Write {EXPECTED_TYPES[kind]}."
     return f"{quoted(value)} is not accepted.", f"{details['msg']}."
 
 
-def _keys_of(keys: Sequence[str | int]) -> list[str]:
+def _allowed_keys(keys: Sequence[str | int]) -> list[str]:
     """The keys that the table at `keys` may have."""
     model: type[BaseModel] = Site
     rest = list(keys)
     while rest:
-        model, levels = _table_in(model.model_fields[str(rest[0])].annotation) or (model, 0)
+        model, levels = _nested_model(model.model_fields[str(rest[0])].annotation) or (model, 0)
         del rest[: 1 + levels]
     return list(model.model_fields)
 
 
-def _table_in(annotation: object) -> tuple[type[BaseModel], int] | None:
+def _nested_model(annotation: object) -> tuple[type[BaseModel], int] | None:
     """The model inside a field's type, and how many keys or indexes lead to it."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation, 0
     container = getattr(annotation, "__origin__", None) in (dict, tuple, list)
-    found = next(filter(None, map(_table_in, get_args(annotation))), None)
+    found = next(filter(None, map(_nested_model, get_args(annotation))), None)
     return found and (found[0], found[1] + container)

@@ -6,37 +6,37 @@ from contextlib import contextmanager
 
 import pytest
 
-from sendless.credentials.vault.lock import LOCKS, locked, operator
+from sendless.credentials.vault.lock import LOCKS_PATH, locked, operator
 from sendless.credentials.vault.store import Conflict
 
-pytestmark = pytest.mark.slow
+pytest_plugins = ["tests.credentials.fixtures"]
 
-HOLDER = """
+HOLDER_SCRIPT = """
 import os, sys
 from sendless.credentials.vault.lock import locked
 from sendless.credentials.vault.session import log_in
 from sendless.credentials.vault.store import Store
-with locked(Store(log_in(os.environ), sys.argv[1]), ["team"], "rotate token"):
+with locked(Store(log_in(os.environ), sys.argv[1]), ["team"], "rotate token", seconds=86400):
     print("held", flush=True)
     sys.stdin.read()
 """
 
 
 @contextmanager
-def holder(vault, mount):
-    command, pipe = [sys.executable, "-c", HOLDER, mount], subprocess.PIPE
+def holder_process(vault, mount):
+    command, pipe = [sys.executable, "-c", HOLDER_SCRIPT, mount], subprocess.PIPE
     with subprocess.Popen(command, env=os.environ | vault.env, stdin=pipe, stdout=pipe) as process:
         assert process.stdout.readline() == b"held\n"
         yield process
 
 
-def take(store, *names):
+def acquire_and_release(store, *names):
     with locked(store, names, "authorize"):
-        return store.current(f"{LOCKS}/{names[0]}").data["purpose"]
+        return store.current(f"{LOCKS_PATH}/{names[0]}").data["purpose"]
 
 
-def forge(store, **changes):
-    seen = store.current(f"{LOCKS}/team")
+def overwrite_lock(store, **changes):
+    seen = store.current(f"{LOCKS_PATH}/team")
     store.replace(seen, seen.data | changes)
 
 
@@ -44,43 +44,43 @@ def forge(store, **changes):
 def test_a_second_operator_is_told_who_holds_the_mailbox(store):
     with locked(store, ["team"], "rotate token"):
         with pytest.raises(Conflict, match=f"{operator()}.*rotate token"):
-            take(store, "sales", "team")
-        assert take(store, "sales") == "authorize"
-    assert take(store, "team") == "authorize"
+            acquire_and_release(store, "sales", "team")
+        assert acquire_and_release(store, "sales") == "authorize"
+    assert acquire_and_release(store, "team") == "authorize"
 
 
 def test_a_killed_holder_blocks_other_machines_only_and_only_until_its_lease_ends(
     vault, mount, store, monkeypatch, tmp_path
 ):
-    with holder(vault, mount) as process:
+    with holder_process(vault, mount) as process:
         with pytest.raises(Conflict):
-            take(store, "team")
+            acquire_and_release(store, "team")
         process.kill()
-    left_behind = store.current(f"{LOCKS}/team").data
-    assert take(store, "team") == "authorize"
+    left_behind = store.current(f"{LOCKS_PATH}/team").data
+    assert acquire_and_release(store, "team") == "authorize"
 
     monkeypatch.setenv("HOME", str(tmp_path))
-    forge(store, **left_behind)
+    overwrite_lock(store, **left_behind)
     with pytest.raises(Conflict, match="lapses in"):
-        take(store, "team")
-    forge(store, expires=time.time() - 1)
-    assert take(store, "team") == "authorize"
+        acquire_and_release(store, "team")
+    overwrite_lock(store, expires=0)
+    assert acquire_and_release(store, "team") == "authorize"
 
 
-def test_a_holder_whose_lock_was_taken_finds_out_and_leaves_it_alone(store):
+def test_renewing_a_lock_that_another_run_took_fails_and_does_not_release_it(store):
     with locked(store, ["team"], "rotate token") as lease:
         lease.renew()
-        forge(store, run="another")
+        overwrite_lock(store, run="another")
         with pytest.raises(Conflict, match="lapsed"):
             lease.renew()
-    assert store.current(f"{LOCKS}/team").data["run"] == "another"
+    assert store.current(f"{LOCKS_PATH}/team").data["run"] == "another"
 
 
 def test_a_lock_is_renewed_while_its_holder_works(store):
     with locked(store, ["team"], "rotate token", seconds=0.2):
-        first = store.current(f"{LOCKS}/team").data["expires"]
+        first = store.current(f"{LOCKS_PATH}/team").data["expires"]
         for _ in range(600):
-            if (latest := store.current(f"{LOCKS}/team").data["expires"]) > first:
+            if (latest := store.current(f"{LOCKS_PATH}/team").data["expires"]) > first:
                 break
             time.sleep(0.05)
     assert latest > first

@@ -1,3 +1,5 @@
+"""Fixtures for tests that run the controller against real Vault and the stand-in for Google."""
+
 import secrets
 
 import pytest
@@ -6,12 +8,12 @@ from sendless.artifacts.vault import vault_program
 from sendless.credentials.consent import redirect
 from sendless.credentials.vault.session import log_in
 from sendless.credentials.vault.store import Store
-from tests.credentials.consent.workstation import Desk
+from tests.credentials.controller import Controller
 
 
-@pytest.fixture(autouse=True)
-def surroundings(monkeypatch, google, tmp_path_factory):
-    """Whatever a test here does reaches the stand-in, never Google, and leaves the real home alone."""
+@pytest.fixture
+def isolated_env(monkeypatch, google, tmp_path_factory):
+    """Routes Google's hosts to the stand-in, and replaces the user's home, site and Vault settings."""
     for name, value in google.env.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
@@ -33,34 +35,34 @@ def mount(vault, kv_version):
 
 
 @pytest.fixture
-def store(vault, mount):
+def store(vault, mount, isolated_env):
     return Store(log_in(vault.env), mount)
 
 
 @pytest.fixture
-def desk(vault, mount, store, google, tmp_path, monkeypatch):
-    """An operator's machine: a site, a login to Vault, a downloaded client, and a person at the browser."""
+def controller(vault, mount, store, google, tmp_path, monkeypatch):
+    """A working folder with a site and a downloaded OAuth client, a Vault login, and a simulated browser."""
     for name, value in vault.env.items():
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(tmp_path)
-    desk = Desk(google, store, mount)
-    monkeypatch.setattr(redirect, "open_browser", desk.browse)
-    return desk
+    controller = Controller(google, store, mount)
+    monkeypatch.setattr(redirect, "open_browser", controller.browse)
+    return controller
 
 
 @pytest.fixture
-def ready(desk):
-    """The same, with the client in Vault."""
-    desk.ok("client", "put", "team", "client.json")
-    return desk
+def with_client(controller):
+    """The `controller`, after `client put`."""
+    controller.succeeds("client", "put", "team", "client.json")
+    return controller
 
 
 @pytest.fixture(scope="session")
-def vault_folder():
-    """Found before any test has moved HOME, and the cache with it."""
+def vault_bin_dir():
+    """Session-scoped, so that it is looked up in the real cache, before a test changes HOME."""
     return vault_program().parent
 
 
 @pytest.fixture
-def vault_on_path(vault_folder, monkeypatch):
-    monkeypatch.setenv("PATH", str(vault_folder), prepend=":")
+def vault_on_path(vault_bin_dir, isolated_env, monkeypatch):
+    monkeypatch.setenv("PATH", str(vault_bin_dir), prepend=":")

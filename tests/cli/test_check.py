@@ -18,6 +18,7 @@ def sendless(*arguments):
 
 @pytest.fixture(autouse=True)
 def site_file(tmp_path, monkeypatch, vault):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     path = tmp_path / "site.toml"
     text = edited(PINS, "", "settings =", 'secrets = ["MODEL_KEY"], settings =')
     path.write_text(text.replace("team", "checked"))
@@ -33,7 +34,7 @@ def site_file(tmp_path, monkeypatch, vault):
     return path
 
 
-def test_check_names_a_waiting_lane_and_shows_no_secret():
+def test_check_reports_a_waiting_lane_and_shows_no_secret():
     text, document = sendless("check"), sendless("check", "--json")
     assert (text.exit_code, document.exit_code) == (0, 0)
     assert "checked-draft: ops@example.com, waiting for authorization" in text.stdout
@@ -45,12 +46,12 @@ def test_check_names_a_waiting_lane_and_shows_no_secret():
     assert "CANARY" not in text.output + document.output
 
 
-def test_supplies_hold_what_the_hosts_need(site_file):
-    supplies = gather_inputs(load_site(site_file), ["mail1"])
-    assert supplies.builds["x86_64", "draft"] == site_file.with_name("artifacts") / "gog-draft"
-    assert supplies.lanes["checked-read"].refresh_token == "CANARY-token"
-    assert supplies.agent_secrets == {"assistant": {"MODEL_KEY": "CANARY-key"}}
-    assert "CANARY" not in repr(supplies)
+def test_the_checked_inputs_have_the_builds_and_secrets_that_the_hosts_need(site_file):
+    inputs = gather_inputs(load_site(site_file), ["mail1"])
+    assert inputs.builds["x86_64", "draft"] == site_file.with_name("artifacts") / "gog-draft"
+    assert inputs.lanes["checked-read"].refresh_token == "CANARY-token"
+    assert inputs.agent_secrets == {"assistant": {"MODEL_KEY": "CANARY-key"}}
+    assert "CANARY" not in repr(inputs)
 
 
 @pytest.mark.parametrize(

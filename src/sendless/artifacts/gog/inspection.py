@@ -1,10 +1,9 @@
-"""Tell which gog build a file is, without running it.
+"""Read a gog build's architecture, version and profile, without running it.
 
-This catches mistakes early and explains them. It is no proof: the host probes each build before use.
+This only catches mistakes early. The security check is the probe that a host runs on each build.
 """
 
 import mmap
-from dataclasses import dataclass
 from pathlib import Path
 
 from sendless.errors import BadInput
@@ -12,41 +11,36 @@ from sendless.host.common.buildinfo import GoBuild, Program, read_program
 from sendless.host.common.operations import BUILD_KINDS, STOCK, UPSTREAM_PROFILES, own_profile
 from sendless.site.model import ARCHES, Arch
 
-BUILD_GUIDE = "https://github.com/openclaw/gogcli/blob/main/docs/safety-profiles.md"
-REBUILD = f"Build it as {BUILD_GUIDE} describes."
+BUILD_GUIDE_URL = "https://github.com/openclaw/gogcli/blob/main/docs/safety-profiles.md"
+REBUILD_HINT = f"Build it as {BUILD_GUIDE_URL} describes."
 
-# Every gog contains the word "readonly", so that profile is the one that its name cannot give away.
-NAMELESS = UPSTREAM_PROFILES["read"]
-TELLING_NAMES = (*map(own_profile, BUILD_KINDS), UPSTREAM_PROFILES["draft"])
-
-
-@dataclass(frozen=True)
-class Identity:
-    arch: Arch
-    profile: str | None  # None for a baked profile that is none of TELLING_NAMES
+# Every gog contains the word "readonly", so searching a build for that profile's name proves nothing.
+UNDETECTABLE_PROFILE = UPSTREAM_PROFILES["read"]
+DETECTABLE_PROFILES = (*map(own_profile, BUILD_KINDS), UPSTREAM_PROFILES["draft"])
 
 
-def identify(path: Path, version: str, place: object) -> Identity:
-    """Describe a Linux build of this version of gog, and explain any other file."""
+def inspect_build(path: Path, version: str, place: object) -> tuple[Arch, str | None]:
+    """The architecture and profile of a Linux build of this version of gog. Any other file is BadInput.
+
+    The profile is None if the build has one that is not in DETECTABLE_PROFILES.
+    """
     with path.open("rb") as file:
-        arch, go = _linux_gog(read_program(file), place)
+        arch, go = _require_linux_gog(read_program(file), place)
         _check_version(go.version, version, place)
         if not go.has_profile:
-            return Identity(arch, STOCK)
+            return arch, STOCK
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return Identity(
-                arch, next((name for name in TELLING_NAMES if data.find(name.encode()) >= 0), None)
-            )
+            return arch, next((name for name in DETECTABLE_PROFILES if data.find(name.encode()) >= 0), None)
 
 
-def _linux_gog(program: Program | None, place: object) -> tuple[Arch, GoBuild]:
+def _require_linux_gog(program: Program | None, place: object) -> tuple[Arch, GoBuild]:
     if program is None:
         raise BadInput(place, "This is not a compiled program.", "Use a gog build, bare or named *.tar.gz.")
     system = {"mach-o": "macOS", "pe": "Windows"}.get(program.format)
     if system or (program.go and (system := program.go.settings.get("GOOS", "linux")) != "linux"):
         raise BadInput(place, f"This is a {system} build, and hosts run Linux.", "Build it for Linux.")
     if program.go is None or not program.go.is_gog:
-        raise BadInput(place, "This program is not gog.", REBUILD)
+        raise BadInput(place, "This program is not gog.", REBUILD_HINT)
     for arch in ARCHES:
         if arch == program.arch:
             return arch, program.go
@@ -65,17 +59,14 @@ def _check_version(found: str | None, version: str, place: object) -> None:
 
 
 def check_profile(found: str | None, wanted: str, place: object) -> None:
-    if found == wanted or (found is None and wanted == NAMELESS):
+    if found == wanted or (found is None and wanted == UNDETECTABLE_PROFILE):
         return
     if found == STOCK:
         raise BadInput(
             place,
             f'This is a stock build, which can send mail and export tokens. It needs the profile "{wanted}".',
-            f"Run `sendless profiles --out DIR`. {REBUILD}",
+            f"Run `sendless profiles --out DIR`. {REBUILD_HINT}",
         )
     has = f'the profile "{found}"' if found else "another profile"
-    raise BadInput(
-        place,
-        f'This build has {has}, not "{wanted}".',
-        "Run `sendless pin DIR` on the folder of your builds.",
-    )
+    step = "Run `sendless pin DIR` on the folder of your builds."
+    raise BadInput(place, f'This build has {has}, not "{wanted}".', step)

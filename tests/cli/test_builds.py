@@ -18,8 +18,9 @@ FOLDER = Path("my builds")
 
 
 @pytest.fixture(autouse=True)
-def workplace(tmp_path, monkeypatch):
+def working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.delenv("SENDLESS_SITE", raising=False)
     FILE.write_text(BARE)
     for kind in ("enrol", "read", "draft"):
@@ -67,10 +68,10 @@ def test_pin_records_the_file_and_the_profile():
 
 
 @pytest.mark.parametrize(
-    "dress", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["unix", "windows"]
+    "convert", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["unix", "windows"]
 )
-def test_pin_keeps_the_rest_of_the_file_and_is_idempotent(dress):
-    Path("real.toml").write_bytes(dress(BARE).encode())
+def test_pin_keeps_the_rest_of_the_file_and_is_idempotent(convert):
+    Path("real.toml").write_bytes(convert(BARE).encode())
     Path("real.toml").chmod(0o640)
     FILE.unlink()
     FILE.symlink_to("real.toml")
@@ -78,8 +79,8 @@ def test_pin_keeps_the_rest_of_the_file_and_is_idempotent(dress):
     once = FILE.read_bytes()
     added = (b"[gog.builds", b"enrol =", b"read =", b"draft =")
     kept = [line for line in once.splitlines(keepends=True) if line.strip() and not line.startswith(added)]
-    assert kept == [line for line in dress(BARE).encode().splitlines(keepends=True) if line.strip()]
-    assert dress("\n# The shared inbox.\n[mailboxes").removeprefix("\ufeff").encode() in once
+    assert kept == [line for line in convert(BARE).encode().splitlines(keepends=True) if line.strip()]
+    assert convert("\n# The shared inbox.\n[mailboxes").removeprefix("\ufeff").encode() in once
     pins()
     assert (FILE.read_bytes(), FILE.is_symlink(), FILE.stat().st_mode & 0o777) == (once, True, 0o640)
 
@@ -111,7 +112,7 @@ def test_a_url_stays_while_it_names_the_same_file():
     assert pins()["draft"].source == "https://files.example.com/gog"
 
 
-def test_builds_are_known_by_content_and_ours_outrank_upstreams():
+def test_builds_are_identified_by_content_and_the_kits_profile_is_preferred():
     build(FOLDER / "gog-agent-safe", "agent-safe")
     build(FOLDER / "arm/gog1", "sendless-enrol", "aarch64")
     build(FOLDER / "arm/gog-readonly", "readonly", "aarch64")
@@ -125,7 +126,7 @@ def test_builds_are_known_by_content_and_ours_outrank_upstreams():
 
 
 @pytest.mark.parametrize(
-    ("spoil", "words"),
+    ("corrupt", "words"),
     [
         (lambda path: path.write_bytes(MACOS), "gog-draft: This is a macOS build"),
         (lambda path: build(path, "sendless-draft", version="dev-safe"), "gog-draft: This is an untagged"),
@@ -136,8 +137,8 @@ def test_builds_are_known_by_content_and_ours_outrank_upstreams():
     ],
     ids=["macos", "untagged", "stock", "misnamed", "unknown", "two"],
 )
-def test_an_unusable_build_is_explained_and_nothing_is_pinned(spoil, words):
-    spoil(FOLDER / "gog-draft")
+def test_an_unusable_build_is_explained_and_nothing_is_pinned(corrupt, words):
+    corrupt(FOLDER / "gog-draft")
     assert words in refusal()
 
 
@@ -153,7 +154,7 @@ def test_pin_says_what_is_still_needed():
     assert "Still needed: x86_64 draft." in sendless("pin", FOLDER).stdout
 
 
-def test_pinning_again_does_not_renew_a_build_of_an_older_profile():
+def test_pinning_again_does_not_make_a_build_of_an_older_profile_current():
     pins()
     FILE.write_text(FILE.read_text().replace(profile_digest("read"), DIGEST))
     assert "(outdated)" in sendless("profiles", "--out", "out").stdout
