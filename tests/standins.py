@@ -1,20 +1,22 @@
 """Fixtures for the stand-ins that need no host and no root."""
 
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from sendless.lab.gog import write_builds
-from sendless.lab.google import Server
+from sendless.lab.gog.builds import write_builds
+from sendless.lab.google.server import GoogleServer
 
 
 @pytest.fixture(scope="session")
 def google_server():
-    # The path of a Unix socket has to be short, and pytest's own folders are not.
-    with tempfile.TemporaryDirectory(prefix="google-") as directory, Server(Path(directory)) as server:
-        Path(directory).chmod(0o755)  # a process of another user must be able to read the CA
-        yield server
+    # Not in pytest's folders, because a process of another user must be able to read the CA certificate.
+    with tempfile.TemporaryDirectory(prefix="google-") as directory:
+        Path(directory).chmod(0o755)
+        with closing(GoogleServer(Path(directory, "ca.pem"))) as server:
+            yield server
 
 
 @pytest.fixture

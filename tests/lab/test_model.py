@@ -1,7 +1,7 @@
 """The scripted model."""
 
 import json
-from threading import Thread
+import socket
 
 import pytest
 import requests
@@ -37,10 +37,9 @@ class Chat:
 @pytest.fixture
 def chat(tmp_path):
     model = Model(tmp_path)
-    with model.server(("127.0.0.1", 0)) as server:
-        Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield Chat(model, f"http://127.0.0.1:{server.server_port}/v1/chat/completions")
-        server.shutdown()
+    server = model.serve(socket.create_server(("127.0.0.1", 0)))
+    yield Chat(model, f"http://127.0.0.1:{server.port}/v1/chat/completions")
+    server.shutdown()
 
 
 def test_a_step_takes_its_arguments_from_earlier_results(chat):

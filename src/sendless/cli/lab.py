@@ -30,7 +30,7 @@ command_argument = click.argument("command", nargs=-1, required=True)
 
 
 def lab_class() -> type["Lab"]:
-    if not find_spec("pexpect"):
+    if not (find_spec("pexpect") and find_spec("werkzeug")):
         raise BadInput("lab", "It needs the `lab` extra.", 'In the checkout, run `pip install ".[lab]"`.')
     from sendless.lab.api import Lab
 

@@ -11,7 +11,6 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 from sendless.artifacts.wheels import fetch_wheels
 from sendless.cache import locked
@@ -20,8 +19,10 @@ from sendless.errors import BadInput, suggest
 from sendless.host.common.operations import LANE_KINDS, SCOPES, LaneKind
 from sendless.lab import files, network, openclaw, prerequisites, services, vault
 from sendless.lab.cgroup import Cgroup
-from sendless.lab.gog import write_builds
-from sendless.lab.google import Google, connect
+from sendless.lab.gog.builds import write_builds
+from sendless.lab.google import control
+from sendless.lab.google.server import proxy_env
+from sendless.lab.google.service import Google
 from sendless.lab.host import Host, make_key, remove_tree
 from sendless.lab.image import RELEASES, image
 from sendless.lab.model import KEY_NAME, Model
@@ -81,7 +82,7 @@ class Lab:
 
     @cached_property
     def google(self) -> Google:
-        return connect(self._plain_state / "google")
+        return control.connect(self._plain_state / services.GOOGLE_SOCKET)
 
     @cached_property
     def vault(self) -> vault.Vault:
@@ -239,18 +240,13 @@ class Lab:
         self._record.write_text(json.dumps({"gog": str(builds), "gog_table": gog, "google_env": google_env}))
 
     def _start_services(self) -> dict[str, str]:
-        """Returns the settings that lead the controller to the stand-in for Google."""
-        process, log, ready = (
-            self._cgroup / "services",
-            self._state / "services.log",
-            self._state / services.READY,
-        )
-        process.spawn(*self._network.inside(*network.python("services"), self._state), log=log)
-        await_start("The stand-in for Google", log, ready.exists, process.alive)
-        inside = json.loads(ready.read_text())
-        port = self._network.expose("127.0.0.1", urlsplit(inside["proxy"]).port or 0, process, log)
-        proxy = f"http://127.0.0.1:{port}"
-        return {name: proxy if value == inside["proxy"] else value for name, value in inside["env"].items()}
+        """Returns the environment variables that send the controller's HTTPS to the stand-in for Google."""
+        cgroup, log = self._cgroup / "services", self._state / "services.log"
+        ready = self._state / services.READY
+        cgroup.spawn(*self._network.inside(*network.python("services"), self._state), log=log)
+        await_start("The stand-in for Google", log, ready.exists, cgroup.alive)
+        port = self._network.expose("127.0.0.1", json.loads(ready.read_text())["proxy_port"], cgroup, log)
+        return proxy_env(port, self._plain_state / services.GOOGLE_CA)
 
     def _create_host(self, release: int, with_openclaw: bool) -> Host:
         images = [openclaw.layer(), image(release)] if with_openclaw else [image(release)]
@@ -262,7 +258,7 @@ class Lab:
             folder.mkdir()
             host = Host(folder, self._cgroup)
             login_key = (self._state / "login_key.pub").read_text()
-            host.create(images, login_key, (self._state / "google/ca.pem").read_text())
+            host.create(images, login_key, (self._state / services.GOOGLE_CA).read_text())
             self._write_ssh_config()
         return host
 

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from sendless.errors import BadInput, SendlessError
-from sendless.lab import google, model, network
+from sendless.lab import model, network
 from sendless.lab.cgroup import Cgroup, hierarchy
+from sendless.lab.google.tls import HOSTNAMES
 from sendless.lab.image import LOGIN, PATH, write_files
 from sendless.lab.programs import Argument, await_start, run, wait_until
 
@@ -74,7 +75,7 @@ class Host:
                 "etc/machine-id": f"{uuid.uuid4().hex}\n",
                 "etc/hosts": (
                     f"127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 {self.name}\n"
-                    f"{network.SERVICES} {' '.join([*google.HOSTNAMES, model.HOSTNAME])}\n"
+                    f"{network.SERVICES_IP} {' '.join([*HOSTNAMES, model.HOSTNAME])}\n"
                 ),
                 "usr/local/share/ca-certificates/lab.crt": google_ca,
                 TRUST_STORE: (images[-1] / TRUST_STORE).read_text() + google_ca,

@@ -13,12 +13,12 @@ from sendless.lab.programs import Argument, await_start, run
 
 BRIDGE = "lab"
 SUBNET = IPv4Network("10.77.0.0/24")
-SERVICES = SUBNET[1]  # Google and the model
+SERVICES_IP = SUBNET[1]  # Google and the model
 MAX_HOSTS = SUBNET.num_addresses - 3
 
 
 def address(host_number: int) -> IPv4Address:
-    return SERVICES + host_number
+    return SERVICES_IP + host_number
 
 
 def link_commands(link: str, ip: IPv4Address) -> str:
@@ -37,7 +37,7 @@ class Network:
     def start(self, log: Path) -> None:
         self._holder.spawn("unshare", "--net", "sleep", "infinity", log=log)
         await_start("The network", log, self._is_apart, self._holder.alive)
-        commands = f"link set lo up\nlink add {BRIDGE} type bridge\n{link_commands(BRIDGE, SERVICES)}"
+        commands = f"link set lo up\nlink add {BRIDGE} type bridge\n{link_commands(BRIDGE, SERVICES_IP)}"
         run(*self.inside("ip", "-batch", "-"), input=commands)
 
     def inside(self, *argv: Argument) -> list[Argument]:

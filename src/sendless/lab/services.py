@@ -2,29 +2,34 @@
 
 import json
 import os
+import signal
 import socket
 import sys
 from pathlib import Path
-from threading import Thread
 
-from sendless.lab import google, model, network, telegram
+from sendless.lab import model, network, telegram
+from sendless.lab.google import control
+from sendless.lab.google.server import GoogleServer
 
+# Files in the lab's state folder.
 READY = "services.json"
+GOOGLE_CA = "google-ca.pem"
+GOOGLE_SOCKET = "google.sock"
 
 
 def main(state: Path) -> None:
     # A Unix socket's path holds 107 bytes, and the lab's folder may be deeper than that.
     os.chdir(state)
     alias = f"/proc/{os.getpid()}/cwd"
-    server = google.Server(Path(alias, "google"))
-    server.serve_tls(socket.create_server((str(network.SERVICES), 443)))
-    scripted = model.Model(state / "model").server((str(network.SERVICES), model.PORT))
-    chat = telegram.Telegram(state / "telegram").server((str(network.SERVICES), telegram.PORT))
-    Thread(target=chat.serve_forever, daemon=True).start()
-    ready = {"alias": alias, "proxy": server.proxy, "env": server.env}
-    (state / "starting").write_text(json.dumps(ready))
+    ip = str(network.SERVICES_IP)
+    google = GoogleServer(state / GOOGLE_CA)
+    google.serve_https(socket.create_server((ip, 443)))
+    control.serve(google, Path(alias, GOOGLE_SOCKET))
+    model.Model(state / "model").serve(socket.create_server((ip, model.PORT)))
+    telegram.Telegram(state / "telegram").serve(socket.create_server((ip, telegram.PORT)))
+    (state / "starting").write_text(json.dumps({"alias": alias, "proxy_port": google.proxy_port}))
     (state / "starting").rename(state / READY)
-    scripted.serve_forever()
+    signal.pause()
 
 
 if __name__ == "__main__":

@@ -1,25 +1,24 @@
 """A stand-in for Telegram's Bot API: enough for a bot that polls for direct messages and answers them."""
 
-import json
 import secrets
+import socket
 import time
 from http import HTTPStatus
-from http.server import ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
 
-from sendless.lab import model, web
+from werkzeug import Request, Response
+
+from sendless.lab import jsonl, model, web
 from sendless.lab.programs import wait_until
+from sendless.lab.web import Json
 
 PORT = 8081
 API_ROOT = f"http://{model.HOSTNAME}:{PORT}"
 BOT = {"id": 7000000001, "is_bot": True, "first_name": "Lab", "username": "lab_bot"}
 
-Json = dict[str, Any]
-
 
 class Telegram:
-    """What people wrote and what the bot did are files in one folder, so any process can take part."""
+    """Keeps the users' and the bot's messages in files, so that any process can read and add to them."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
@@ -28,7 +27,7 @@ class Telegram:
         self._calls = directory / "calls.jsonl"
 
     def new_bot(self) -> str:
-        """Forget everything, and make the one token that is accepted from now on."""
+        """Delete all messages and generate a bot token, which replaces the previous one."""
         self._directory.mkdir(exist_ok=True)
         self._updates.write_text("")
         self._calls.write_text("")
@@ -36,58 +35,53 @@ class Telegram:
         return self._token.read_text()
 
     def write(self, sender: int, text: str) -> None:
-        """A person writes to the bot."""
-        person = {"id": sender, "is_bot": False, "first_name": "Person"}
-        number = len(web.read_lines(self._updates)) + 1
-        web.append_line(
-            self._updates, {"update_id": number, "message": _message(number, person, sender, text)}
-        )
+        """Send the bot a direct message from the user with the id `sender`."""
+        user = {"id": sender, "is_bot": False, "first_name": "Person"}
+        number = len(jsonl.read(self._updates)) + 1
+        jsonl.append(self._updates, {"update_id": number, "message": _message(number, user, sender, text)})
 
     def replies(self, chat: int) -> list[str]:
         """The texts that the bot has sent to a chat, edits included."""
-        calls = web.read_lines(self._calls)
+        calls = jsonl.read(self._calls)
         return [call["text"] for call in calls if "text" in call and str(call.get("chat_id")) == str(chat)]
 
-    def server(self, address: tuple[str, int]) -> ThreadingHTTPServer:
+    def serve(self, listener: socket.socket) -> web.Server:
         self.new_bot()
-        return web.server(address, self._answer)
+        return web.Server(listener, self._view)
 
-    def _answer(self, request: web.Request) -> web.Response:
+    def _view(self, request: Request) -> Response:
         bot, _, method = request.path.rpartition("/")
         if bot != f"/bot{self._token.read_text()}":
-            return _refusal(HTTPStatus.UNAUTHORIZED)
-        asked = json.loads(request.body or "{}")
+            return _error(HTTPStatus.UNAUTHORIZED)
+        params = request.get_json(force=True) if request.get_data() else {}
         result: object
         match method:
             case "getMe":
                 result = BOT
             case "getUpdates":
-                wait_until(lambda: self._since(asked), asked.get("timeout", 0), pause=0.2)
-                result = self._since(asked)
+                offset = params.get("offset", 0)
+                wait_until(lambda: self._updates_from(offset), params.get("timeout", 0), pause=0.2)
+                result = self._updates_from(offset)
             case "getWebhookInfo":
                 result = {"url": "", "has_custom_certificate": False, "pending_update_count": 0}
             case "sendMessage" | "editMessageText":
-                web.append_line(self._calls, asked)
-                number = asked.get("message_id", 1000 + len(web.read_lines(self._calls)))
-                result = _message(number, BOT, int(asked["chat_id"]), asked["text"])
+                jsonl.append(self._calls, params)
+                message_id = params.get("message_id", 1000 + len(jsonl.read(self._calls)))
+                result = _message(message_id, BOT, int(params["chat_id"]), params["text"])
             case _ if method.startswith(("set", "delete")) or method == "sendChatAction":
                 result = True
             case _:
-                return _refusal(HTTPStatus.NOT_FOUND)
-        return web.Response(HTTPStatus.OK, json.dumps({"ok": True, "result": result}))
+                return _error(HTTPStatus.NOT_FOUND)
+        return web.json_response({"ok": True, "result": result})
 
-    def _since(self, asked: Json) -> list[Json]:
-        return [
-            update
-            for update in web.read_lines(self._updates)
-            if update["update_id"] >= asked.get("offset", 0)
-        ]
+    def _updates_from(self, offset: int) -> list[Json]:
+        return [update for update in jsonl.read(self._updates) if update["update_id"] >= offset]
 
 
-def _message(number: int, sender: Json, chat: int, text: str) -> Json:
+def _message(message_id: int, sender: Json, chat: int, text: str) -> Json:
     private = {"id": chat, "type": "private", "first_name": "Person"}
-    return {"message_id": number, "from": sender, "chat": private, "date": int(time.time()), "text": text}
+    return {"message_id": message_id, "from": sender, "chat": private, "date": int(time.time()), "text": text}
 
 
-def _refusal(status: HTTPStatus) -> web.Response:
-    return web.Response(status, json.dumps({"ok": False, "error_code": status, "description": status.phrase}))
+def _error(status: HTTPStatus) -> Response:
+    return web.json_response({"ok": False, "error_code": status, "description": status.phrase}, status)

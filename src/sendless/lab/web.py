@@ -1,53 +1,43 @@
-"""What the stand-ins for the model and for Telegram share: a small HTTP server, and records in files."""
+"""The Werkzeug server and routing that the stand-ins share."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
-from email.message import Message
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
+import socket
+from collections.abc import Callable, Mapping
+from threading import Thread
 from typing import Any
-from urllib.parse import urlsplit
+
+from werkzeug import Request, Response
+from werkzeug.exceptions import HTTPException
+from werkzeug.routing import Map
+from werkzeug.serving import ThreadedWSGIServer, WSGIRequestHandler
+
+Json = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Request:
-    path: str
-    headers: Message
-    body: bytes
+class RequestHandler(WSGIRequestHandler):
+    def log(self, type: str, message: str, *args: Any) -> None:
+        """Log nothing, because a URL may hold a token."""
 
 
-@dataclass(frozen=True)
-class Response:
-    status: HTTPStatus
-    text: str
-    content_type: str = "application/json"
+class Server(ThreadedWSGIServer):
+    """Takes over `listener` and serves `view` on it from a background thread, until `shutdown`."""
+
+    request_handler = RequestHandler
+
+    def __init__(self, listener: socket.socket, view: Callable[[Request], Response]) -> None:
+        host = "unix://" if listener.family == socket.AF_UNIX else listener.getsockname()[0]
+        with listener:  # Werkzeug duplicates the descriptor
+            super().__init__(host, 0, Request.application(view), self.request_handler, fd=listener.fileno())
+        Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
 
 
-def server(address: tuple[str, int], answer: Callable[[Request], Response]) -> ThreadingHTTPServer:
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            response = answer(Request(urlsplit(self.path).path, self.headers, body))
-            self.send_response(response.status)
-            self.send_header("Content-Type", response.content_type)
-            self.end_headers()
-            self.wfile.write(response.text.encode())
-
-        do_GET = do_POST
-
-        def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
-            """Not the path, which holds a bot's token."""
-
-    return ThreadingHTTPServer(address, Handler)
+def match(routes: Map, method: str, path: str) -> tuple[Any, Mapping[str, Any]]:
+    """The matching rule's endpoint and variables. The endpoint is None if no rule matches exactly."""
+    try:
+        return routes.bind("").match(path, method)
+    except HTTPException:
+        return None, {}
 
 
-def append_line(path: Path, record: object) -> None:
-    with path.open("a") as file:
-        file.write(json.dumps(record) + "\n")
-
-
-def read_lines(path: Path) -> list[dict[str, Any]]:
-    """A last line that is still being written is left out."""
-    return [json.loads(line) for line in path.read_text().split("\n")[:-1]]
+def json_response(body: object, status: int = 200) -> Response:
+    return Response(json.dumps(body), status, mimetype="application/json")

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sendless.lab.gog import Builds, stand_in, write_stand_ins
-from sendless.lab.gog.builds import REAL_BUILDS, VERSION
+from sendless.lab.gog.builds import REAL_BUILDS, VERSION, Builds, stand_in, write_stand_ins
 from sendless.lab.gog.presets import PRESETS
 from tests.lab.contract.driver import Gog
 

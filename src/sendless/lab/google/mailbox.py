@@ -2,7 +2,6 @@
 
 import re
 import secrets
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from email.utils import formatdate
@@ -10,14 +9,15 @@ from functools import cached_property
 from itertools import count
 
 from sendless.lab.google import mime
-from sendless.lab.google.query import Candidate, compile_query, label_key, reaches_spam_and_trash
-from sendless.lab.google.wire import Json, api_error, invalid, not_found
+from sendless.lab.google.query import Candidate, compile_query, includes_spam_trash, label_key
+from sendless.lab.google.wire import api_error, invalid, not_found
+from sendless.lab.web import Json
 
 SYSTEM_LABELS = (
     *("CHAT", "SENT", "INBOX", "IMPORTANT", "TRASH", "DRAFT", "SPAM", "STARRED", "UNREAD"),
     *(f"CATEGORY_{name}" for name in ("FORUMS", "UPDATES", "PERSONAL", "PROMOTIONS", "SOCIAL")),
 )
-LARGEST_MESSAGE = 35 * 1024 * 1024
+MAX_MESSAGE_BYTES = 35 * 1024 * 1024
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Message:
 
 
 class Mailbox:
-    def __init__(self, account: str, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, account: str, clock: Callable[[], float]) -> None:
         self.account, self._clock = account, clock
         self._ids = count(int(clock() * 1000) << 20)
         self.messages: dict[str, Message] = {}  # oldest first, drafts' messages included
@@ -51,15 +51,13 @@ class Mailbox:
         }
 
     def message(self, message_id: str) -> Message:
-        if not re.fullmatch(r"[0-9a-f]{1,16}", message_id):
-            raise invalid("Invalid id value")
+        _validate_id(message_id)
         if message_id not in self.messages:
             raise not_found()
         return self.messages[message_id]
 
     def thread(self, thread_id: str) -> list[Message]:
-        if not re.fullmatch(r"[0-9a-f]{1,16}", thread_id):
-            raise invalid("Invalid id value")
+        _validate_id(thread_id)
         if messages := [message for message in self.messages.values() if message.thread_id == thread_id]:
             return messages
         raise not_found()
@@ -69,27 +67,22 @@ class Mailbox:
             raise not_found()
         return self.drafts[draft_id]
 
-    def search(self, query: str = "", *, everywhere: bool = False) -> list[Message]:
+    def search(self, query: str = "", *, include_spam_trash: bool = False) -> list[Message]:
         """Newest first."""
-        test, now = compile_query(query), self._clock()
-        hidden = set() if everywhere or reaches_spam_and_trash(query) else {"SPAM", "TRASH"}
-
-        def wanted(message: Message) -> bool:
-            if message.listed_from > now or hidden.intersection(message.labels):
-                return False
-            return test(self._candidate(message))
-
-        found = filter(wanted, self.messages.values())
+        matches, now = compile_query(query), self._clock()
+        hidden = set() if include_spam_trash or includes_spam_trash(query) else {"SPAM", "TRASH"}
+        listed = (m for m in self.messages.values() if m.listed_from <= now and hidden.isdisjoint(m.labels))
+        found = (message for message in listed if matches(self._candidate(message)))
         return sorted(found, key=lambda message: (message.received, message.id), reverse=True)
 
     def deliver(self, raw: bytes, labels: Iterable[str] = ("INBOX", "UNREAD"), age: float = 0) -> Message:
-        """Take in mail byte for byte, `age` seconds ago, through the filters. A label is an id or a name."""
+        """Store `raw` as received `age` seconds ago, and apply the filters. A label is an id or a name."""
         ids = {name: label for label, name in self.labels.items()}
-        known = [label if label in self.labels else ids[label] for label in labels]
+        label_ids = [label if label in self.labels else ids[label] for label in labels]
         root = mime.parse(raw)
-        message = self._store(raw, root, known, _thread_for(root, self.messages.values()), age)
-        if "INBOX" in known:
-            self._filter(message)
+        message = self._store(raw, root, label_ids, _find_thread(root, self.messages.values()), age)
+        if "INBOX" in label_ids:
+            self._apply_filters(message)
         return message
 
     def create_draft(self, raw: bytes, thread_id: str = "") -> str:
@@ -124,9 +117,7 @@ class Mailbox:
         self.labels[label] = name
         return label
 
-    def modify(
-        self, messages: Iterable[Message], add: Iterable[str] = (), remove: Iterable[str] = ()
-    ) -> None:
+    def modify(self, messages: list[Message], add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
         add, remove = list(add), list(remove)
         for label in add + remove:
             if label not in self.labels or label in ("SENT", "DRAFT"):
@@ -137,27 +128,26 @@ class Mailbox:
             remove.append("INBOX")
         for message in messages:
             if "DRAFT" not in message.labels:  # a draft can have no other label
-                message.labels = [
-                    label for label in dict.fromkeys(message.labels + add) if label not in remove
-                ]
+                labels = dict.fromkeys(message.labels + add)
+                message.labels = [label for label in labels if label not in remove]
 
-    def _filter(self, message: Message) -> None:
+    def _apply_filters(self, message: Message) -> None:
         """Only the filters that have a query run, and only their labels take effect."""
         for stored in self.settings["filters"]:
             query, action = stored.get("criteria", {}).get("query"), stored.get("action", {})
             if query and compile_query(query)(self._candidate(message)):
                 labels = dict.fromkeys([*message.labels, *action.get("addLabelIds", ())])
-                gone = action.get("removeLabelIds", ())
-                message.labels = [label for label in labels if label in self.labels and label not in gone]
+                removed = action.get("removeLabelIds", ())
+                message.labels = [label for label in labels if label in self.labels and label not in removed]
 
     def _candidate(self, message: Message) -> Candidate:
         labels = {label_key(self.labels[label]) for label in message.labels}
         return Candidate(message.root, message.text, labels, message.received, self._clock())
 
     def _submit(self, raw: bytes, label: str, thread_id: str, replaces: Message | None = None) -> Message:
-        if len(raw) > LARGEST_MESSAGE:
+        if len(raw) > MAX_MESSAGE_BYTES:
             raise api_error(413, "uploadTooLarge", "Request Entity Too Large")
-        # Gmail signs what is submitted with a Message-ID of its own, so a client cannot stamp a draft.
+        # Gmail replaces the Message-ID, so a client cannot use it to recognize its own draft.
         raw = mime.set_header(raw, "Message-Id", f"<CA{secrets.token_hex(16)}@mail.gmail.com>")
         raw = mime.set_header(raw, "Date", formatdate(self._clock()))
         root = mime.parse(raw)
@@ -167,8 +157,8 @@ class Mailbox:
         if label == "SENT" and not any(map(root.header, ("to", "cc", "bcc"))):
             raise invalid("Recipient address required")
         thread = self.thread(thread_id) if thread_id else []
-        alone = thread == [replaces]
-        message = self._store(raw, root, [label], thread_id if alone else _thread_for(root, thread))
+        only_message = thread == [replaces]
+        message = self._store(raw, root, [label], thread_id if only_message else _find_thread(root, thread))
         if replaces:
             del self.messages[replaces.id]
         return message
@@ -180,14 +170,20 @@ class Mailbox:
         return message
 
 
-def _thread_for(root: mime.Part, others: Iterable[Message]) -> str:
+def _validate_id(value: str) -> None:
+    if not re.fullmatch(r"[0-9a-f]{1,16}", value):
+        raise invalid("Invalid id value")
+
+
+def _find_thread(root: mime.Part, others: Iterable[Message]) -> str:
     """Gmail joins a thread only when the reply headers name one of its messages and the subjects match."""
-    named = re.findall(r"<[^<>]+>", root.header("references") + root.header("in-reply-to"))
-    for other in others if named else ():
-        if other.root.header("message-id").strip() in named and _topic(other.root) == _topic(root):
+    references = re.findall(r"<[^<>]+>", root.header("references") + root.header("in-reply-to"))
+    for other in others if references else ():
+        is_referenced = other.root.header("message-id").strip() in references
+        if is_referenced and _base_subject(other.root) == _base_subject(root):
             return other.thread_id
     return ""
 
 
-def _topic(root: mime.Part) -> str:
+def _base_subject(root: mime.Part) -> str:
     return " ".join(re.sub(r"(?i)^(\s*(re|fwd?):)+", "", root.header("subject")).split())

@@ -3,13 +3,14 @@
 import html
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from email import message_from_bytes, policy
 from email.message import Message
 
-from sendless.lab.google.wire import Json, encode
+from sendless.lab.google.wire import encode
+from sendless.lab.web import Json
 
 _ADDRESS_HEADERS = {"from", "to", "cc", "bcc", "reply-to"}
 
@@ -24,12 +25,16 @@ class Part:
     parts: list["Part"]
 
     @property
-    def detached(self) -> bool:
-        """Whether its bytes come from a call of their own."""
+    def is_attachment(self) -> bool:
+        """Whether its bytes must be fetched with attachments.get."""
         return not self.parts and bool(self.filename or not self.mime_type.startswith("text/"))
 
     def header(self, name: str) -> str:
         return ", ".join(value for key, value in self.headers if key.lower() == name)
+
+    def header_list(self, only: Collection[str] = ()) -> list[Json]:
+        """In the API's form: all headers, or `only` those with these lower-case names."""
+        return [{"name": key, "value": text} for key, text in self.headers if not only or key.lower() in only]
 
     def walk(self) -> Iterator["Part"]:
         yield self
@@ -37,8 +42,8 @@ class Part:
             yield from part.walk()
 
     def text(self) -> str:
-        """The words that a search looks through and a snippet starts with."""
-        parts = [part for part in self.walk() if not (part.detached or part.parts)]
+        """The body as plain text, for searches and snippets."""
+        parts = [part for part in self.walk() if not (part.is_attachment or part.parts)]
         if plain := [part for part in parts if part.mime_type == "text/plain"]:
             return " ".join(b" ".join(part.data for part in plain).decode(errors="replace").split())
         markup = b" ".join(part.data for part in parts).decode(errors="replace")
@@ -46,8 +51,8 @@ class Part:
 
     def payload(self) -> Json:
         body: Json = {"size": len(self.data)}
-        if self.detached:
-            # Gmail gives another id for the same attachment in every answer.
+        if self.is_attachment:
+            # Gmail gives the same attachment a different id in every response.
             body["attachmentId"] = f"ANGjdJ{secrets.token_hex(12)}_{self.id.replace('.', '-')}"
         elif self.data:
             body["data"] = encode(self.data)
@@ -55,7 +60,7 @@ class Part:
             "partId": self.id,
             "mimeType": self.mime_type,
             "filename": self.filename,
-            "headers": [{"name": name, "value": value} for name, value in self.headers],
+            "headers": self.header_list(),
             "body": body,
             **({"parts": [part.payload() for part in self.parts]} if self.parts else {}),
         }
@@ -63,11 +68,11 @@ class Part:
     def attachment(self, attachment_id: str) -> bytes | None:
         prefix, _, part_id = attachment_id.partition("_")
         wanted = part_id.replace("-", ".") if prefix.startswith("ANGjdJ") else None
-        return next((part.data for part in self.walk() if part.detached and part.id == wanted), None)
+        return next((part.data for part in self.walk() if part.is_attachment and part.id == wanted), None)
 
 
 def parse(raw: bytes) -> Part:
-    return _part(message_from_bytes(raw), "")
+    return _parse_part(message_from_bytes(raw), "")
 
 
 def set_header(raw: bytes, name: str, value: str) -> bytes:
@@ -78,13 +83,13 @@ def set_header(raw: bytes, name: str, value: str) -> bytes:
     return f"{name}: {value}\r\n".encode() + head + raw[end:]
 
 
-def _part(message: Message, part_id: str) -> Part:
-    headers = [(name, _decoded(name, value)) for name, value in message.raw_items()]
-    mime_type, filename = message.get_content_type(), _decoded("filename", message.get_filename(""))
+def _parse_part(message: Message, part_id: str) -> Part:
+    headers = [(name, _decode_header(name, value)) for name, value in message.raw_items()]
+    mime_type, filename = message.get_content_type(), _decode_header("filename", message.get_filename(""))
     content = message.get_payload() if message.is_multipart() else []
     children = [child for child in content if isinstance(child, Message)]
     if children and message.get_content_maintype() == "multipart":
-        parts = [_part(child, f"{part_id}.{n}".lstrip(".")) for n, child in enumerate(children)]
+        parts = [_parse_part(child, f"{part_id}.{n}".lstrip(".")) for n, child in enumerate(children)]
         return Part(part_id, mime_type, filename, headers, b"", parts)
     data = b"".join(map(bytes, children)) if children else message.get_payload(decode=True)
     assert isinstance(data, bytes)
@@ -95,10 +100,10 @@ def _part(message: Message, part_id: str) -> Part:
     return Part(part_id, mime_type, filename, headers, data, [])
 
 
-def _decoded(name: str, value: str) -> str:
+def _decode_header(name: str, value: str) -> str:
     text = re.sub(r"\r?\n", "", value).encode(errors="surrogateescape").decode(errors="replace")
     if "=?" in text:
-        # Python's header parser raises all sorts on hostile input; Gmail then shows the header as it came.
+        # Python's header parser raises many exception types on bad input. Gmail leaves such a header encoded.
         with suppress(Exception):
             kind = "to" if name.lower() in _ADDRESS_HEADERS else "subject"
             return str(policy.default.header_factory(kind, text))

@@ -1,6 +1,5 @@
 """Google's OAuth 2.0 server, for installed and web clients."""
 
-import base64
 import hashlib
 import hmac
 import json
@@ -9,7 +8,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from sendless.lab.google.wire import Answer, Json, Refusal, encode
+from werkzeug.datastructures import Authorization
+
+from sendless.lab.google.wire import ApiError, Response, encode
+from sendless.lab.web import Json
 
 ACCESS_LIFETIME = 3599
 CODE_LIFETIME = 600
@@ -17,8 +19,8 @@ TESTING_LIFETIME = 7 * 86400
 
 EMAIL = "https://www.googleapis.com/auth/userinfo.email"
 PROFILE = "https://www.googleapis.com/auth/userinfo.profile"
-_IDENTITY = {"openid", EMAIL, PROFILE}
-_SHORT_NAMES = {"email": EMAIL, "profile": PROFILE}
+_IDENTITY_SCOPES = {"openid", EMAIL, PROFILE}
+_SCOPE_ALIASES = {"email": EMAIL, "profile": PROFILE}
 
 
 @dataclass
@@ -46,7 +48,7 @@ class Client:
             }
         }
 
-    def accepts(self, redirect_uri: str) -> bool:
+    def accepts_redirect(self, redirect_uri: str) -> bool:
         if self.kind == "web":
             return redirect_uri in self.redirect_uris
         url = urlsplit(redirect_uri)
@@ -62,7 +64,7 @@ class Token:
 
     @property
     def grant(self) -> tuple[str, str]:
-        """Consent belongs to a person and a project, whichever of the project's clients asked."""
+        """A grant belongs to a user and a project, whichever of the project's clients requested it."""
         return self.client.project, self.account
 
     @property
@@ -71,22 +73,22 @@ class Token:
 
 
 @dataclass(frozen=True)
-class Code:
+class AuthorizationCode:
     token: Token
-    asked: dict[str, str]
+    params: dict[str, str]
     offline: bool
 
 
-def _refuse(error: str, description: str, status: int = 400) -> Refusal:
-    return Refusal(Answer(status, {"error": error, "error_description": description}))
+def _oauth_error(error: str, description: str, status: int = 400) -> ApiError:
+    return ApiError(Response(status, {"error": error, "error_description": description}))
 
 
-def _spelled_out(scopes: Iterable[str]) -> frozenset[str]:
-    full = {_SHORT_NAMES.get(scope, scope) for scope in scopes}
+def _expand_scopes(scopes: Iterable[str]) -> frozenset[str]:
+    full = {_SCOPE_ALIASES.get(scope, scope) for scope in scopes}
     return frozenset(full | {"openid"} if EMAIL in full else full)
 
 
-def _unpadded(data: bytes) -> str:
+def _encode_unpadded(data: bytes) -> str:
     return encode(data).rstrip("=")
 
 
@@ -94,7 +96,7 @@ class OAuth:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         self.clients: dict[str, Client] = {}
-        self._codes: dict[str, Code] = {}
+        self._codes: dict[str, AuthorizationCode] = {}
         self._refresh: dict[str, Token] = {}
         self._access: dict[str, Token] = {}
 
@@ -105,44 +107,44 @@ class OAuth:
         return self.clients[client_id].new_secret()
 
     def issue(self, client: Client, account: str, scopes: Iterable[str]) -> str:
-        granted = _spelled_out(scopes)
-        expiring = client.testing and not granted <= _IDENTITY
+        granted = _expand_scopes(scopes)
+        expiring = client.testing and not granted <= _IDENTITY_SCOPES
         value = f"1//0{secrets.token_hex(40)}"
-        self._refresh[value] = Token(
-            client, account, granted, self._clock() + TESTING_LIFETIME if expiring else None
-        )
+        expires = self._clock() + TESTING_LIFETIME if expiring else None
+        self._refresh[value] = Token(client, account, granted, expires)
         return value
 
     def refresh_token(self, value: str) -> Token | None:
-        return self._alive(self._refresh.get(value))
+        return self._unexpired(self._refresh.get(value))
 
     def access_token(self, value: str) -> Token | None:
-        return self._alive(self._access.get(value))
+        return self._unexpired(self._access.get(value))
 
-    def consent(self, asked: dict[str, str], account: str, ticked: Iterable[str] | None, deny: bool) -> str:
-        """Where the browser goes once a person has answered the consent screen."""
-        client = self.clients.get(asked.get("client_id", ""))
+    def consent(self, params: Json, account: str, granted: Iterable[str] | None, deny: bool) -> str:
+        """The redirect URL after the user answers the consent screen. `granted` overrides the scopes."""
+        client = self.clients.get(params.get("client_id", ""))
         if not client:
-            raise _refuse("invalid_client", "The OAuth client was not found.", 401)
-        if not client.accepts(asked.get("redirect_uri", "")):
-            raise _refuse("redirect_uri_mismatch", "The redirect URI is not registered for this client.")
-        if asked.get("response_type") != "code" or not asked.get("scope"):
-            raise _refuse("invalid_request", "Required parameter is missing: response_type or scope")
-        result = {"state": asked["state"]} if "state" in asked else {}
+            raise _oauth_error("invalid_client", "The OAuth client was not found.", 401)
+        if not client.accepts_redirect(params.get("redirect_uri", "")):
+            raise _oauth_error("redirect_uri_mismatch", "The redirect URI is not registered for this client.")
+        if params.get("response_type") != "code" or not params.get("scope"):
+            raise _oauth_error("invalid_request", "Required parameter is missing: response_type or scope")
+        result = {"state": params["state"]} if "state" in params else {}
         if deny:
             result["error"] = "access_denied"
         else:
-            scopes = _spelled_out(asked["scope"].split() if ticked is None else ticked)
+            scopes = _expand_scopes(params["scope"].split() if granted is None else granted)
             earlier = [token for token in self._refresh.values() if token.grant == (client.project, account)]
-            if asked.get("include_granted_scopes") == "true":
+            if params.get("include_granted_scopes") == "true":
                 scopes = scopes.union(*(token.scopes for token in earlier))
-            # A web client's refresh token needs the consent screen, which Google shows once unless told.
-            shown = "consent" in asked.get("prompt", "") or all(token.client != client for token in earlier)
-            offline = client.kind == "installed" or (asked.get("access_type") == "offline" and shown)
+            # A web client gets a refresh token only after a prompt: the first time, or with prompt=consent.
+            first_time = all(token.client != client for token in earlier)
+            prompted = first_time or "consent" in params.get("prompt", "")
+            offline = client.kind == "installed" or (params.get("access_type") == "offline" and prompted)
             result |= {"code": f"4/0{secrets.token_hex(30)}", "scope": " ".join(sorted(scopes))}
             token = Token(client, account, scopes, self._clock() + CODE_LIFETIME)
-            self._codes[result["code"]] = Code(token, asked, offline)
-        url = urlsplit(asked["redirect_uri"])
+            self._codes[result["code"]] = AuthorizationCode(token, params, offline)
+        url = urlsplit(params["redirect_uri"])
         query = urlencode([*parse_qsl(url.query), *result.items()])
         return url._replace(path=url.path or "/", query=query).geturl()
 
@@ -152,29 +154,29 @@ class OAuth:
             case "refresh_token":
                 token = self.refresh_token(form.get("refresh_token", ""))
                 if not token:
-                    raise _refuse("invalid_grant", "Token has been expired or revoked.")
+                    raise _oauth_error("invalid_grant", "Token has been expired or revoked.")
                 if token.client != client:
-                    raise _refuse("unauthorized_client", "Unauthorized", 401)
-                return self._answer(token)
+                    raise _oauth_error("unauthorized_client", "Unauthorized", 401)
+                return self._token_response(token)
             case "authorization_code":
                 code = self._redeem(client, form)
                 if not code.offline:
-                    return self._answer(replace(code.token, expires=None))
+                    return self._token_response(replace(code.token, expires=None))
                 value = self.issue(client, code.token.account, code.token.scopes)
-                return self._answer(self._refresh[value]) | {"refresh_token": value}
-        raise _refuse("unsupported_grant_type", "Invalid grant_type")
+                return self._token_response(self._refresh[value]) | {"refresh_token": value}
+        raise _oauth_error("unsupported_grant_type", "Invalid grant_type")
 
     def revoke(self, value: str) -> None:
         revoked = self.refresh_token(value) or self.access_token(value)
         if not revoked:
-            raise _refuse("invalid_token", "Token expired or revoked")
+            raise _oauth_error("invalid_token", "Token expired or revoked")
         self._refresh = {key: token for key, token in self._refresh.items() if token.grant != revoked.grant}
         self._access = {key: token for key, token in self._access.items() if token.grant != revoked.grant}
 
     def tokeninfo(self, value: str) -> Json:
         token = self.access_token(value)
         if not token or token.expires is None:
-            raise _refuse("invalid_token", "Invalid Value")
+            raise _oauth_error("invalid_token", "Invalid Value")
         info = {
             "azp": token.client.id,
             "aud": token.client.id,
@@ -187,57 +189,57 @@ class OAuth:
             info |= {"sub": token.subject, "email": token.account, "email_verified": "true"}
         return info
 
-    def _alive(self, token: Token | None) -> Token | None:
+    def _unexpired(self, token: Token | None) -> Token | None:
         return token if token and (token.expires is None or token.expires > self._clock()) else None
 
     def _authenticate(self, form: Json, authorization: str) -> Client:
         client_id, secret = form.get("client_id", ""), form.get("client_secret", "")
-        if authorization.startswith("Basic "):
-            client_id, _, secret = map(unquote, base64.b64decode(authorization[6:]).decode().partition(":"))
+        if (basic := Authorization.from_header(authorization)) and basic.type == "basic":
+            client_id, secret = unquote(basic.username or ""), unquote(basic.password or "")
         if client_id not in self.clients:
-            raise _refuse("invalid_client", "The OAuth client was not found.", 401)
+            raise _oauth_error("invalid_client", "The OAuth client was not found.", 401)
         if not secret:
-            raise _refuse("invalid_request", "client_secret is missing.")
+            raise _oauth_error("invalid_request", "client_secret is missing.")
         if secret not in self.clients[client_id].secrets:
-            raise _refuse("invalid_client", "Unauthorized", 401)
+            raise _oauth_error("invalid_client", "Unauthorized", 401)
         return self.clients[client_id]
 
-    def _redeem(self, client: Client, form: Json) -> Code:
+    def _redeem(self, client: Client, form: Json) -> AuthorizationCode:
         code = self._codes.pop(form.get("code", ""), None)
-        if not code or code.token.client != client or not self._alive(code.token):
-            raise _refuse("invalid_grant", "Bad Request")
-        if form.get("redirect_uri") != code.asked["redirect_uri"]:
-            raise _refuse("redirect_uri_mismatch", "Bad Request")
-        proof = form.get("code_verifier", "")
-        if code.asked.get("code_challenge_method") == "S256":
-            proof = _unpadded(hashlib.sha256(proof.encode()).digest())
-        if proof != code.asked.get("code_challenge", ""):
-            raise _refuse("invalid_grant", "Invalid code verifier.")
+        if not code or code.token.client != client or not self._unexpired(code.token):
+            raise _oauth_error("invalid_grant", "Bad Request")
+        if form.get("redirect_uri") != code.params["redirect_uri"]:
+            raise _oauth_error("redirect_uri_mismatch", "Bad Request")
+        challenge = form.get("code_verifier", "")
+        if code.params.get("code_challenge_method") == "S256":
+            challenge = _encode_unpadded(hashlib.sha256(challenge.encode()).digest())
+        if challenge != code.params.get("code_challenge", ""):
+            raise _oauth_error("invalid_grant", "Invalid code verifier.")
         return code
 
-    def _answer(self, token: Token) -> Json:
+    def _token_response(self, token: Token) -> Json:
         now, value = self._clock(), f"ya29.{secrets.token_hex(40)}"
         self._access[value] = replace(token, expires=now + ACCESS_LIFETIME)
-        answer = {
+        response = {
             "access_token": value,
             "expires_in": ACCESS_LIFETIME,
             "scope": " ".join(sorted(token.scopes)),
             "token_type": "Bearer",
         }
         if token.expires:
-            answer["refresh_token_expires_in"] = int(token.expires - now)
+            response["refresh_token_expires_in"] = int(token.expires - now)
         if "openid" in token.scopes:
-            answer["id_token"] = _id_token(token, int(now))
-        return answer
+            response["id_token"] = _id_token(token, int(now))
+        return response
 
 
 def _id_token(token: Token, now: int) -> str:
-    """Readable as Google's is. Its signature verifies against no published key."""
+    """A JWT with Google's claims, signed with a random key."""
     claims = {"iss": "https://accounts.google.com", "aud": token.client.id, "azp": token.client.id}
     identity = {"email": token.account, "email_verified": True} if EMAIL in token.scopes else {}
     parts = (
         {"alg": "HS256", "typ": "JWT"},
         {**claims, **identity, "sub": token.subject, "iat": now, "exp": now + 3600},
     )
-    signed = ".".join(_unpadded(json.dumps(part).encode()) for part in parts)
-    return f"{signed}.{_unpadded(hmac.digest(secrets.token_bytes(), signed.encode(), 'sha256'))}"
+    signed = ".".join(_encode_unpadded(json.dumps(part).encode()) for part in parts)
+    return f"{signed}.{_encode_unpadded(hmac.digest(secrets.token_bytes(), signed.encode(), 'sha256'))}"

@@ -18,51 +18,53 @@ _FOLDERS = {"drafts": "draft"}
 
 @dataclass(frozen=True)
 class Candidate:
+    """A message as a query sees it."""
+
     root: Part
     text: str
-    labels: set[str]  # as `label_key` spells their names
+    labels: set[str]  # names, normalized by `label_key`
     received: float
     now: float
 
 
-Test = Callable[[Candidate], bool]
+Predicate = Callable[[Candidate], bool]
 
 
 def label_key(name: str) -> str:
     return re.sub(r"[\s/]", "-", name.lower())
 
 
-def reaches_spam_and_trash(query: str) -> bool:
+def includes_spam_trash(query: str) -> bool:
     return bool(re.search(r"(?i)(?<![-\w])(in|is|label):(anywhere|spam|trash)\b", query))
 
 
-def compile_query(query: str) -> Test:
-    """Gmail refuses no query: what it cannot parse, it searches for as words."""
-    return _group(_TOKEN.findall(query)[::-1], "", either=False)
+def compile_query(query: str) -> Predicate:
+    """Gmail rejects no query. It treats what it cannot parse as search words."""
+    return _parse_group(_TOKEN.findall(query)[::-1], "", any_of=False)
 
 
-def _group(tokens: list[str], operator: str, *, either: bool) -> Test:
-    clauses: list[list[Test]] = []
-    joined = False
+def _parse_group(tokens: list[str], operator: str, *, any_of: bool) -> Predicate:
+    clauses: list[list[Predicate]] = []
+    after_or = False
     while tokens and (token := tokens.pop()) not in (")", "}"):
         if token in ("OR", "|", "AND"):
-            joined = token != "AND"
+            after_or = token != "AND"
             continue
-        if not (clauses and (joined or either)):
+        if not (clauses and (after_or or any_of)):
             clauses.append([])
-        clauses[-1].append(_term(token, tokens, operator))
-        joined = False
-    return lambda mail: all(any(test(mail) for test in clause) for clause in clauses)
+        clauses[-1].append(_parse_term(token, tokens, operator))
+        after_or = False
+    return lambda mail: all(any(matches(mail) for matches in clause) for clause in clauses)
 
 
-def _term(token: str, tokens: list[str], operator: str) -> Test:
+def _parse_term(token: str, tokens: list[str], operator: str) -> Predicate:
     if token.startswith("-"):
-        test = _term(token[1:], tokens, operator)
-        return lambda mail: not test(mail)
+        matches = _parse_term(token[1:], tokens, operator)
+        return lambda mail: not matches(mail)
     if named := re.fullmatch(r"(\w+):(.+)", token, re.DOTALL):
         operator, token = named[1].lower(), named[2]
     if token in ("(", "{"):
-        return _group(tokens, operator, either=token == "{")
+        return _parse_group(tokens, operator, any_of=token == "{")
     return lambda mail: _matches(mail, operator, token.replace('"', "").lower())
 
 
@@ -75,28 +77,28 @@ def _matches(mail: Candidate, operator: str, value: str) -> bool:
         case "has":
             return value == "attachment" and any(part.filename for part in mail.root.walk())
         case "filename":
-            return any(_has_words(part.filename, value) for part in mail.root.walk())
+            return any(_contains_phrase(part.filename, value) for part in mail.root.walk())
         case "rfc822msgid":
             return mail.root.header("message-id").strip("<> ").lower() == value.strip("<>")
         case "newer_than" | "after":
-            return (moment := _moment(value, mail.now)) is not None and mail.received >= moment
+            return (cutoff := _parse_time(value, mail.now)) is not None and mail.received >= cutoff
         case "older_than" | "before":
-            return (moment := _moment(value, mail.now)) is not None and mail.received < moment
-        case "to":  # Gmail's to: also finds those who were copied
-            return any(_has_words(mail.root.header(name), value) for name in ("to", "cc", "bcc"))
+            return (cutoff := _parse_time(value, mail.now)) is not None and mail.received < cutoff
+        case "to":  # Gmail's to: also matches Cc and Bcc
+            return any(_contains_phrase(mail.root.header(name), value) for name in ("to", "cc", "bcc"))
         case _ if operator in _HEADERS:
-            return _has_words(mail.root.header(_HEADERS[operator]), value)
+            return _contains_phrase(mail.root.header(_HEADERS[operator]), value)
     headers = (mail.root.header(name) for name in ("from", "to", "cc", "subject"))
-    return _has_words(" ".join((*headers, mail.text)), f"{operator} {value}")
+    return _contains_phrase(" ".join((*headers, mail.text)), f"{operator} {value}")
 
 
-def _has_words(text: str, phrase: str) -> bool:
+def _contains_phrase(text: str, phrase: str) -> bool:
     """Whole words in order, whatever punctuation stands between them."""
     words = re.findall(r"\w+", phrase)
     return bool(words and re.search(r"\b" + r"\W+".join(words) + r"\b", text.lower()))
 
 
-def _moment(value: str, now: float) -> float | None:
+def _parse_time(value: str, now: float) -> float | None:
     if age := re.fullmatch(r"(\d+)([hdmy])", value):
         return now - int(age[1]) * _SECONDS[age[2]]
     if value.isdecimal():

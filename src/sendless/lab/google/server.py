@@ -1,136 +1,101 @@
-"""The stand-in on the network. It only ever accepts connections, and opens none."""
+"""Serves the stand-in for Google over HTTPS, directly and as a proxy. It opens no connection itself."""
 
 import json
 import socket
-import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import Any, Self
-from urllib.parse import parse_qs, parse_qsl, unquote, urlsplit
+from typing import Any
 
-from sendless.lab.google import control
+import werkzeug
+from werkzeug.test import run_wsgi_app
+
+from sendless.lab import web
 from sendless.lab.google.service import Google
 from sendless.lab.google.tls import HOSTNAMES, server_context
 from sendless.lab.google.wire import Request, invalid
 
-Session = Callable[[socket.socket], None]
+Handshake = Callable[[socket.socket], socket.socket]
+_JSON = "application/json; charset=UTF-8"
 
 
-class Server(Google):
-    """Serves from the moment that it is made, until it is closed."""
+def proxy_env(port: int, ca: Path) -> dict[str, str]:
+    """Sends a process's HTTPS, except to loopback, to the proxy on `port`, and makes it trust only `ca`."""
+    proxies = {"https_proxy": f"http://127.0.0.1:{port}", "no_proxy": "localhost,127.0.0.1,::1"}
+    upper_case = {name.upper(): value for name, value in proxies.items()}
+    return proxies | upper_case | {"SSL_CERT_FILE": str(ca), "REQUESTS_CA_BUNDLE": str(ca)}
 
-    def __init__(self, directory: Path) -> None:
+
+class GoogleServer(Google):
+    """Writes its CA certificate to `ca`, and serves as a proxy on loopback until it is closed."""
+
+    def __init__(self, ca: Path) -> None:
         super().__init__()
-        directory.mkdir(parents=True, exist_ok=True)
-        self.directory, self.ca = directory, directory / "ca.pem"
-        self._tls = server_context(self.ca)
-        self._listeners: list[socket.socket] = []
+        self._tls = server_context(ca)
+        self._servers = [_HttpsServer(socket.create_server(("127.0.0.1", 0)), self, self._accept_tunnel)]
+        self.proxy_port = self._servers[0].port
+        self.env = proxy_env(self.proxy_port, ca)
 
-        proxy = socket.create_server(("127.0.0.1", 0))
-        self.proxy = f"http://127.0.0.1:{proxy.getsockname()[1]}"
-        self._listen(proxy, self._tunnel)
-
-        path = directory / control.SOCKET
-        path.unlink(missing_ok=True)
-        controls = socket.socket(socket.AF_UNIX)
-        controls.bind(str(path))
-        path.chmod(0o600)
-        controls.listen()
-        self._listen(controls, partial(control.answer, self))
-
-    @property
-    def env(self) -> dict[str, str]:
-        """Points a process's HTTPS at the stand-in, all but loopback, and has it trust no other authority."""
-        direct = "localhost,127.0.0.1,::1"
-        proxies = {
-            "HTTPS_PROXY": self.proxy,
-            "https_proxy": self.proxy,
-            "NO_PROXY": direct,
-            "no_proxy": direct,
-        }
-        return proxies | {"SSL_CERT_FILE": str(self.ca), "REQUESTS_CA_BUNDLE": str(self.ca)}
-
-    def serve_tls(self, listener: socket.socket) -> None:
-        """Answer as Google on a listening socket, which is closed with the server."""
-        self._listen(listener, self._https)
+    def serve_https(self, listener: socket.socket) -> None:
+        """Also serve clients that connect directly, as the lab's hosts do."""
+        self._servers.append(_HttpsServer(listener, self, self._accept_tls))
 
     def close(self) -> None:
         self.clear_faults()
-        while self._listeners:
-            with self._listeners.pop() as listener, suppress(OSError):
-                listener.shutdown(socket.SHUT_RDWR)  # wakes the thread that waits in accept
-        (self.directory / control.SOCKET).unlink(missing_ok=True)
+        for server in self._servers:
+            server.shutdown()
 
-    def __enter__(self) -> Self:
-        return self
+    def _accept_tls(self, connection: socket.socket) -> socket.socket:
+        return self._tls.wrap_socket(connection, server_side=True)
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _listen(self, listener: socket.socket, session: Session) -> None:
-        def converse(connection: socket.socket) -> None:
-            # A peer that goes away and a fault that cuts it off end a session alike.
-            with connection, suppress(OSError):
-                session(connection)
-
-        def accept() -> None:
-            with suppress(OSError):
-                while True:
-                    threading.Thread(target=converse, args=(listener.accept()[0],), daemon=True).start()
-
-        self._listeners.append(listener)
-        threading.Thread(target=accept, daemon=True).start()
-
-    def _tunnel(self, connection: socket.socket) -> None:
+    def _accept_tunnel(self, connection: socket.socket) -> socket.socket:
         with connection.makefile("rb") as stream:
-            asked = stream.readline().decode("latin-1").split()[:2]
+            request_line = stream.readline().decode("latin-1").split()[:2]
             while stream.readline().strip():
                 pass
-        if asked in [["CONNECT", f"{name}:443"] for name in HOSTNAMES]:
+        if request_line in [["CONNECT", f"{name}:443"] for name in HOSTNAMES]:
             connection.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
-            self._https(connection)
-        else:
-            connection.sendall(
-                b"HTTP/1.1 403 The lab serves only Google's names\r\nContent-Length: 0\r\n\r\n"
-            )
-
-    def _https(self, connection: socket.socket) -> None:
-        with self._tls.wrap_socket(connection, server_side=True) as secured:
-            _Http(secured, self)
+            return self._accept_tls(connection)
+        connection.sendall(b"HTTP/1.1 403 The lab serves only Google's names\r\nContent-Length: 0\r\n\r\n")
+        raise ConnectionRefusedError
 
 
-class _Http(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
+class _KeepAliveHandler(web.RequestHandler):
+    """Werkzeug's handler closes every connection. Google does not, and gog's retries depend on that."""
+
     disable_nagle_algorithm = True
 
-    def __init__(self, connection: socket.socket, google: Google) -> None:
-        self._google = google
-        super().__init__(connection, ("", 0), None)  # type: ignore[arg-type]  # it never uses its server
-
-    def _answer(self) -> None:
-        url = urlsplit(self.path)
-        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        is_form = self.headers.get_content_type() == "application/x-www-form-urlencoded"
-        try:
-            body = dict(parse_qsl(content.decode())) if is_form else json.loads(content or b"{}")
-        except ValueError:
-            answer = invalid("Invalid JSON payload received.").answer
-        else:
-            host, authorization = self.headers.get("Host", ""), self.headers.get("Authorization", "")
-            request = Request(self.command, host, unquote(url.path), parse_qs(url.query), body, authorization)
-            answer = self._google.handle(request)
-        data = b"" if answer.body is None else json.dumps(answer.body).encode()
-        self.send_response(answer.status)
-        framing = {"Content-Type": "application/json; charset=UTF-8", "Content-Length": str(len(data))}
-        for name, value in (framing | answer.headers).items():
+    def run_wsgi(self) -> None:
+        body, status, headers = run_wsgi_app(self.server.app, self.make_environ(), buffered=True)
+        self.send_response(int(status.split()[0]))
+        for name, value in headers:
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(data)
+        self.wfile.write(b"".join(body))
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _answer
 
-    def log_message(self, format: str, *args: Any) -> None:
-        """A URL may hold a token. The stand-in keeps a log of its own."""
+class _HttpsServer(web.Server):
+    request_handler = _KeepAliveHandler
+
+    def __init__(self, listener: socket.socket, google: Google, handshake: Handshake) -> None:
+        self._google, self._handshake = google, handshake
+        super().__init__(listener, self._view)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        # This runs in the connection's own thread, so a stalled handshake delays no other client.
+        with suppress(OSError), self._handshake(request) as connection:
+            super().finish_request(connection, client_address)
+
+    def _view(self, http: werkzeug.Request) -> werkzeug.Response:
+        content = http.get_data()  # always, because the next request follows it on the connection
+        is_form = http.mimetype == "application/x-www-form-urlencoded"
+        try:
+            body = http.form.to_dict() if is_form else json.loads(content or b"{}")
+        except ValueError:
+            response = invalid("Invalid JSON payload received.").response
+        else:
+            query, authorization = dict(http.args.lists()), http.headers.get("Authorization", "")
+            request = Request(http.method, http.host, http.path, query, body, authorization)
+            response = self._google.handle(request)
+        text = "" if response.body is None else json.dumps(response.body)
+        return werkzeug.Response(text, response.status, response.headers, content_type=_JSON)

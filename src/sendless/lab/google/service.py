@@ -1,40 +1,55 @@
-"""All of the stand-in's state, what a test may do to it, and how it answers a request."""
+"""The stand-in's state, the control methods that tests call, fault injection, and the top-level routes."""
 
 import copy
-import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import wraps
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
 from urllib.parse import parse_qsl, urlsplit
 
+from werkzeug.routing import Map, Rule
+
+from sendless.lab import web
 from sendless.lab.google import gmail
 from sendless.lab.google.mailbox import Mailbox, Message
 from sendless.lab.google.oauth import EMAIL, OAuth, Token
-from sendless.lab.google.wire import Answer, Cut, Json, Refusal, Request, api_error, encode, not_found
+from sendless.lab.google.wire import ApiError, Cut, Request, Response, api_error, encode, not_found
+from sendless.lab.web import Json
 
 FaultKind = Literal[
     "cut_before", "cut_after", "500_before", "500_after", "429", "hang", "hang_after", "slow", "late"
 ]
 
-_GMAIL = re.compile(r"/gmail/v1/users/([^/]+)/(.+)")
-_CREDENTIALS = ("token", "access_token")
+_ROUTES = Map(
+    [
+        Rule("/o/oauth2/auth", methods=["GET"], endpoint="authorize"),
+        Rule("/o/oauth2/v2/auth", methods=["GET"], endpoint="authorize"),
+        Rule("/token", methods=["POST"], endpoint="token"),
+        Rule("/revoke", methods=["POST"], endpoint="revoke"),
+        Rule("/tokeninfo", endpoint="tokeninfo"),
+        Rule("/oauth2/v3/tokeninfo", endpoint="tokeninfo"),
+        Rule("/oauth2/<version>/userinfo", endpoint="userinfo"),
+        Rule("/v1/userinfo", endpoint="userinfo"),
+        Rule("/gmail/v1/users/<user>/<path:path>", endpoint="gmail"),  # continued in gmail.py
+    ]
+)
+_SECRET_PARAMETERS = ("token", "access_token")
 
 P = ParamSpec("P")
 R = TypeVar("R")
-CONTROLS: set[str] = set()
+CONTROL_METHODS: set[str] = set()
 
 
-def _control(method: Callable[Concatenate["Google", P], R]) -> Callable[Concatenate["Google", P], R]:
-    """Marks what another process may call too, so its arguments and result are plain data."""
-    CONTROLS.add(method.__name__)
+def _control_method(method: Callable[Concatenate["Google", P], R]) -> Callable[Concatenate["Google", P], R]:
+    """Runs a method under the lock and exposes it to other processes. It must take and return JSON data."""
+    CONTROL_METHODS.add(method.__name__)
 
     @wraps(method)
     def locked(self: "Google", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        with self.lock:
+        with self._lock:
             return method(self, *args, **kwargs)
 
     return locked
@@ -51,38 +66,38 @@ class Fault:
 
 class Google:
     def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self._released = threading.Event()
+        self._lock = threading.RLock()
+        self._faults_cleared = threading.Event()
         self.reset()
 
-    @_control
+    @_control_method
     def reset(self) -> None:
         """Forget every account, client, token, fault and request."""
-        self._offset = 0.0
+        self._clock_offset = 0.0
         self._mailboxes: dict[str, Mailbox] = {}
         self._oauth = OAuth(self.now)
         self._log: list[Json] = []
         self.clear_faults()
 
-    @_control
+    @_control_method
     def now(self) -> float:
-        return time.time() + self._offset
+        return time.time() + self._clock_offset
 
-    @_control
+    @_control_method
     def advance(self, seconds: float) -> None:
-        self._offset += seconds
+        self._clock_offset += seconds
 
-    @_control
+    @_control_method
     def add_account(self, account: str) -> None:
         if account.lower() not in self._mailboxes:
             self._mailboxes[account.lower()] = Mailbox(account.lower(), self.now)
 
     def mailbox(self, account: str) -> Mailbox:
-        """An account exists from its first mention."""
+        """Creates the account if it does not exist."""
         self.add_account(account)
         return self._mailboxes[account.lower()]
 
-    @_control
+    @_control_method
     def add_client(
         self,
         kind: Literal["installed", "web"] = "installed",
@@ -90,170 +105,138 @@ class Google:
         redirect_uris: Sequence[str] = (),
         project: str = "sendless-lab",
     ) -> Json:
-        """Register an OAuth client. Those of one project share each person's grant."""
+        """Register an OAuth client. Clients of the same project share a user's grant."""
         return self._oauth.add_client(kind, project, testing, redirect_uris)
 
-    @_control
+    @_control_method
     def add_secret(self, client_id: str) -> Json:
         return self._oauth.clients[client_id].new_secret()
 
-    @_control
+    @_control_method
     def disable_secret(self, client_id: str, secret: str) -> None:
         self._oauth.clients[client_id].secrets.remove(secret)
 
-    @_control
+    @_control_method
     def issue_token(self, client_id: str, account: str, scopes: Sequence[str]) -> str:
-        """A refresh token, as if the person had consented."""
+        """A refresh token, as if the user had consented."""
         return self._oauth.issue(self._oauth.clients[client_id], self.mailbox(account).account, scopes)
 
-    @_control
+    @_control_method
     def token_works(self, refresh_token: str) -> bool:
         return self._oauth.refresh_token(refresh_token) is not None
 
-    @_control
+    @_control_method
     def revoke(self, token: str) -> None:
-        """The person removes the app from their account."""
+        """Revoke the grant, as when the user removes the app from their account."""
         self._oauth.revoke(token)
 
-    @_control
+    @_control_method
     def consent(
         self, auth_url: str, account: str, scopes: Sequence[str] | None = None, deny: bool = False
     ) -> str:
-        """Be the person in the browser, who may grant other `scopes` than were asked. Gives the redirect."""
-        asked = dict(parse_qsl(urlsplit(auth_url).query))
-        return self._oauth.consent(asked, self.mailbox(account).account, scopes, deny)
+        """Answer the consent screen, granting `scopes` or else those requested. Returns the redirect URL."""
+        parameters = dict(parse_qsl(urlsplit(auth_url).query))
+        return self._oauth.consent(parameters, self.mailbox(account).account, scopes, deny)
 
-    @_control
+    @_control_method
     def deliver(
         self, account: str, raw: bytes, labels: Sequence[str] = ("INBOX", "UNREAD"), age: float = 0
     ) -> str:
         return self.mailbox(account).deliver(raw, labels, age).id
 
-    @_control
+    @_control_method
     def mail(self, account: str) -> dict[str, list[Json]]:
         """Oldest first. A draft's `id` is that of the draft, and `messageId` that of its message."""
-        box = self.mailbox(account)
+        drafts, messages = self.mailbox(account).drafts, self.mailbox(account).messages.values()
 
         def item(message: Message) -> Json:
-            place = {"threadId": message.thread_id, "labelIds": list(message.labels)}
-            return {"id": message.id, **place, "raw": encode(message.raw)}
+            fields = {"threadId": message.thread_id, "labelIds": list(message.labels)}
+            return {"id": message.id, **fields, "raw": encode(message.raw)}
 
         return {
-            "inbox": [item(message) for message in box.messages.values() if "INBOX" in message.labels],
-            "drafts": [item(draft) | {"id": key, "messageId": draft.id} for key, draft in box.drafts.items()],
-            "sent": [item(message) for message in box.messages.values() if "SENT" in message.labels],
+            "inbox": [item(message) for message in messages if "INBOX" in message.labels],
+            "drafts": [item(draft) | {"id": key, "messageId": draft.id} for key, draft in drafts.items()],
+            "sent": [item(message) for message in messages if "SENT" in message.labels],
         }
 
-    @_control
+    @_control_method
     def edit_draft(self, account: str, draft_id: str, raw: bytes) -> None:
-        """As a person does in Gmail."""
-        box = self.mailbox(account)
-        box.update_draft(draft_id, raw, box.draft(draft_id).thread_id)
+        """Edit a draft as a user does in Gmail, keeping its thread."""
+        mailbox = self.mailbox(account)
+        mailbox.update_draft(draft_id, raw, mailbox.draft(draft_id).thread_id)
 
-    @_control
+    @_control_method
     def delete_draft(self, account: str, draft_id: str) -> None:
         self.mailbox(account).delete_draft(draft_id)
 
-    @_control
+    @_control_method
     def add_label(self, account: str, name: str) -> str:
         return self.mailbox(account).create_label(name)
 
-    @_control
+    @_control_method
     def configure(self, /, account: str, **settings: Any) -> None:
         """Replace settings, which are named and shaped as in Gmail's API."""
-        box = self.mailbox(account)
-        if unknown := settings.keys() - box.settings.keys():
+        mailbox = self.mailbox(account)
+        if unknown := settings.keys() - mailbox.settings.keys():
             raise ValueError(f"Gmail has no setting {', '.join(sorted(unknown))}")
-        box.settings.update(copy.deepcopy(settings))
+        mailbox.settings.update(copy.deepcopy(settings))
 
-    @_control
+    @_control_method
     def fault(
         self, method: str, path: str, kind: FaultKind, times: int = 1, seconds: float | None = None
     ) -> None:
-        """Spoil the next requests whose method and path match these globs, one fault each, in this order.
+        """Fail the next requests whose method and path match these globs. Faults apply in the order added.
 
-        `seconds` is a 429's Retry-After, how long a request hangs or is slow, or how long a draft that it
-        writes stays out of listings. A late draft goes together with any other fault.
+        `seconds` is a 429's Retry-After, how long a request hangs or is slow, or how long a "late" draft
+        is missing from listings. A request gets one fault, and "late" in addition to it.
         """
         if kind not in get_args(FaultKind):
             raise ValueError(f"there is no fault {kind!r}")
         self._faults.append(Fault(method, path, kind, times, seconds))
 
-    @_control
+    @_control_method
     def clear_faults(self) -> None:
-        """Also lets go of the requests that hang."""
+        """Also releases the requests that are hanging."""
         self._faults: list[Fault] = []
-        self._released.set()
-        self._released = threading.Event()
+        self._faults_cleared.set()
+        self._faults_cleared = threading.Event()
 
-    @_control
+    @_control_method
     def requests(self) -> list[Json]:
-        """Every request so far, without its credentials. One that got no answer has no status."""
+        """The request log, without credentials. The status is None for a request that got no response."""
         return copy.deepcopy(self._log)
 
-    def gmail(
-        self,
-        account: str,
-        method: str,
-        path: str,
-        query: Mapping[str, str] | None = None,
-        body: Json | None = None,
-    ) -> Json:
-        """One REST call with no HTTP and no token. Faults apply: it raises `Refusal` or `Cut`."""
-        values = {name: [value] for name, value in (query or {}).items()}
-        request = Request(method, "gmail.googleapis.com", f"/gmail/v1/users/me/{path}", values, body or {})
-        scopes = (gmail.FULL_ACCESS, gmail.SCOPE_PREFIX + "settings.basic")
-        answer = self._serve(request, account, lambda: self._call(account, request, path, scopes))
-        if answer.status >= 400:
-            raise Refusal(answer)
-        return answer.body or {}
-
-    def handle(self, request: Request) -> Answer:
-        """Answer a request from the network, or raise `Cut`."""
-        token = self._oauth.access_token(request.authorization.removeprefix("Bearer "))
-        return self._serve(request, token.account if token else None, lambda: self._route(request, token))
-
-    def _serve(self, request: Request, account: str | None, act: Callable[[], Answer]) -> Answer:
-        query = {name: values for name, values in request.query.items() if name not in _CREDENTIALS}
+    def handle(self, request: Request) -> Response:
+        """Log the request and respond to it, applying any fault that matches. A fault may raise `Cut`."""
+        query = {name: values for name, values in request.query.items() if name not in _SECRET_PARAMETERS}
         entry: Json = {"method": request.method, "host": request.host, "path": request.path, "query": query}
-        with self.lock:
-            entry |= {"account": account, "status": None}
+        with self._lock:
+            token = self._oauth.access_token(request.bearer_token)
+            entry |= {"account": token.account if token else None, "status": None}
             self._log.append(entry)
-            fault, late = self._take(request, late=False), self._take(request, late=True)
-            released = self._released
+            fault, late = self._take_fault(request, late=False), self._take_fault(request, late=True)
+            cleared = self._faults_cleared
         kind, seconds = (fault.kind, fault.seconds) if fault else ("", None)
         if kind in ("hang", "slow"):
-            released.wait(seconds)
+            cleared.wait(seconds)
         if kind in ("cut_before", "hang"):
             raise Cut
         if kind not in ("500_before", "429"):
-            answer = self._act(act, account, late)
+            response = self._dispatch(request, token, late)
         if kind == "hang_after":
-            released.wait(seconds)
+            cleared.wait(seconds)
         if kind in ("cut_after", "hang_after"):
             raise Cut
         if kind == "429":
             headers = {} if seconds is None else {"Retry-After": str(int(seconds))}
-            answer = api_error(
-                429, "rateLimitExceeded", "Too many concurrent requests for user.", headers
-            ).answer
+            text = "Too many concurrent requests for user."
+            response = api_error(429, "rateLimitExceeded", text, headers).response
         elif kind.startswith("500"):
-            answer = api_error(500, "backendError", "Internal error encountered.").answer
-        entry["status"] = answer.status
-        return answer
+            response = api_error(500, "backendError", "Internal error encountered.").response
+        entry["status"] = response.status
+        return response
 
-    def _act(self, act: Callable[[], Answer], account: str | None, late: Fault | None) -> Answer:
-        with self.lock:
-            try:
-                answer = act()
-            except Refusal as refusal:
-                return refusal.answer
-            if late and account and answer.body:
-                message = self.mailbox(account).message(answer.body.get("message", answer.body)["id"])
-                message.listed_from = self.now() + (60 if late.seconds is None else late.seconds)
-            return answer
-
-    def _take(self, request: Request, *, late: bool) -> Fault | None:
+    def _take_fault(self, request: Request, *, late: bool) -> Fault | None:
         for fault in self._faults:
             matches = fnmatchcase(request.method, fault.method) and fnmatchcase(request.path, fault.path)
             if matches and fault.times and (fault.kind == "late") == late:
@@ -261,36 +244,47 @@ class Google:
                 return fault
         return None
 
-    def _route(self, request: Request, token: Token | None) -> Answer:
-        form = {name: request.get(name) for name in request.query} | request.body
-        match request.method, request.path:
-            case "GET", "/o/oauth2/auth" | "/o/oauth2/v2/auth":
-                # The person at this browser picks the hinted account, or their first, and agrees.
-                account = self.mailbox(form.get("login_hint") or next(iter(self._mailboxes))).account
-                return Answer(302, headers={"Location": self._oauth.consent(form, account, None, False)})
-            case "POST", "/token":
-                return Answer(200, self._oauth.exchange(form, request.authorization))
-            case "POST", "/revoke":
-                self._oauth.revoke(form.get("token", ""))
-                return Answer(200, {})
-            case _, "/tokeninfo" | "/oauth2/v3/tokeninfo":
-                value = form.get("access_token") or request.authorization.removeprefix("Bearer ")
-                return Answer(200, self._oauth.tokeninfo(value))
+    def _dispatch(self, request: Request, token: Token | None, late: Fault | None) -> Response:
+        with self._lock:
+            try:
+                response = self._route(request, token)
+            except ApiError as error:
+                return error.response
+            if late and token and response.body:
+                message_id = response.body.get("message", response.body)["id"]
+                delay = 60 if late.seconds is None else late.seconds
+                self.mailbox(token.account).message(message_id).listed_from = self.now() + delay
+            return response
+
+    def _route(self, request: Request, token: Token | None) -> Response:
+        endpoint, variables = web.match(_ROUTES, request.method, request.path)
+        parameters = {name: request.get(name) for name in request.query} | request.body
+        match endpoint:
+            case "authorize":
+                # Acts as a user who picks the hinted account, or else the first one, and consents.
+                account = self.mailbox(parameters.get("login_hint") or next(iter(self._mailboxes))).account
+                redirect = self._oauth.consent(parameters, account, granted=None, deny=False)
+                return Response(302, headers={"Location": redirect})
+            case "token":
+                return Response(200, self._oauth.exchange(parameters, request.authorization))
+            case "revoke":
+                self._oauth.revoke(parameters.get("token", ""))
+                return Response(200, {})
+            case "tokeninfo":
+                value = parameters.get("access_token") or request.bearer_token
+                return Response(200, self._oauth.tokeninfo(value))
         if not token:
             raise api_error(401, "authError", "Request had invalid authentication credentials.")
-        if call := _GMAIL.fullmatch(request.path):
-            if call[1].lower() not in ("me", token.account):
+        if endpoint == "gmail":
+            if variables["user"].lower() not in ("me", token.account):
                 raise api_error(403, "forbidden", f"Delegation denied for {token.account}")
-            return self._call(token.account, request, call[2], token.scopes)
-        if request.path.endswith("/userinfo"):
+            body = gmail.dispatch(self.mailbox(token.account), request, variables["path"], token.scopes)
+            return Response(204 if body is None else 200, body)
+        if endpoint == "userinfo":
             if EMAIL not in token.scopes:
                 raise api_error(401, "authError", "Request is missing required authentication credential.")
             key, verified = ("id", "verified_email") if "/v2/" in request.path else ("sub", "email_verified")
-            return Answer(200, {key: token.subject, "email": token.account, verified: True})
+            return Response(200, {key: token.subject, "email": token.account, verified: True})
         if request.host == "people.googleapis.com":
             raise api_error(403, "accessNotConfigured", "People API has not been used in this project.")
         raise not_found()
-
-    def _call(self, account: str, request: Request, path: str, scopes: Iterable[str]) -> Answer:
-        body = gmail.call(self.mailbox(account), request, path, set(scopes))
-        return Answer(204 if body is None else 200, body)

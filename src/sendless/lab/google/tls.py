@@ -18,27 +18,25 @@ HOSTNAMES = (
     "openidconnect.googleapis.com",
     "accounts.google.com",
 )
-_AUTHORITY = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "sendless lab stand-in for Google")])
+_CA_NAME = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "sendless lab stand-in for Google")])
 
 
 def server_context(ca_file: Path) -> ssl.SSLContext:
     """Makes a new authority, and writes its certificate to `ca_file` for clients to trust."""
     ca_key, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
+    sign_only = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
     authority = (
-        _certificate(_AUTHORITY, ca_key)
+        _certificate_builder(_CA_NAME, ca_key)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-        .add_extension(
-            x509.KeyUsage(False, False, False, False, False, True, True, False, False), critical=True
-        )
+        .add_extension(sign_only, critical=True)
         .sign(ca_key, hashes.SHA256())
     )
+    issuer_id = x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key())
     leaf = (
-        _certificate(x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, HOSTNAMES[0])]), key)
+        _certificate_builder(x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, HOSTNAMES[0])]), key)
         .add_extension(x509.SubjectAlternativeName([*map(x509.DNSName, HOSTNAMES)]), critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-        .add_extension(
-            x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key()), critical=False
-        )
+        .add_extension(issuer_id, critical=False)
         .sign(ca_key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM
@@ -52,10 +50,10 @@ def server_context(ca_file: Path) -> ssl.SSLContext:
     return context
 
 
-def _certificate(subject: x509.Name, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
+def _certificate_builder(subject: x509.Name, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     return x509.CertificateBuilder(
-        issuer_name=_AUTHORITY,
+        issuer_name=_CA_NAME,
         subject_name=subject,
         public_key=key.public_key(),
         serial_number=x509.random_serial_number(),

@@ -1,11 +1,9 @@
-"""Requests and answers, apart from the HTTP that carries them."""
+"""Parsed requests, responses and errors. Tests pass these to the stand-in directly, without HTTP."""
 
 import base64
 from dataclasses import dataclass, field
-from typing import Any
 
-Json = dict[str, Any]
-Query = dict[str, list[str]]
+from sendless.lab.web import Json
 
 
 @dataclass(frozen=True)
@@ -13,31 +11,33 @@ class Request:
     method: str
     host: str
     path: str
-    query: Query = field(default_factory=dict)
-    body: Json = field(default_factory=dict)  # a JSON object, or the fields of a form
-    authorization: str = ""
+    query: dict[str, list[str]]
+    body: Json  # a JSON object, or the fields of a form
+    authorization: str
+
+    @property
+    def bearer_token(self) -> str:
+        return self.authorization.removeprefix("Bearer ")
 
     def get(self, name: str, default: str = "") -> str:
         return self.query.get(name, [default])[-1]
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
     status: int = 200
     body: Json | None = None
     headers: dict[str, str] = field(default_factory=dict)
 
 
 class Cut(ConnectionError):
-    """The connection ends with no answer."""
+    """Closes the connection without a response."""
 
 
-class Refusal(Exception):
-    """An answer other than success."""
-
-    def __init__(self, answer: Answer) -> None:
-        super().__init__(answer.status, answer.body)
-        self.answer, self.status = answer, answer.status
+class ApiError(Exception):
+    def __init__(self, response: Response) -> None:
+        super().__init__(response.status, response.body)
+        self.response = response
 
 
 _STATUS_NAMES = {
@@ -50,21 +50,21 @@ _STATUS_NAMES = {
 }
 
 
-def api_error(status: int, reason: str, message: str, headers: dict[str, str] | None = None) -> Refusal:
+def api_error(status: int, reason: str, message: str, headers: dict[str, str] | None = None) -> ApiError:
     error = {
         "code": status,
         "message": message,
         "errors": [{"message": message, "domain": "global", "reason": reason}],
         "status": _STATUS_NAMES.get(status, "INTERNAL"),
     }
-    return Refusal(Answer(status, {"error": error}, headers or {}))
+    return ApiError(Response(status, {"error": error}, headers or {}))
 
 
-def invalid(message: str) -> Refusal:
+def invalid(message: str) -> ApiError:
     return api_error(400, "invalidArgument", message)
 
 
-def not_found() -> Refusal:
+def not_found() -> ApiError:
     return api_error(404, "notFound", "Requested entity was not found.")
 
 
