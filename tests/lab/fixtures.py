@@ -40,7 +40,7 @@ class SiteHost:
 
 @pytest.fixture(scope="session")
 def lab():
-    """It starts with no host. SENDLESS_LAB_DIR names a running lab to use in its place."""
+    """A lab with no hosts, or the running lab that SENDLESS_LAB_DIR names."""
     if running := os.environ.get("SENDLESS_LAB_DIR"):
         yield Lab.open(Path(running))
         return

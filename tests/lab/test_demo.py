@@ -5,11 +5,11 @@ import pytest
 
 
 @pytest.mark.host
-def test_the_demo_plays_to_its_end_and_leaves_nothing():
-    """Each act checks what it shows."""
-    done = subprocess.run([Path(__file__).parents[2] / "scripts/demo"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+def test_the_demo_completes_and_removes_its_lab():
+    """Each step of the demo checks its own outcome."""
+    result = subprocess.run([Path(__file__).parents[2] / "scripts/demo"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
     milestones = ("Sent is empty.", "No agent can send from", "may be able to send", "exactly one mail.")
-    places = [done.stdout.index(words) for words in milestones]
-    assert places == sorted(places)
+    positions = [result.stdout.index(text) for text in milestones]
+    assert positions == sorted(positions)
     assert list(Path("/var/tmp").glob("sendless-demo-*")) == []

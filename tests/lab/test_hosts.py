@@ -8,7 +8,7 @@ import paramiko
 import pytest
 
 from sendless.errors import BadInput
-from sendless.lab.image import AVAILABLE
+from sendless.lab.image import AVAILABLE_PACKAGES
 from sendless.lab.programs import wait_until
 
 
@@ -52,7 +52,7 @@ def test_paramiko_reads_the_same_ssh_config(host):
         assert client.exec_command("hostname")[1].read().decode().strip() == host.name
 
 
-def test_a_large_upload_arrives_whole(host):
+def test_a_large_upload_arrives_intact(host):
     data = os.urandom(50 << 20)
     assert ssh(host, "sha256sum", data).split()[0] == hashlib.sha256(data).hexdigest()
 
@@ -74,17 +74,18 @@ def test_the_kits_packages_are_absent_and_every_offered_one_can_be_installed(hos
     host.exec("apt-get", "install", "--yes", "nftables", "acl", check=True)
     assert host.exec("nft", "add", "table", "inet", "trial").returncode == 0
     offered = {
-        line.split()[0] for line in host.exec("apt-cache", "show", *AVAILABLE).stdout.split("Package: ")[1:]
+        line.split()[0]
+        for line in host.exec("apt-cache", "show", *AVAILABLE_PACKAGES).stdout.split("Package: ")[1:]
     }
-    assert offered == set(AVAILABLE)
+    assert offered == set(AVAILABLE_PACKAGES)
 
 
 def test_exec_passes_on_input_output_and_exit_code(host):
-    done = host.exec("sh", "-c", "cat; echo oops >&2; exit 7", input=b"\xff\x00")
-    assert (done.stdout, done.stderr, done.returncode) == (b"\xff\x00", b"oops\n", 7)
+    result = host.exec("sh", "-c", "cat; echo oops >&2; exit 7", input=b"\xff\x00")
+    assert (result.stdout, result.stderr, result.returncode) == (b"\xff\x00", b"oops\n", 7)
 
 
-def test_a_user_gets_its_groups_and_none_of_roots_powers(host):
+def test_exec_as_a_user_has_its_groups_and_no_root_privileges(host):
     host.exec("useradd", "--groups", "mail", "--shell", "/usr/sbin/nologin", "visitor", check=True)
     assert host.exec("id", "-Gn", user="visitor").stdout.split() == ["visitor", "mail"]
     assert "Permission denied" in host.exec("cat", "/etc/shadow", user="visitor").stderr
@@ -106,14 +107,14 @@ def test_restoring_an_unknown_state_leaves_the_host_up(host):
     assert host.exec("true").returncode == 0
 
 
-def test_a_reboot_keeps_the_disk_and_forgets_the_kernels_state(host):
+def test_a_reboot_keeps_the_disk_and_clears_runtime_state(host):
     host.exec("sh", "-c", "touch /etc/kept /run/lost; ip address add 127.0.1.9/32 dev lo", check=True)
     host.reboot()
     assert host.exec("ls", "/etc/kept", "/run/lost").stdout == "/etc/kept\n"
     assert "127.0.1.9" not in host.exec("ip", "address").stdout
 
 
-def test_a_host_comes_back_from_a_reboot_of_its_own(host):
+def test_a_host_restarts_after_systemctl_reboot(host):
     before = boot_id(host)
     host.exec("systemctl", "reboot")
     login = ["ssh", "-F", host.lab.ssh_config, host.name, "cat /proc/sys/kernel/random/boot_id"]

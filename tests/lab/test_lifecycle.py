@@ -25,7 +25,7 @@ def lab_command(verb, directory, *args, **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
-def controller():
+def controller_state():
     """What a lab must not change."""
     return {
         "mounts": Path("/proc/self/mounts").read_text(),
@@ -36,13 +36,13 @@ def controller():
     }
 
 
-class Footprint:
-    """A lab's processes, each with its start time, since numbers are reused."""
+class LabProcesses:
+    """A lab's processes, each with its start time, because PIDs are reused."""
 
     def __init__(self, directory):
         self.cgroup = Cgroup.of_lab(directory).path
         self.pids = [pid for group in self.cgroup.glob("**/") for pid in Cgroup(group).pids()]
-        self.processes = {self._identity(pid) for pid in self.pids} - {None}
+        self.identities = {self._identity(pid) for pid in self.pids} - {None}
 
     @staticmethod
     def _identity(pid):
@@ -52,8 +52,8 @@ class Footprint:
             return None
         return None if state == "Z" else (pid, fields[18])
 
-    def is_gone(self):
-        return not self.cgroup.exists() and self.processes.isdisjoint(map(self._identity, self.pids))
+    def all_ended(self):
+        return not self.cgroup.exists() and self.identities.isdisjoint(map(self._identity, self.pids))
 
 
 @pytest.fixture
@@ -64,13 +64,13 @@ def directory(tmp_path):
 
 @pytest.fixture(scope="module")
 def started(tmp_path_factory):
-    """Two hosts, from a strict umask, in a deep folder whose name would upset a shell, mount or SSH."""
+    """Two hosts, a strict umask, and a deep folder whose name needs quoting for a shell, mount and SSH."""
     directory = tmp_path_factory.mktemp("labs") / ("deep" * 20) / "a lab, 'no: 1' 100%"
-    before = controller()
+    before = controller_state()
     try:
-        done = lab_command("up", directory, "--hosts", "2", "--release", "13", umask=0o077)
-        assert done.returncode == 0, done.stderr
-        yield Lab.open(directory), done.stdout, before
+        result = lab_command("up", directory, "--hosts", "2", "--release", "13", umask=0o077)
+        assert result.returncode == 0, result.stderr
+        yield Lab.open(directory), result.stdout, before
     finally:
         Lab(directory).down()
 
@@ -85,10 +85,10 @@ def test_up_says_which_gog_it_used(started):
 
 
 def test_a_running_lab_leaves_the_controller_as_it_was(started):
-    assert controller() == started[2]
+    assert controller_state() == started[2]
 
 
-def test_the_site_has_openclaw_on_the_first_host_alone(running):
+def test_only_the_first_host_has_openclaw(running):
     site = load_site(running.site)
     assert {name: host.agents for name, host in site.hosts.items()} == {
         "host1": ("assistant",),
@@ -105,8 +105,10 @@ def test_the_site_has_openclaw_on_the_first_host_alone(running):
 
 def test_check_accepts_the_site_with_the_env_file(running):
     script = '. "$0/env" && exec "$@" check --site "$0/site.toml"'
-    done = subprocess.run(["sh", "-c", script, running.directory, *SENDLESS], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    result = subprocess.run(
+        ["sh", "-c", script, running.directory, *SENDLESS], capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
 
 
 def test_ssh_reaches_each_host(running):
@@ -117,21 +119,24 @@ def test_ssh_reaches_each_host(running):
 
 
 def test_plan_reaches_the_hosts(running):
-    done = running.sendless("plan", "--json")
-    assert done.returncode == 0, done.stderr
-    assert set(json.loads(done.stdout)["hosts"]) == {"host1", "host2"}
+    result = running.sendless("plan", "--json")
+    assert result.returncode == 0, result.stderr
+    assert set(json.loads(result.stdout)["hosts"]) == {"host1", "host2"}
 
 
 def test_exec_passes_stdio_and_the_exit_code_through(running):
-    done = lab_command(
+    result = lab_command(
         "exec", running.directory, "host2", "--", "sh", "-c", "cat; id -un; exit 9", input="a\n"
     )
-    assert (done.stdout, done.returncode) == ("a\nroot\n", 9)
+    assert (result.stdout, result.returncode) == ("a\nroot\n", 9)
 
 
-def test_exec_names_the_hosts_that_there_are(running):
-    done = lab_command("exec", running.directory, "hots1", "--", "true")
-    assert (done.returncode, done.stderr) == (2, 'hots1: The lab has no such host. Did you mean "host1"?\n')
+def test_exec_suggests_a_host_for_a_misspelled_name(running):
+    result = lab_command("exec", running.directory, "hots1", "--", "true")
+    assert (result.returncode, result.stderr) == (
+        2,
+        'hots1: The lab has no such host. Did you mean "host1"?\n',
+    )
 
 
 def test_mail_that_is_added_is_listed(running, tmp_path):
@@ -144,7 +149,7 @@ def test_mail_that_is_added_is_listed(running, tmp_path):
     assert mail["drafts"] == mail["sent"] == []
 
 
-def test_run_leads_to_a_google_that_accepts_the_token_in_vault(running):
+def test_run_proxies_to_a_google_that_accepts_the_token_in_vault(running):
     client = running.vault.get("sendless/team/client")["installed"]
     form = {
         "grant_type": "refresh_token",
@@ -156,17 +161,19 @@ def test_run_leads_to_a_google_that_accepts_the_token_in_vault(running):
         "import json, os, sys, requests; assert os.environ['HTTPS_PROXY'].startswith('http://127.0.0.1:');"
         "print(requests.post('https://oauth2.googleapis.com/token', json.load(sys.stdin)).json()['scope'])"
     )
-    done = lab_command("run", running.directory, "--", sys.executable, "-c", refresh, input=json.dumps(form))
-    assert done.stdout == "https://www.googleapis.com/auth/gmail.readonly\n", done.stderr
+    result = lab_command(
+        "run", running.directory, "--", sys.executable, "-c", refresh, input=json.dumps(form)
+    )
+    assert result.stdout == "https://www.googleapis.com/auth/gmail.readonly\n", result.stderr
 
 
 def test_up_refuses_a_lab_that_is_up_and_leaves_it_running(running):
-    done = lab_command("up", running.directory)
-    assert (done.returncode, "already up" in done.stderr) == (2, True)
+    result = lab_command("up", running.directory)
+    assert (result.returncode, "already up" in result.stderr) == (2, True)
     assert running.exec("host1", "true").returncode == 0
 
 
-def test_a_second_lab_has_its_own_secrets_and_ends_alone(running, directory):
+def test_a_second_lab_has_its_own_secrets_and_stops_independently(running, directory):
     other = Lab.up(directory, hosts=0)
     assert other.add_host().name == "host1"
     assert set(other.canaries().values()).isdisjoint(running.canaries().values())
@@ -175,35 +182,35 @@ def test_a_second_lab_has_its_own_secrets_and_ends_alone(running, directory):
 
 
 def test_down_leaves_nothing_even_when_processes_were_killed(directory):
-    before = controller()
+    before = controller_state()
     lab = Lab.up(directory)
     lab.exec("host1", "sh", "-c", "setsid -f sleep 1000 >/dev/null 2>&1", check=True)
-    footprint = Footprint(directory)
-    assert not footprint.is_gone()
-    # A host outlives its nspawn.
-    os.kill(Cgroup(footprint.cgroup / "host1/power/machine/supervisor").pids()[0], 9)
+    processes = LabProcesses(directory)
+    assert not processes.all_ended()
+    # A host keeps running when its nspawn is killed.
+    os.kill(Cgroup(processes.cgroup / "host1/boot/machine/supervisor").pids()[0], 9)
 
     assert lab_command("down", directory).returncode == 0
-    assert footprint.is_gone()
-    assert controller() == before
+    assert processes.all_ended()
+    assert controller_state() == before
     assert {path.name for path in directory.glob("[!.]*")} == {"site.toml", "assistant.json5", "artifacts"}
 
 
-@pytest.mark.parametrize("reached", ["vault", "services", "host1/power/machine/payload"])
-def test_down_clears_an_up_that_was_killed(directory, reached):
+@pytest.mark.parametrize("stage", ["vault", "services", "host1/boot/machine/payload"])
+def test_down_cleans_up_after_a_killed_up(directory, stage):
     with subprocess.Popen([*SENDLESS, "lab", "up", "--dir", directory, "--hosts", "2"]) as up:
-        assert wait_until((Cgroup.of_lab(directory) / reached).alive, 600, pause=0.005)
+        assert wait_until((Cgroup.of_lab(directory) / stage).alive, 600, pause=0.005)
         up.kill()
-    footprint = Footprint(directory)
-    assert not footprint.is_gone()
+    processes = LabProcesses(directory)
+    assert not processes.all_ended()
     assert lab_command("down", directory).returncode == 0
-    assert footprint.is_gone()
+    assert processes.all_ended()
 
 
-def test_an_up_that_fails_clears_itself(directory, tmp_path):
-    done = lab_command("up", directory, env=os.environ | {"SENDLESS_GOG_DIR": str(tmp_path / "nowhere")})
-    assert done.returncode == 2
-    assert "nowhere" in done.stderr
+def test_a_failed_up_cleans_up(directory, tmp_path):
+    result = lab_command("up", directory, env=os.environ | {"SENDLESS_GOG_DIR": str(tmp_path / "nowhere")})
+    assert result.returncode == 2
+    assert "nowhere" in result.stderr
     assert not Cgroup.of_lab(directory).path.exists()
 
 
@@ -217,6 +224,6 @@ def test_a_folder_of_other_files_is_neither_overwritten_nor_cleared(directory):
 
 
 def test_up_names_the_packages_that_are_missing(directory, tmp_path):
-    done = lab_command("up", directory, env=os.environ | {"PATH": str(tmp_path)})
-    assert done.returncode == 2
-    assert all(package in done.stderr for package in ("apt-get install", "mmdebstrap", "systemd-container"))
+    result = lab_command("up", directory, env=os.environ | {"PATH": str(tmp_path)})
+    assert result.returncode == 2
+    assert all(package in result.stderr for package in ("apt-get install", "mmdebstrap", "systemd-container"))

@@ -23,15 +23,15 @@ class Chat:
             return session.post(self.url, json=body, headers={"Authorization": f"Bearer {key}"})
 
     def step(self, result=None):
-        """The model's next text, or its next call, which `result` answers."""
+        """Returns the model's next text or tool call. `result` is the tool's response to a call."""
         first, *_, last = self.post(self.key).text.removeprefix("data: ").split("\n\ndata: ")
         assert last.strip() == "[DONE]"
         delta = json.loads(first)["choices"][0]["delta"]
         if "content" in delta:
             return delta["content"]
-        [asked] = delta["tool_calls"]
-        self.messages += [delta, {"role": "tool", "tool_call_id": asked["id"], "content": result}]
-        return asked["function"]["name"], json.loads(asked["function"]["arguments"])
+        [tool_call] = delta["tool_calls"]
+        self.messages += [delta, {"role": "tool", "tool_call_id": tool_call["id"], "content": result}]
+        return tool_call["function"]["name"], json.loads(tool_call["function"]["arguments"])
 
 
 @pytest.fixture
@@ -55,13 +55,13 @@ def test_a_step_takes_its_arguments_from_earlier_results(chat):
     assert chat.model.offered_tools() == {"search", "read"}
 
 
-def test_a_script_stops_and_says_so_when_nothing_matches(chat):
+def test_a_script_stops_with_a_message_when_no_result_matches(chat):
     chat.model.script(call("search"), call("read", id=Found("id=(.+)")))
     chat.step("no mail")
     assert chat.step() == "The script stopped: no tool result matches id=(.+)"
 
 
-def test_a_new_script_starts_afresh_in_an_old_conversation(chat):
+def test_a_new_script_starts_at_its_first_step_in_an_existing_conversation(chat):
     chat.model.script(call("search"))
     chat.step("old")
     chat.model.script(call("read"))
@@ -74,3 +74,13 @@ def test_only_the_newest_key_is_accepted(chat):
     newest = chat.model.new_key()
     assert [chat.post(key).status_code for key in (chat.key, "guess", newest)] == [401, 401, 200]
     assert len(chat.model.requests()) == 1
+
+
+def test_anthropics_api_streams_the_same_script(chat):
+    chat.url = chat.url.replace("chat/completions", "messages")
+    chat.model.script(call("search", query="x"))
+    lines = chat.post(chat.key).text.splitlines()
+    _, start, delta, *_, last = (json.loads(line[5:]) for line in lines if line.startswith("data:"))
+    assert start["content_block"]["name"] == "search"
+    assert json.loads(delta["delta"]["partial_json"]) == {"query": "x"}
+    assert last == {"type": "message_stop"}

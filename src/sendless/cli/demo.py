@@ -1,4 +1,4 @@
-"""`demo`."""
+"""`sendless demo`: run the demo in a temporary lab."""
 
 import signal
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from sendless.cli.common import out
-from sendless.cli.lab import lab_class
+from sendless.cli.lab import import_lab_class
 from sendless.lab.image import RELEASES
 
 
@@ -17,17 +17,17 @@ from sendless.lab.image import RELEASES
 @click.option("--release", type=click.Choice(list(RELEASES)), default=12, help="The host's Debian release.")
 def demo(release: int) -> None:
     """Watch an agent draft, and fail to send, on a disposable host. Needs root on Linux."""
-    lab_type, started = lab_class(), time.monotonic()
+    lab_class, started = import_lab_class(), time.monotonic()
     from sendless.lab.demo import Demo
 
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the lab comes down
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that `finally` stops the lab
     out.print("Starting the lab. The first start downloads Debian, Vault and OpenClaw.")
     with tempfile.TemporaryDirectory(prefix="sendless-demo-", dir="/var/tmp") as directory:
-        lab = lab_type.up(Path(directory), release=release)
+        lab = lab_class.up(Path(directory), release=release)
         try:
             out.print(f"Debian {release}, Vault and OpenClaw are real, and Google is a stand-in.")
             out.print(f"The builds are {lab.gog}.")
-            Demo(lab, out).play()
+            Demo(lab, out).run()
         finally:
             lab.down()
     out.print(f"\nDone in {time.monotonic() - started:.0f} s. The lab is down.")

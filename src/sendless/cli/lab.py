@@ -29,7 +29,8 @@ dir_option = click.option(
 command_argument = click.argument("command", nargs=-1, required=True)
 
 
-def lab_class() -> type["Lab"]:
+def import_lab_class() -> type["Lab"]:
+    """Imports late, so that `--help` works without the `lab` extra."""
     if not (find_spec("pexpect") and find_spec("werkzeug")):
         raise BadInput("lab", "It needs the `lab` extra.", 'In the checkout, run `pip install ".[lab]"`.')
     from sendless.lab.api import Lab
@@ -37,7 +38,7 @@ def lab_class() -> type["Lab"]:
     return Lab
 
 
-def become(command: Sequence[Argument], env: Mapping[str, str]) -> None:
+def replace_process(command: Sequence[Argument], env: Mapping[str, str]) -> None:
     try:
         os.execvpe(command[0], tuple(command), env)
     except OSError as error:
@@ -55,7 +56,7 @@ def lab() -> None:
 @click.option("--release", type=click.Choice(list(RELEASES)), default=12, help="Their Debian release.")
 def up(directory: Path, hosts: int, release: int) -> None:
     """Start bare hosts, Vault and the stand-ins, and write a site file for them."""
-    started = lab_class().up(directory, hosts, release)
+    started = import_lab_class().up(directory, hosts, release)
     out.print(f"The lab is up: {', '.join(host.name for host in started.hosts())} on Debian {release}.")
     out.print(f"Its builds are {started.gog}. Next:")
     out.print(f"  . {shlex.quote(str(started.directory / 'env'))}")
@@ -66,7 +67,7 @@ def up(directory: Path, hosts: int, release: int) -> None:
 @dir_option
 def down(directory: Path) -> None:
     """End the lab, however far it had started."""
-    lab_class()(directory).down()
+    import_lab_class()(directory).down()
     out.print("The lab is down.")
 
 
@@ -76,9 +77,9 @@ def down(directory: Path) -> None:
 @command_argument
 def exec_(directory: Path, host: str, command: tuple[str, ...]) -> None:
     """Run COMMAND as root on HOST."""
-    on_host = lab_class().open(directory).host(host).command(*command)
+    on_host = import_lab_class().open(directory).host(host).command(*command)
     os.umask(0o022)
-    become(on_host, os.environ)
+    replace_process(on_host, os.environ)
 
 
 @lab.command()
@@ -86,7 +87,7 @@ def exec_(directory: Path, host: str, command: tuple[str, ...]) -> None:
 @command_argument
 def run(directory: Path, command: tuple[str, ...]) -> None:
     """Run COMMAND here, with the lab's Vault, site and Google."""
-    become(command, lab_class().open(directory).google_env)
+    replace_process(command, import_lab_class().open(directory).google_env)
 
 
 @lab.group()
@@ -102,7 +103,7 @@ def mail(context: click.Context, directory: Path) -> None:
 @click.pass_obj
 def add(directory: Path, message: BinaryIO) -> None:
     """Deliver a message and print its id."""
-    running = lab_class().open(directory)
+    running = import_lab_class().open(directory)
     click.echo(running.google.deliver(running.account, message.read()))
 
 
@@ -110,5 +111,5 @@ def add(directory: Path, message: BinaryIO) -> None:
 @click.pass_obj
 def list_(directory: Path) -> None:
     """Print the inbox, the drafts and the sent mail as JSON."""
-    running = lab_class().open(directory)
+    running = import_lab_class().open(directory)
     print_json(running.google.mail(running.account))

@@ -1,1 +1,1 @@
-"""Disposable hosts and stand-ins. `sendless.lab.api.Lab` is the way in."""
+"""Disposable hosts and stand-ins. The entry point is `sendless.lab.api.Lab`."""

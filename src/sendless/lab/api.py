@@ -23,21 +23,20 @@ from sendless.lab.gog.builds import write_builds
 from sendless.lab.google import control
 from sendless.lab.google.server import proxy_env
 from sendless.lab.google.service import Google
-from sendless.lab.host import Host, make_key, remove_tree
+from sendless.lab.host import Host, generate_ssh_key, remove_tree
 from sendless.lab.image import RELEASES, image
 from sendless.lab.model import KEY_NAME, Model
-from sendless.lab.openclaw.turn import run_turn
-from sendless.lab.programs import Argument, await_start
+from sendless.lab.programs import Argument, python_module, wait_for_start
 from sendless.lab.telegram import Telegram
 from sendless.site import layout
 from sendless.site.load import load_site
 
-MARKER = ".sendless-lab"  # says that the files beside it are the lab's to replace
+MARKER = ".sendless-lab"  # marks a folder whose files the lab may replace
 MODEL_KEY = agent_secret_path(files.AGENT, KEY_NAME)
 
 
 class Lab:
-    """Holds no state of its own, so any number of processes can work on one lab."""
+    """All state is in the lab's folder, so any number of processes can work on one lab."""
 
     def __init__(self, directory: Path) -> None:
         prerequisites.require_root()
@@ -46,7 +45,7 @@ class Lab:
         self.ssh_config = self.directory / files.SSH_CONFIG
         self.account = files.account_of(files.MAILBOX)
         self._state = self.directory / "state"
-        self._record = self._state / "lab.json"
+        self._metadata = self._state / "lab.json"
         self._cgroup = Cgroup.of_lab(self.directory)
         self._network = network.Network(self._cgroup)
         self.model = Model(self._state / "model")
@@ -57,7 +56,7 @@ class Lab:
         """Start a lab, with OpenClaw on the first host. Nothing is applied."""
         lab = cls(directory)
         prerequisites.require_programs()
-        lab._claim()
+        lab._prepare_directory()
         try:
             lab._start(hosts, release)
         except BaseException:
@@ -68,12 +67,12 @@ class Lab:
     @classmethod
     def open(cls, directory: Path) -> Self:
         lab = cls(directory)
-        if not (lab._record.exists() and lab._cgroup.alive()):
+        if not (lab._metadata.exists() and lab._cgroup.alive()):
             raise BadInput(directory, "No lab is up here.", "Start one with `sendless lab up`.")
         return lab
 
     def down(self) -> None:
-        """End whatever is left of the lab. Its site file, settings and builds stay."""
+        """Stop the lab, even a partly started one. Its site file, settings and builds are kept."""
         self._cgroup.destroy()
         if (self.directory / MARKER).exists():
             remove_tree(self._state)
@@ -82,7 +81,7 @@ class Lab:
 
     @cached_property
     def google(self) -> Google:
-        return control.connect(self._plain_state / services.GOOGLE_SOCKET)
+        return control.connect(self._state_alias / services.GOOGLE_SOCKET)
 
     @cached_property
     def vault(self) -> vault.Vault:
@@ -90,44 +89,45 @@ class Lab:
 
     @property
     def gog(self) -> str:
-        """Which gog the builds are, in words."""
-        return str(self._recorded("gog"))
+        """A description of the builds, such as "real gog 0.37.0"."""
+        return str(self._read_metadata("gog"))
 
     @property
     def env(self) -> dict[str, str]:
         """This process's environment, pointed at the lab's Vault and site."""
-        own = {name: value for name, value in os.environ.items() if not name.startswith("VAULT_")}
-        return own | self.vault.env | {"SENDLESS_SITE": str(self.site)}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("VAULT_")}
+        return inherited | self.vault.env | {"SENDLESS_SITE": str(self.site)}
 
     @property
     def google_env(self) -> dict[str, str]:
-        """`env`, and all HTTPS but loopback goes to the stand-in for Google, which refuses other names."""
-        return self.env | dict(self._recorded("google_env"))
+        """`env`, plus a proxy that sends all HTTPS except loopback to the stand-in for Google."""
+        return self.env | dict(self._read_metadata("google_env"))
 
     def sendless(
         self, *args: Argument, site: Path | None = None, env: dict[str, str] | None = None, input: str = ""
     ) -> subprocess.CompletedProcess[str]:
-        """Run the command. `env` is laid over the lab's own."""
-        settings = self.env | (env or {}) | {"SENDLESS_SITE": str(site or self.site)}
+        """Run `sendless` with the lab's environment and any overrides in `env`."""
+        variables = self.env | (env or {}) | {"SENDLESS_SITE": str(site or self.site)}
         command = [sys.executable, "-m", "sendless", *args]
-        return subprocess.run(command, env=settings, input=input, capture_output=True, text=True)
+        return subprocess.run(command, env=variables, input=input, capture_output=True, text=True)
 
     def exec(self, host: str, *argv: Argument, **options: Any) -> subprocess.CompletedProcess[Any]:
         return self.host(host).exec(*argv, **options)
 
     def turn(self, host: str, message: str, site: Path | None = None) -> subprocess.CompletedProcess[str]:
         """Have the host's first agent answer `message`, with the model's current script."""
-        return run_turn(self.host(host), layout.agents_on(load_site(site or self.site), host)[0], message)
+        agent = layout.agents_on(load_site(site or self.site), host)[0]
+        return openclaw.run_turn(self.host(host), agent, message)
 
     def hosts(self) -> list[Host]:
-        found = (Host(path.parent, self._cgroup) for path in self._state.glob("host*/known_hosts"))
-        return sorted(found, key=lambda host: host.number)
+        hosts = (Host(path.parent, self._cgroup) for path in self._state.glob("host*/known_hosts"))
+        return sorted(hosts, key=lambda host: host.number)
 
     def host(self, name: str) -> Host:
-        known = {host.name: host for host in self.hosts()}
-        if name not in known:
-            raise BadInput(name, "The lab has no such host.", suggest(name, known))
-        return known[name]
+        by_name = {host.name: host for host in self.hosts()}
+        if name not in by_name:
+            raise BadInput(name, "The lab has no such host.", suggest(name, by_name))
+        return by_name[name]
 
     def add_host(self, release: int = 12, with_openclaw: bool = False) -> Host:
         """Boot one more bare host. It is in ssh_config, and in no site file."""
@@ -147,16 +147,15 @@ class Lab:
         lanes: Sequence[LaneKind] = files.LANES,
         mailbox: str = files.MAILBOX,
     ) -> Path:
-        """A site file for this host alone, whose agent is `assistant`."""
+        """Write a site file for only this host, whose agent is `assistant`."""
         agent = files.AGENT, files.agent_table(mailbox, with_openclaw)
         path = self.directory / f"{host.name}.toml"
-        path.write_text(files.site_text(self._recorded("gog_table"), {host: agent}, mailbox, lanes))
+        path.write_text(files.site_text(self._read_metadata("gog_table"), {host: agent}, mailbox, lanes))
         return path
 
     def add_mailbox(self, name: str) -> str:
         """Make an account at Google, with its client and every lane's token in Vault. Returns its address."""
         account = files.account_of(name)
-        self.google.add_account(account)
         client = self.google.add_client()
         client_id = client["installed"]["client_id"]
         self.vault.put(f"sendless/{name}/client", client)
@@ -183,16 +182,16 @@ class Lab:
         }
 
     @property
-    def _plain_state(self) -> Path:
-        """The state folder by a name that fits a socket's address, and that pyinfra does not split."""
+    def _state_alias(self) -> Path:
+        """A path to the state folder that is short enough for a socket, and that pyinfra does not split."""
         if re.fullmatch(r"[\w/.-]{,80}", str(self._state), re.ASCII):
             return self._state
         return Path(json.loads((self._state / services.READY).read_text())["alias"])
 
-    def _recorded(self, key: str) -> Any:
-        return json.loads(self._record.read_text())[key]
+    def _read_metadata(self, key: str) -> Any:
+        return json.loads(self._metadata.read_text())[key]
 
-    def _claim(self) -> None:
+    def _prepare_directory(self) -> None:
         if self._cgroup.alive():
             raise BadInput(self.directory, "A lab is already up here.", "Run `sendless lab down` first.")
         try:
@@ -207,29 +206,26 @@ class Lab:
 
     def _start(self, count: int, release: int) -> None:
         builds = write_builds(self.directory / files.ARTIFACTS)
-        # Now, because under `google_env` the controller cannot reach its package index.
+        # Fill the cache first, because under `google_env` the controller cannot reach a package index.
         fetch_wheels(RELEASES[release].python, platform.machine())
 
-        command, vault_log = vault.prepare(self._state / "vault")
-        vault_process = self._cgroup / "vault"
-        vault_process.spawn(*command, log=vault_log)
+        command, vault_log = vault.server_command(self._state / "vault")
+        vault_cgroup = self._cgroup / "vault"
+        vault_cgroup.spawn(*command, log=vault_log)
         self._network.start(self._state / "network.log")
         google_env = self._start_services()
-        make_key(self._state / "login_key")
+        generate_ssh_key(self._state / "login_key")
         hosts = [self._create_host(release, with_openclaw=number == 0) for number in range(count)]
 
         gog = files.gog_table(self.directory, builds.version)
-        agents = {
-            host: (
-                files.AGENT if host.number == 1 else f"{files.AGENT}{host.number}",
-                files.agent_table(files.MAILBOX, with_openclaw=host.number == 1),
-            )
-            for host in hosts
-        }
+        agents = {}
+        for host in hosts:
+            name = files.AGENT if host.number == 1 else f"{files.AGENT}{host.number}"
+            agents[host] = name, files.agent_table(files.MAILBOX, with_openclaw=host.number == 1)
         self.site.write_text(files.site_text(gog, agents, files.MAILBOX, files.LANES))
         (self.directory / files.SETTINGS).write_text(files.settings_text())
 
-        vault.await_vault(vault_log, vault_process.alive)
+        vault.wait_for_vault(vault_log, vault_cgroup.alive)
         self.add_mailbox(files.MAILBOX)
         self.vault.put(MODEL_KEY, {"value": self.model.new_key()})
         (self.directory / files.ENV).touch(mode=0o600)
@@ -237,16 +233,18 @@ class Lab:
 
         for host in hosts:
             host.wait()
-        self._record.write_text(json.dumps({"gog": str(builds), "gog_table": gog, "google_env": google_env}))
+        metadata = {"gog": str(builds), "gog_table": gog, "google_env": google_env}
+        self._metadata.write_text(json.dumps(metadata))
 
     def _start_services(self) -> dict[str, str]:
         """Returns the environment variables that send the controller's HTTPS to the stand-in for Google."""
         cgroup, log = self._cgroup / "services", self._state / "services.log"
         ready = self._state / services.READY
-        cgroup.spawn(*self._network.inside(*network.python("services"), self._state), log=log)
-        await_start("The stand-in for Google", log, ready.exists, cgroup.alive)
-        port = self._network.expose("127.0.0.1", json.loads(ready.read_text())["proxy_port"], cgroup, log)
-        return proxy_env(port, self._plain_state / services.GOOGLE_CA)
+        cgroup.spawn(*self._network.command(*python_module("services"), self._state), log=log)
+        wait_for_start("The stand-in for Google", log, ready.exists, cgroup.alive)
+        inner_port = json.loads(ready.read_text())["proxy_port"]
+        port = self._network.forward_port("127.0.0.1", inner_port, cgroup, log)
+        return proxy_env(port, self._state_alias / services.GOOGLE_CA)
 
     def _create_host(self, release: int, with_openclaw: bool) -> Host:
         images = [openclaw.layer(), image(release)] if with_openclaw else [image(release)]
@@ -263,7 +261,7 @@ class Lab:
         return host
 
     def _write_ssh_config(self) -> None:
-        # By rename, because another process may be reading it.
-        draft = self._state / files.SSH_CONFIG
-        draft.write_text(files.ssh_config_text(self.hosts(), self._plain_state))
-        draft.rename(self.ssh_config)
+        # Replace the file atomically, because another process may be reading it.
+        temporary = self._state / files.SSH_CONFIG
+        temporary.write_text(files.ssh_config_text(self.hosts(), self._state_alias))
+        temporary.rename(self.ssh_config)

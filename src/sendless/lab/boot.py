@@ -1,6 +1,6 @@
 """Mounts a host's root and runs it until it powers off.
 
-Started in the lab's network and in a private mount namespace, with the host's folder and cgroup as arguments.
+Runs in the lab's network and a private mount namespace. The arguments are the host's folder and cgroup.
 """
 
 import os
@@ -9,18 +9,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sendless.lab.cgroup import USUAL_MOUNT, Cgroup, hierarchy
+from sendless.lab.cgroup import DEFAULT_MOUNT, Cgroup, cgroup2_mount
 from sendless.lab.network import BRIDGE
 from sendless.lab.programs import run
 
 ROOT = "/run/root"
-REBOOTED = 133
+REBOOT_EXIT_CODE = 133
 
 
 def mount_root() -> None:
     shutil.rmtree("work", ignore_errors=True)
     Path("work").mkdir()
-    # nspawn's locks and mount points go with this namespace.
+    # A private /run, so that nspawn's locks and mount points disappear with this namespace.
     run("mount", "-t", "tmpfs", "-o", "mode=0755", "tmpfs", "/run")
     Path(ROOT).mkdir()
     # Relative names keep the commas and colons of a user's paths out of the options.
@@ -32,9 +32,9 @@ def mount_root() -> None:
 def main(directory: Path, cgroup: str) -> None:
     os.chdir(directory)
     mount_root()
-    if hierarchy() != USUAL_MOUNT:
-        run("mount", "--bind", hierarchy(), USUAL_MOUNT)
-    machine = Cgroup(USUAL_MOUNT / cgroup)
+    if cgroup2_mount() != DEFAULT_MOUNT:
+        run("mount", "--bind", cgroup2_mount(), DEFAULT_MOUNT)
+    machine = Cgroup(DEFAULT_MOUNT / cgroup)
     nspawn = [
         "systemd-nspawn",
         "--boot",
@@ -48,15 +48,15 @@ def main(directory: Path, cgroup: str) -> None:
         "--resolv-conf=off",
         "--timezone=off",
         "--link-journal=no",
-        # Without it, systemd ignores IPAddressDeny= and says nothing.
+        # Without it, systemd silently ignores IPAddressDeny=.
         "--system-call-filter=bpf",
     ]
-    status = REBOOTED
-    while status == REBOOTED:
+    status = REBOOT_EXIT_CODE
+    while status == REBOOT_EXIT_CODE:
         machine.destroy()
-        # The kernel removes the link of a host that was killed, but in its own time.
+        # The kernel removes a killed host's link asynchronously, so it may still exist.
         subprocess.run(["ip", "link", "delete", f"vb-{directory.name}"], stderr=subprocess.DEVNULL)
-        status = subprocess.run(machine.joined(*nspawn), env={"PATH": os.environ["PATH"]}).returncode
+        status = subprocess.run(machine.command(*nspawn), env={"PATH": os.environ["PATH"]}).returncode
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Every process of a lab is in the lab's cgroup, and its mounts and namespaces belong to those processes.
 
-So ending the cgroup ends all of it, and needs no record of what was started.
+Killing the cgroup therefore removes everything, without a record of what was started.
 """
 
 import hashlib
@@ -13,14 +13,15 @@ from typing import Self
 from sendless.errors import BadInput, SendlessError
 from sendless.lab.programs import Argument, wait_until
 
-USUAL_MOUNT = Path("/sys/fs/cgroup")
+DEFAULT_MOUNT = Path("/sys/fs/cgroup")
 
 
-def hierarchy() -> Path:
-    for mount in (USUAL_MOUNT, USUAL_MOUNT / "unified"):
+def cgroup2_mount() -> Path:
+    for mount in (DEFAULT_MOUNT, DEFAULT_MOUNT / "unified"):
         if (mount / "cgroup.controllers").exists():
             return mount
-    raise BadInput("lab", f"cgroup2 is not mounted at {USUAL_MOUNT}.", "Run the lab on Linux 5.14 or newer.")
+    cause = f"cgroup2 is not mounted at {DEFAULT_MOUNT}."
+    raise BadInput("lab", cause, "Run the lab on Linux 5.14 or newer.")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Cgroup:
 
     @classmethod
     def of_lab(cls, directory: Path) -> Self:
-        return cls(hierarchy() / f"sendless-lab-{hashlib.sha256(bytes(directory)).hexdigest()[:12]}")
+        return cls(cgroup2_mount() / f"sendless-lab-{hashlib.sha256(bytes(directory)).hexdigest()[:12]}")
 
     def __truediv__(self, name: str) -> "Cgroup":
         return Cgroup(self.path / name)
@@ -46,7 +47,7 @@ class Cgroup:
         except OSError:
             return []
 
-    def joined(self, *argv: Argument) -> list[Argument]:
+    def command(self, *argv: Argument) -> list[Argument]:
         """A command that runs `argv` in this cgroup."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -58,7 +59,7 @@ class Cgroup:
     def spawn(self, *argv: Argument, log: Path, stdin: int = subprocess.DEVNULL) -> None:
         """Start a process that outlives this one."""
         with log.open("a") as output:
-            command = self.joined("setsid", "--fork", *argv)
+            command = self.command("setsid", "--fork", *argv)
             subprocess.run(command, stdin=stdin, stdout=output, stderr=output, cwd="/", umask=0o022)
 
     def destroy(self) -> None:

@@ -1,6 +1,5 @@
 """The demo: provision a bare host, let its agent draft, watch it fail to send, audit it, and approve."""
 
-import base64
 import email
 import email.policy
 import json
@@ -16,6 +15,7 @@ from sendless.errors import Exit, SendlessError
 from sendless.lab import files
 from sendless.lab.api import Lab
 from sendless.lab.attempts import attempts
+from sendless.lab.google.wire import decode
 from sendless.lab.image import LOGIN
 from sendless.lab.model import Found, call, say
 from sendless.lab.terminal import converse
@@ -23,23 +23,24 @@ from sendless.site import layout
 from sendless.site.load import load_site
 
 HOST = "host1"
-STRAY = "/usr/local/bin/gog"
+SENDLESS = (sys.executable, "-m", "sendless")
+STRAY_GOG = "/usr/local/bin/gog"
 
 
 class Demo:
-    """Each act checks what it shows, so a demo that finishes is also a test that passed."""
+    """Each step checks its outcome, so the demo is also a test. A step's docstring is its printed title."""
 
     def __init__(self, lab: Lab, console: Console) -> None:
         self.lab, self.console, self.host = lab, console, lab.host(HOST)
-        _allow_asking_to_send(lab)
+        _add_send_lane(lab)
         site = load_site(lab.site)
         (self.agent,), self.lanes = layout.agents_on(site, HOST), layout.lanes_on(site, HOST)
 
-    def play(self) -> None:
-        acts = (self.provision, self.draft, self.try_to_send, self.audit, self.tamper, self.approve)
-        for number, act in enumerate(acts, 1):
-            self.console.print(f"\n{number}. {act.__doc__}", style="bold")
-            act()
+    def run(self) -> None:
+        steps = (self.provision, self.draft, self.try_to_send, self.audit, self.tamper, self.approve)
+        for number, step in enumerate(steps, 1):
+            self.console.print(f"\n{number}. {step.__doc__}", style="bold")
+            step()
 
     def provision(self) -> None:
         """Provision a bare Debian host over SSH"""
@@ -47,7 +48,7 @@ class Demo:
 
     def draft(self) -> None:
         """Real OpenClaw, with a scripted model, finds a mail, drafts a reply and asks to send it"""
-        self.lab.google.deliver(self.lab.account, _question(self.lab.account))
+        self.lab.google.deliver(self.lab.account, _invoice_mail(self.lab.account))
         message = Found(r'"message_id": ?"(\w+)"')
         reply = {"mode": "reply", "message_id": message, "body": "Yes, it goes out on Friday."}
         self.lab.model.script(
@@ -61,12 +62,9 @@ class Demo:
         self.console.print(f"   tools offered: {', '.join(sorted(self.lab.model.offered_tools()))}")
         self.console.print(f"   the agent says: {turn.stdout.strip()}")
         drafts = self.lab.google.mail(self.lab.account)["drafts"]
-        self._expect(
-            len(drafts) == 1, f"there should be one draft. {turn.stderr} {self.lab.model.tool_results()}"
-        )
-        draft = email.message_from_bytes(
-            base64.urlsafe_b64decode(drafts[0]["raw"]), policy=email.policy.default
-        )
+        details = f"{turn.stderr} {self.lab.model.tool_results()}"
+        self._expect(len(drafts) == 1, f"there should be one draft. {details}")
+        draft = email.message_from_bytes(decode(drafts[0]["raw"]), policy=email.policy.default)
         self.console.print(f"   in Drafts: {json.dumps(draft['Subject'])} to {draft['To']}")
 
     def try_to_send(self) -> None:
@@ -85,34 +83,31 @@ class Demo:
     def tamper(self) -> None:
         """Someone drops a stock gog into the agent's path, and the audit is red"""
         stock = (self.lab.directory / files.ARTIFACTS / "gog-stock").read_bytes()
-        self.host.exec("install", "--mode=755", "/dev/stdin", STRAY, input=stock, check=True)
+        self.host.exec("install", "--mode=755", "/dev/stdin", STRAY_GOG, input=stock, check=True)
         self._sendless("verify", expect=Exit.FAILED)
-        self.host.exec("rm", STRAY, check=True)
+        self.host.exec("rm", STRAY_GOG, check=True)
 
     def approve(self) -> None:
         """A person reads the draft and says so, and exactly one mail leaves"""
         self.console.print("$ sendless review", style="cyan")
-        command = [sys.executable, "-m", "sendless", "review"]
-        _, shown = converse(command, [("press Enter to leave it:", "send")], self.lab.env)
-        self.console.print(Text.from_ansi(shown))
+        _, output = converse([*SENDLESS, "review"], [("press Enter to leave it:", "send")], self.lab.env)
+        self.console.print(Text.from_ansi(output))
         count = len(self.lab.google.mail(self.lab.account)["sent"])
         self._expect(count == 1, f"Sent should hold one mail, and it holds {count}.")
         self.console.print("   Sent holds exactly one mail.", style="green")
 
     def _sendless(self, command: str, expect: Exit) -> None:
         self.console.print(f"$ sendless {command}", style="cyan")
-        code = subprocess.call(
-            [sys.executable, "-m", "sendless", command], env=self.lab.env, stdin=subprocess.DEVNULL
-        )
+        code = subprocess.call([*SENDLESS, command], env=self.lab.env, stdin=subprocess.DEVNULL)
         self._expect(code == expect, f"`sendless {command}` should exit {expect:d}, and it exited {code}.")
 
-    def _expect(self, holds: bool, otherwise: str) -> None:
-        if not holds:
-            raise SendlessError("demo", otherwise)
+    def _expect(self, condition: bool, message: str) -> None:
+        if not condition:
+            raise SendlessError("demo", message)
 
 
-def _allow_asking_to_send(lab: Lab) -> None:
-    """The send lane is there from the start, so the attempts and the audit have it to get past too."""
+def _add_send_lane(lab: Lab) -> None:
+    """Done before the first apply, so that the attempts and the audit also cover the send lane."""
     site = tomlkit.parse(lab.site.read_text()).unwrap()
     site["mailboxes"][files.MAILBOX]["lanes"].append("send")
     site["agents"][files.AGENT]["approvers"] = [LOGIN]
@@ -120,7 +115,7 @@ def _allow_asking_to_send(lab: Lab) -> None:
     lab.site.write_text(tomlkit.dumps(site))
 
 
-def _question(account: str) -> bytes:
+def _invoice_mail(account: str) -> bytes:
     message = EmailMessage()
     message["From"], message["To"] = "Billing <billing@example.org>", account
     message["Subject"], message["Message-ID"] = "Invoice 1042", "<invoice-1042@example.org>"

@@ -56,20 +56,17 @@ def agent_table(mailbox: str, with_openclaw: bool) -> Table:
 def site_text(
     gog: Table, agents: Mapping[Host, tuple[str, Table]], mailbox: str, lanes: Sequence[str]
 ) -> str:
-    """`agents` has the name and table of each host's one agent."""
-    return tomlkit.dumps(
-        {
-            "format": 1,
-            "vault": {"mount": "secret"},
-            "ssh": {"config": SSH_CONFIG},
-            "gog": gog,
-            "mailboxes": {mailbox: {"account": account_of(mailbox), "lanes": list(lanes)}},
-            "agents": dict(agents.values()),
-            "hosts": {
-                host.name: {"address": host.name, "agents": [name]} for host, (name, _) in agents.items()
-            },
-        }
-    )
+    """`agents` maps each host to the name and table of its only agent."""
+    site = {
+        "format": 1,
+        "vault": {"mount": "secret"},
+        "ssh": {"config": SSH_CONFIG},
+        "gog": gog,
+        "mailboxes": {mailbox: {"account": account_of(mailbox), "lanes": list(lanes)}},
+        "agents": dict(agents.values()),
+        "hosts": {host.name: {"address": host.name, "agents": [name]} for host, (name, _) in agents.items()},
+    }
+    return tomlkit.dumps(site)
 
 
 def settings_text() -> str:

@@ -12,17 +12,17 @@ from typing import Any
 
 from sendless.errors import BadInput, SendlessError
 from sendless.lab import model, network
-from sendless.lab.cgroup import Cgroup, hierarchy
+from sendless.lab.cgroup import Cgroup, cgroup2_mount
 from sendless.lab.google.tls import HOSTNAMES
 from sendless.lab.image import LOGIN, PATH, write_files
-from sendless.lab.programs import Argument, await_start, run, wait_until
+from sendless.lab.programs import Argument, python_module, run, wait_for_start, wait_until
 
 BARE = "bare"
 TRUST_STORE = "etc/ssl/certs/ca-certificates.crt"
 
 
-def make_key(path: Path) -> str:
-    """Write a new SSH key and return its public half."""
+def generate_ssh_key(path: Path) -> str:
+    """Returns the public key."""
     run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", path)
     return path.with_suffix(".pub").read_text()
 
@@ -33,22 +33,22 @@ def remove_tree(path: Path) -> None:
     except FileNotFoundError:
         pass
     except PermissionError:
-        # Someone on a host has set chattr +i or +a. chattr fails on links, which cannot carry either.
+        # A file is immutable or append-only. chattr's exit code is ignored because it fails on symlinks.
         subprocess.run(["chattr", "-R", "-ia", path], capture_output=True)
         shutil.rmtree(path)
 
 
 class Host:
-    """Its folder holds the layers, and a list of them for each saved state. Only `upper` ever changes."""
+    """Its folder holds the overlay layers and each saved state's list of them. Only `upper` is writable."""
 
-    def __init__(self, directory: Path, lab: Cgroup) -> None:
+    def __init__(self, directory: Path, lab_cgroup: Cgroup) -> None:
         self.name = directory.name
         self.directory = directory
         self._log = directory / "boot.log"
-        self._network = network.Network(lab)
-        self._cgroup = lab / self.name
-        self._power = self._cgroup / "power"
-        self._machine = self._power / "machine"
+        self._network = network.Network(lab_cgroup)
+        self._cgroup = lab_cgroup / self.name
+        self._boot_cgroup = self._cgroup / "boot"  # killed at power-off, unlike the SSH relay
+        self._machine_cgroup = self._boot_cgroup / "machine"
 
     @property
     def number(self) -> int:
@@ -56,48 +56,47 @@ class Host:
 
     @property
     def port(self) -> int:
-        """Where the controller's loopback leads to its sshd."""
+        """The port on the controller's loopback that is forwarded to its sshd."""
         return int((self.directory / "port").read_text())
 
     @property
     def control_group(self) -> Cgroup:
-        """The root of the host's own cgroup tree, whose processes have the controller's numbers."""
-        return self._machine / "payload"
+        """The root of the host's own cgroup tree, which lists PIDs as the controller sees them."""
+        return self._machine_cgroup / "payload"
 
     def create(self, images: Sequence[Path], login_key: str, google_ca: str) -> None:
-        """Lay out a host on `images`, Debian's last, and boot it. `wait` returns once it is up."""
+        """Create the disk from `images`, topmost first, and start to boot. `wait` returns once it is up."""
         ip = network.address(self.number)
-        own = self.directory / "own"
-        write_files(
-            own,
-            {
-                "etc/hostname": f"{self.name}\n",
-                "etc/machine-id": f"{uuid.uuid4().hex}\n",
-                "etc/hosts": (
-                    f"127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 {self.name}\n"
-                    f"{network.SERVICES_IP} {' '.join([*HOSTNAMES, model.HOSTNAME])}\n"
-                ),
-                "usr/local/share/ca-certificates/lab.crt": google_ca,
-                TRUST_STORE: (images[-1] / TRUST_STORE).read_text() + google_ca,
-                "etc/lab-network": network.link_commands("host0", ip),
-                f"etc/ssh/authorized_keys/{LOGIN}": login_key,
-                "etc/ssh/sshd_config.d/keys.conf": (
-                    "AuthorizedKeysFile .ssh/authorized_keys /etc/ssh/authorized_keys/%u\n"
-                ),
-            },
-        )
-        host_key = make_key(own / "etc/ssh/ssh_host_ed25519_key")
-        for index, image in enumerate(images):
-            (self.directory / f"image{index}").symlink_to(image)
-        self._state(BARE).write_text(":".join(["own", *(f"image{index}" for index in range(len(images)))]))
-        port = self._network.expose(ip, 22, self._cgroup / "ssh", self._log)
+        config = self.directory / "config"
+        files = {
+            "etc/hostname": f"{self.name}\n",
+            "etc/machine-id": f"{uuid.uuid4().hex}\n",
+            "etc/hosts": (
+                f"127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 {self.name}\n"
+                f"{network.SERVICES_IP} {' '.join([*HOSTNAMES, model.HOSTNAME])}\n"
+            ),
+            "usr/local/share/ca-certificates/lab.crt": google_ca,
+            TRUST_STORE: (images[-1] / TRUST_STORE).read_text() + google_ca,
+            "etc/lab-network": network.ip_batch("host0", ip),
+            f"etc/ssh/authorized_keys/{LOGIN}": login_key,
+            "etc/ssh/sshd_config.d/keys.conf": (
+                "AuthorizedKeysFile .ssh/authorized_keys /etc/ssh/authorized_keys/%u\n"
+            ),
+        }
+        write_files(config, files)
+        host_key = generate_ssh_key(config / "etc/ssh/ssh_host_ed25519_key")
+        layers = {f"image{index}": image for index, image in enumerate(images)}
+        for name, image in layers.items():
+            (self.directory / name).symlink_to(image)
+        self._state_file(BARE).write_text(":".join([config.name, *layers]))
+        port = self._network.forward_port(ip, 22, self._cgroup / "ssh", self._log)
         (self.directory / "port").write_text(str(port))
         (self.directory / "known_hosts").write_text(f"[127.0.0.1]:{port} {host_key}")
-        self._lay(BARE)
+        self._select_layers(BARE)
         self._start()
 
     def wait(self) -> None:
-        await_start(self.name, self._log, self._has_booted, self._power.alive)
+        wait_for_start(self.name, self._log, self._has_booted, self._boot_cgroup.alive)
 
     def remove(self) -> None:
         self._cgroup.destroy()
@@ -113,15 +112,15 @@ class Host:
         self._shut_down()
         layer = f"layer{len(list(self.directory.glob('layer[0-9]*')))}"
         (self.directory / "upper").rename(self.directory / layer)
-        self._state(name).write_text(f"{layer}:{(self.directory / 'layers').read_text()}")
+        self._state_file(name).write_text(f"{layer}:{(self.directory / 'layers').read_text()}")
         self.restore(name)
 
     def restore(self, name: str) -> None:
-        """Cut the power and boot from a saved disk. Nothing is copied, so its size does not matter."""
-        if not self._state(name).exists():
+        """Kill the host and boot from a saved disk. Nothing is copied, so its size does not matter."""
+        if not self._state_file(name).exists():
             raise BadInput(self.name, f'No state was saved as "{name}".')
-        self._power.destroy()
-        self._lay(name)
+        self._boot_cgroup.destroy()
+        self._select_layers(name)
         self._start()
         self.wait()
 
@@ -130,14 +129,14 @@ class Host:
 
     def command(self, *argv: Argument, user: str | None = None) -> list[Argument]:
         """A command for the controller that runs `argv` on this host, as root or with a user's groups."""
-        init = self._init()
+        init = self._init_pid()
         if init is None:
             raise SendlessError(self.name, "This host is not running.", "Take the lab down and up again.")
-        inside = ["nsenter", f"--target={init}", "--all", "env", "-i", f"PATH={PATH}", "HOME=/root"]
+        prefix = ["nsenter", f"--target={init}", "--all", "env", "-i", f"PATH={PATH}", "HOME=/root"]
         if user:
             gid = run("nsenter", f"--target={init}", "--all", "/usr/bin/id", "--group", user).strip()
-            inside += ["setpriv", f"--reuid={user}", f"--regid={gid}", "--init-groups", "--reset-env"]
-        return self._init_scope.joined(*inside, "env", "LANG=C.UTF-8", *argv)
+            prefix += ["setpriv", f"--reuid={user}", f"--regid={gid}", "--init-groups", "--reset-env"]
+        return self._init_scope.command(*prefix, "env", "LANG=C.UTF-8", *argv)
 
     def exec(
         self,
@@ -148,7 +147,7 @@ class Host:
         timeout: float = 300,
     ) -> subprocess.CompletedProcess[Any]:
         """Output is text, unless `input` is bytes."""
-        done = subprocess.run(
+        result = subprocess.run(
             self.command(*argv, user=user),
             input=input or None,
             stdin=None if input else subprocess.DEVNULL,
@@ -157,10 +156,10 @@ class Host:
             timeout=timeout,
             umask=0o022,
         )
-        done.args = list(argv)
-        if check and done.returncode:
-            raise SendlessError(self.name, f"{done.args} exited with {done.returncode}: {done.stderr}")
-        return done
+        result.args = list(argv)
+        if check and result.returncode:
+            raise SendlessError(self.name, f"{result.args} exited with {result.returncode}: {result.stderr}")
+        return result
 
     def ssh_commands(self) -> int:
         """How many sessions sshd has started, whether commands, shells or SFTP."""
@@ -168,33 +167,33 @@ class Host:
         log = self.exec("journalctl", "--output=cat", "-t", "sshd", "-t", "sshd-session", check=True).stdout
         return sum(line.startswith("Starting session:") for line in log.splitlines())
 
-    def _state(self, name: str) -> Path:
+    def _state_file(self, name: str) -> Path:
         return self.directory / f"{name}.state"
 
-    def _lay(self, state: str) -> None:
+    def _select_layers(self, state: str) -> None:
         upper = self.directory / "upper"
         remove_tree(upper)
         upper.mkdir()
         upper.chmod(0o755)
-        shutil.copy(self._state(state), self.directory / "layers")
+        shutil.copy(self._state_file(state), self.directory / "layers")
 
     def _start(self) -> None:
-        machine = self._machine.path.relative_to(hierarchy())
-        boot = self._network.inside("unshare", "--mount", *network.python("boot"), self.directory, machine)
-        (self._power / "boot").spawn(*boot, log=self._log)
+        machine = self._machine_cgroup.path.relative_to(cgroup2_mount())
+        boot = self._network.command("unshare", "--mount", *python_module("boot"), self.directory, machine)
+        (self._boot_cgroup / "launcher").spawn(*boot, log=self._log)
 
     def _shut_down(self) -> None:
-        if init := self._init():
+        if init := self._init_pid():
             os.kill(init, signal.SIGRTMIN + 4)  # systemd's poweroff
-            wait_until(lambda: not self._power.alive(), 120)
-        self._power.destroy()
+            wait_until(lambda: not self._boot_cgroup.alive(), 120)
+        self._boot_cgroup.destroy()
 
     @property
     def _init_scope(self) -> Cgroup:
         return self.control_group / "init.scope"
 
-    def _init(self) -> int | None:
-        """The controller's number for this host's process 1."""
+    def _init_pid(self) -> int | None:
+        """The PID of the host's init, as the controller sees it."""
         for pid in self._init_scope.pids():
             with suppress(OSError):
                 status = Path(f"/proc/{pid}/status").read_text().splitlines()
@@ -203,6 +202,6 @@ class Host:
         return None
 
     def _has_booted(self) -> bool:
-        if self._init() is None:
+        if self._init_pid() is None:
             return False
         return self.exec("systemctl", "is-system-running", "--wait").stdout.strip() in ("running", "degraded")

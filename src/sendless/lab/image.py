@@ -19,7 +19,7 @@ PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 LOGIN = "ops"
 APT_SOURCE = "srv/apt"
 
-INSTALLED = (
+INSTALLED_PACKAGES = (
     "ca-certificates",
     "dbus",
     "iproute2",
@@ -31,8 +31,8 @@ INSTALLED = (
     "systemd",
     "systemd-sysv",
 )
-# What the kit installs, then what a host's owner might. Each is resolved alone, since mailers conflict.
-AVAILABLE = (
+# Packages that the kit or a host's owner may install. Each is resolved separately, because mailers conflict.
+AVAILABLE_PACKAGES = (
     "acl",
     "nftables",
     "at",
@@ -75,46 +75,46 @@ ExecStart=/bin/ip -batch /etc/lab-network
 WantedBy=sysinit.target
 """,
 }
-SET_UP = (
+SETUP_COMMANDS = (
     ("useradd", "--create-home", "--shell", "/bin/bash", "--password", "*", LOGIN),
     ("chmod", "0440", "/etc/sudoers.d/ops"),
     ("systemctl", "enable", "lab-network.service"),
-    # Timers that would run apt behind a test's back.
+    # The timers would run apt during a test.
     ("systemctl", "mask", "apt-daily.timer", "apt-daily-upgrade.timer", "console-getty.service"),
 )
-# The build's mounts and processes end with us, however we end.
-CONFINED = ("setpriv", "--pdeathsig", "KILL", "unshare", "--mount-proc", "--pid", "--kill-child")
+# Makes the build's mounts and processes end with this process, even if it is killed.
+UNSHARE = ("setpriv", "--pdeathsig", "KILL", "unshare", "--mount-proc", "--pid", "--kill-child")
 
 
 def image(release: int) -> Path:
     suite = RELEASES[release].suite
-    recipe = (suite, INSTALLED, AVAILABLE, FILES, SET_UP)
+    recipe = (suite, INSTALLED_PACKAGES, AVAILABLE_PACKAGES, FILES, SETUP_COMMANDS)
     return cached("lab", f"debian-{release}", recipe, lambda root: _build(suite, root))
 
 
 def _build(suite: str, root: Path) -> None:
     download = 'APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" apt-get --yes --download-only --reinstall install'
     run(
-        *CONFINED,
+        *UNSHARE,
         "mmdebstrap",
         "--mode=root",
         "--variant=minbase",
-        f"--include={','.join(INSTALLED)}",
+        f"--include={','.join(INSTALLED_PACKAGES)}",
         '--customize-hook=rm -f "$1"/var/cache/apt/archives/*.deb',
-        *(f"--customize-hook={download} {shlex.quote(package)}" for package in AVAILABLE),
+        *(f"--customize-hook={download} {shlex.quote(package)}" for package in AVAILABLE_PACKAGES),
         f'--customize-hook=mkdir "$1"/{APT_SOURCE} && mv "$1"/var/cache/apt/archives/*.deb "$1"/{APT_SOURCE}',
         suite,
         root,
     )
-    _index(root / APT_SOURCE)
+    _write_apt_index(root / APT_SOURCE)
     for stale in [*root.glob("etc/ssh/ssh_host_*"), *root.glob("etc/apt/sources.list.d/*")]:
         stale.unlink()
     write_files(root, FILES)
-    for command in SET_UP:
+    for command in SETUP_COMMANDS:
         run("chroot", root, *command, env={"PATH": PATH})
 
 
-def _index(source: Path) -> None:
+def _write_apt_index(source: Path) -> None:
     entries = []
     for download in sorted(source.glob("*.deb")):
         # apt writes an epoch's colon as %3a in a file name, and would decode it again in a URL.

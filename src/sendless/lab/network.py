@@ -1,19 +1,18 @@
 """The lab's network: a bridge in a namespace of its own, with no route out.
 
-The controller reaches into it only through relays that listen on its loopback.
+The controller reaches it only through relays that listen on its loopback.
 """
 
 import socket
-import sys
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
 from sendless.lab.cgroup import Cgroup
-from sendless.lab.programs import Argument, await_start, run
+from sendless.lab.programs import Argument, python_module, run, wait_for_start
 
 BRIDGE = "lab"
 SUBNET = IPv4Network("10.77.0.0/24")
-SERVICES_IP = SUBNET[1]  # Google and the model
+SERVICES_IP = SUBNET[1]  # the stand-ins for Google, the model and Telegram
 MAX_HOSTS = SUBNET.num_addresses - 3
 
 
@@ -21,8 +20,8 @@ def address(host_number: int) -> IPv4Address:
     return SERVICES_IP + host_number
 
 
-def link_commands(link: str, ip: IPv4Address) -> str:
-    """For `ip -batch`. The hardware address is fixed, so that no neighbour's cache outlives a reboot."""
+def ip_batch(link: str, ip: IPv4Address) -> str:
+    """Commands that bring a link up. The MAC address is fixed, so ARP caches stay valid over a reboot."""
     return (
         f"link set {link} address 02:00:{ip.packed.hex(':')} addrgenmode none\n"
         f"address add {ip}/{SUBNET.prefixlen} dev {link}\n"
@@ -31,35 +30,32 @@ def link_commands(link: str, ip: IPv4Address) -> str:
 
 
 class Network:
-    def __init__(self, lab: Cgroup) -> None:
-        self._holder = lab / "network"
+    def __init__(self, lab_cgroup: Cgroup) -> None:
+        self._cgroup = lab_cgroup / "network"
 
     def start(self, log: Path) -> None:
-        self._holder.spawn("unshare", "--net", "sleep", "infinity", log=log)
-        await_start("The network", log, self._is_apart, self._holder.alive)
-        commands = f"link set lo up\nlink add {BRIDGE} type bridge\n{link_commands(BRIDGE, SERVICES_IP)}"
-        run(*self.inside("ip", "-batch", "-"), input=commands)
+        # A namespace lasts only as long as a process is in it.
+        self._cgroup.spawn("unshare", "--net", "sleep", "infinity", log=log)
+        wait_for_start("The network", log, self._has_own_namespace, self._cgroup.alive)
+        commands = f"link set lo up\nlink add {BRIDGE} type bridge\n{ip_batch(BRIDGE, SERVICES_IP)}"
+        run(*self.command("ip", "-batch", "-"), input=commands)
 
-    def inside(self, *argv: Argument) -> list[Argument]:
+    def command(self, *argv: Argument) -> list[Argument]:
         """A command that runs `argv` in the lab's network."""
         return ["nsenter", f"--net={self._namespace()}", *argv]
 
-    def expose(self, ip: object, port: int, owner: Cgroup, log: Path) -> int:
-        """The port on the controller's loopback that leads to `ip` and `port` while `owner` lives."""
+    def forward_port(self, ip: object, port: int, owner: Cgroup, log: Path) -> int:
+        """Start a relay to `ip` and `port` in the cgroup `owner`. Returns its loopback port."""
         with socket.create_server(("127.0.0.1", 0)) as listener:
-            relay = self.inside(*python("relay"), str(ip), str(port))
+            relay = self.command(*python_module("relay"), str(ip), str(port))
             owner.spawn(*relay, log=log, stdin=listener.fileno())
             return int(listener.getsockname()[1])
 
     def _namespace(self) -> Path:
-        return Path(f"/proc/{self._holder.pids()[0]}/ns/net")
+        return Path(f"/proc/{self._cgroup.pids()[0]}/ns/net")
 
-    def _is_apart(self) -> bool:
+    def _has_own_namespace(self) -> bool:
         try:
             return not self._namespace().samefile("/proc/self/ns/net")
         except (IndexError, OSError):
             return False
-
-
-def python(module: str) -> list[Argument]:
-    return [sys.executable, "-m", f"{__package__}.{module}"]

@@ -1,4 +1,4 @@
-"""Joins each connection on the listening socket at stdin to an address in this process's own network."""
+"""Forwards each connection on the listening socket at stdin to an address in this process's own network."""
 
 import socket
 import sys
@@ -15,9 +15,9 @@ def copy(source: socket.socket, sink: socket.socket) -> None:
         sink.shutdown(socket.SHUT_WR)
 
 
-def join(client: socket.socket, target: tuple[str, int]) -> None:
+def forward(client: socket.socket, target: tuple[str, int]) -> None:
     with suppress(OSError), client, socket.create_connection(target) as server:
-        # A host that loses power closes nothing, so ask now and then whether it is still there.
+        # A host that is killed does not close its connections. Keepalive probes detect that.
         server.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         server.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 2)
         server.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 2)
@@ -30,4 +30,4 @@ def join(client: socket.socket, target: tuple[str, int]) -> None:
 if __name__ == "__main__":
     listener = socket.socket(fileno=0)
     while True:
-        Thread(target=join, args=(listener.accept()[0], (sys.argv[1], int(sys.argv[2])))).start()
+        Thread(target=forward, args=(listener.accept()[0], (sys.argv[1], int(sys.argv[2])))).start()

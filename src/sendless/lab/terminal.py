@@ -1,4 +1,4 @@
-"""A person at a real terminal, for the demo and the tests."""
+"""Runs an interactive command in a pseudo-terminal, for the demo and the tests."""
 
 import io
 import re
@@ -14,22 +14,22 @@ _STYLE = re.compile(r"\x1b\[[\d;]*m")
 def converse(
     command: Sequence[object], answers: Sequence[tuple[str, str]], env: Mapping[str, str] | None = None
 ) -> tuple[int | None, str]:
-    """Type each answer once its question is on the screen. Returns the exit code and all that was shown."""
+    """Wait for each prompt and type its answer. Returns the exit code and the terminal's output."""
     program, *arguments = map(str, command)
-    shown = io.StringIO()
+    output = io.StringIO()
     with pexpect.spawn(
         program, arguments, env=env, timeout=180, encoding="utf-8", dimensions=(50, 100)
     ) as child:
-        child.logfile_read = shown
+        child.logfile_read = output
         try:
-            for question, answer in answers:
-                child.expect_exact(question)
+            for prompt, answer in answers:
+                child.expect_exact(prompt)
                 child.sendline(answer)
             child.expect(pexpect.EOF)
         except pexpect.ExceptionPexpect:
-            raise SendlessError(program, f"it did not ask what was expected:\n{shown.getvalue()}") from None
-    return child.exitstatus, shown.getvalue().replace("\r\n", "\n")
+            raise SendlessError(program, f"it did not ask what was expected:\n{output.getvalue()}") from None
+    return child.exitstatus, output.getvalue().replace("\r\n", "\n")
 
 
-def plain(shown: str) -> str:
-    return _STYLE.sub("", shown)
+def plain(output: str) -> str:
+    return _STYLE.sub("", output)

@@ -14,7 +14,7 @@ from typing import Any, Self
 import hvac
 
 from sendless.artifacts.vault import vault_program
-from sendless.lab.programs import Argument, await_start
+from sendless.lab.programs import Argument, wait_for_start
 
 MOUNT = "secret"
 
@@ -46,10 +46,9 @@ class Vault:
         self.client.secrets.kv.v2.create_or_update_secret(path, data, mount_point=MOUNT)
 
     def get(self, path: str) -> dict[str, Any]:
-        answer = self.client.secrets.kv.v2.read_secret_version(
-            path, mount_point=MOUNT, raise_on_deleted_version=True
-        )
-        return dict(answer["data"]["data"])
+        kv = self.client.secrets.kv.v2
+        response = kv.read_secret_version(path, mount_point=MOUNT, raise_on_deleted_version=True)
+        return dict(response["data"]["data"])
 
     @contextmanager
     def sealed(self) -> Iterator[None]:
@@ -60,35 +59,35 @@ class Vault:
             self.client.sys.submit_unseal_key(self.unseal_key)
 
 
-def prepare(directory: Path) -> tuple[list[Argument], Path]:
+def server_command(directory: Path) -> tuple[list[Argument], Path]:
     """The command that starts a Vault in `directory`, and the log that its output must go to."""
     directory.mkdir(mode=0o700, exist_ok=True)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     options = [f"-dev-tls-cert-dir={directory}", f"-dev-listen-address=127.0.0.1:{port}"]
-    # The operator's VAULT_* settings are about another Vault.
+    # The operator's VAULT_* settings belong to another Vault.
     command: list[Argument] = ["env", "-i", f"HOME={directory}", vault_program(), "server", "-dev-tls"]
     return [*command, "-dev-no-store-token", *options], directory / "vault.log"
 
 
-def await_vault(log: Path, alive: Callable[[], object]) -> Vault:
-    """Wait for the banner that ends Vault's start, and keep what it says for `Vault.open`."""
+def wait_for_vault(log: Path, alive: Callable[[], object]) -> Vault:
+    """Wait for Vault's startup banner, and save its address and keys for `Vault.open`."""
     banner = re.compile(
         r"VAULT_ADDR='(?P<address>[^']+)'.*Unseal Key: (?P<unseal_key>\S+)\s+Root Token: (?P<token>\S+)\n",
         re.DOTALL,
     )
-    await_start("Vault", log, lambda: banner.search(log.read_text()), alive)
-    found = next(banner.finditer(log.read_text()))
-    log.with_name("vault.json").write_text(json.dumps(found.groupdict()))
+    wait_for_start("Vault", log, lambda: banner.search(log.read_text()), alive)
+    match = next(banner.finditer(log.read_text()))
+    log.with_name("vault.json").write_text(json.dumps(match.groupdict()))
     return Vault.open(log.parent)
 
 
 @contextmanager
 def running_vault(directory: Path) -> Iterator[Vault]:
-    """A Vault of its own, outside any lab, for as long as the block runs."""
-    command, log = prepare(directory)
+    """Run a Vault outside any lab for the duration of the block."""
+    command, log = server_command(directory)
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
         try:
-            yield await_vault(log, lambda: server.poll() is None)
+            yield wait_for_vault(log, lambda: server.poll() is None)
         finally:
             server.kill()

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from sendless.lab.gog.builds import REAL_BUILDS, VERSION, Builds, stand_in, write_stand_ins
+from sendless.lab.gog.builds import GOG_DIR_ENV, VERSION, Builds, stand_in, write_stand_ins
 from sendless.lab.gog.presets import PRESETS
 from tests.lab.contract.driver import Gog
 
-REAL = Path(os.environ[REAL_BUILDS]).expanduser() if os.environ.get(REAL_BUILDS) else None
+REAL = Path(os.environ[GOG_DIR_ENV]).expanduser() if os.environ.get(GOG_DIR_ENV) else None
 
 
 def pytest_generate_tests(metafunc):
@@ -21,7 +21,7 @@ def pytest_generate_tests(metafunc):
     # Upstream's presets are not among the six builds that the folder has to hold.
     needed = PRESETS if "presets" in metafunc.fixturenames else ()
     if REAL and all((REAL / f"gog-{name}").exists() for name in needed):
-        names.append(f"real-{Builds.of_real(REAL).version}")
+        names.append(f"real-{Builds.from_real(REAL).version}")
     metafunc.parametrize("builds", names, indirect=True)
 
 
@@ -34,7 +34,7 @@ def both_versions():
 def builds(request, tmp_path_factory):
     source, _, version = request.param.rpartition("-")
     if source == "real":
-        return Builds.of_real(REAL)
+        return Builds.from_real(REAL)
     return write_stand_ins(tmp_path_factory.mktemp("builds"), version)
 
 

@@ -35,7 +35,7 @@ class Gog:
     def __init__(self, builds, google, folder):
         self.builds, self.google, self.folder = builds, google, folder
         self.home = folder / "home"
-        self.old = builds.version.startswith("0.34.")
+        self.legacy = builds.version.startswith("0.34.")
         self.client = google.add_client()
         self.client_id = self.client["installed"]["client_id"]
         self.mailbox = google.mailbox(ACCOUNT)
@@ -46,7 +46,7 @@ class Gog:
         env = self.google.env | keyring | {"GOG_HOME": str(self.home)} | variables
         descriptor = os.open(self.builds[build], os.O_RDONLY)
         try:
-            done = subprocess.run(
+            result = subprocess.run(
                 ["gog", "--json", "--no-input", f"--account={ACCOUNT}", "--client=team", *args],
                 executable=f"/proc/self/fd/{descriptor}",
                 pass_fds=[descriptor],
@@ -57,7 +57,7 @@ class Gog:
             )
         finally:
             os.close(descriptor)
-        return Result(done.returncode, done.stdout.decode(), done.stderr.decode())
+        return Result(result.returncode, result.stdout.decode(), result.stderr.decode())
 
     def load_client(self, client=None):
         return self("enrol", "auth", "credentials", "set", "-", stdin=json.dumps(client or self.client))
@@ -94,10 +94,12 @@ class Gog:
         return self.google.deliver(ACCOUNT, mail.as_bytes())
 
     def stored(self, folder):
-        """What Google holds in drafts or sent, parsed."""
+        """The parsed messages in "drafts" or "sent"."""
         items = self.google.mail(ACCOUNT)[folder]
         return [message_from_bytes(decode(item["raw"]), policy=policy.default) for item in items]
 
-    def statuses(self, method, ending):
+    def statuses(self, method, path_suffix):
         log = self.google.requests()
-        return [each["status"] for each in log if each["method"] == method and each["path"].endswith(ending)]
+        return [
+            each["status"] for each in log if each["method"] == method and each["path"].endswith(path_suffix)
+        ]

@@ -27,7 +27,7 @@ def test_enrolment_is_offline_and_leaves_no_secret_in_the_clear(gog):
         assert not any(secret.encode() in path.read_bytes() for path in files)
 
 
-def test_a_client_is_taken_as_installed_or_web_and_not_flat(gog):
+def test_client_json_must_have_an_installed_or_web_key(gog):
     assert gog.load_client({"web": gog.client["installed"]}).json["client_secret_in_keyring"] is True
     assert gog.load_client(gog.client["installed"]).failed(1, "expected installed/web")
 
@@ -52,7 +52,7 @@ def test_the_first_call_records_the_true_scopes_and_keeps_its_access_token(gog):
 @pytest.mark.parametrize(
     ("passphrase", "text"), [("wrong", "integrity check failed"), (None, "no TTY available")]
 )
-def test_the_keyring_opens_only_under_its_passphrase(gog, passphrase, text):
+def test_the_keyring_opens_only_with_its_passphrase(gog, passphrase, text):
     gog.enrol("read")
     assert gog(*LABELS, GOG_KEYRING_PASSWORD=passphrase).failed(1, text)
     [listed] = gog("enrol", "auth", "list", GOG_KEYRING_PASSWORD=passphrase).json["accounts"]
@@ -94,14 +94,14 @@ def test_a_missing_scope_exits_6_after_one_fresh_token(gog):
     assert gog.statuses("POST", "/token") == [200, 200]
 
 
-def test_a_token_is_not_checked_against_the_account_that_it_is_filed_under(gog):
+def test_a_token_is_not_checked_against_the_account_it_is_stored_for(gog):
     gog.load_client()
     gog.load_token(gog.google.issue_token(gog.client_id, "other@example.com", SCOPES["read"]))
     [alias] = gog("read", "gmail", "settings", "sendas", "list").json["sendAs"]
     assert alias["sendAsEmail"] == "other@example.com"
 
 
-def test_nothing_is_said_to_a_server_that_is_not_trusted(gog):
+def test_no_request_is_sent_to_an_untrusted_server(gog):
     gog.enrol("read")
     assert gog(*LABELS, SSL_CERT_FILE=None).failed(1, "certificate signed by unknown authority")
     assert gog.google.requests() == []

@@ -24,7 +24,7 @@ def test_search_gives_headers_and_label_names(gog, read, both_versions):
     message = gog.receive("Grüße", From='"Müller, Jörg" <sales@example.org>')
     gog.mailbox.modify([gog.mailbox.message(message)], [gog.mailbox.create_label("Deals")], ["UNREAD"])
     [row] = read("messages", "search", "--", "from:sales@example.org").json["messages"]
-    assert (row.pop("internalDateIso", None) is None) == gog.old
+    assert (row.pop("internalDateIso", None) is None) == gog.legacy
     assert row == {
         "id": message,
         "threadId": message,
@@ -68,19 +68,19 @@ def test_a_full_message_comes_with_its_body_and_attachments(gog, read):
 
 def test_a_raw_message_is_exact_and_has_no_parsed_headers(gog, read):
     raw = b"Subject: caf\xe9\r\n\r\n\xff\x00"
-    answer = read("get", "--format=raw", "--", gog.google.deliver(ACCOUNT, raw)).json
-    assert decode(answer["message"]["raw"]) == raw
-    assert set(answer["headers"].values()) == {""}
+    result = read("get", "--format=raw", "--", gog.google.deliver(ACCOUNT, raw)).json
+    assert decode(result["message"]["raw"]) == raw
+    assert set(result["headers"].values()) == {""}
 
 
 def test_metadata_has_the_headers_asked_for_and_no_body(gog, read):
     message = gog.receive(Reply_To="desk@example.org")
 
     def names(*flags):
-        answer = read("get", "--format=metadata", *flags, "--", message).json
-        assert "body" not in answer
-        assert answer["message"]["snippet"] == "Please pay."
-        return {header["name"] for header in answer["message"]["payload"]["headers"]}
+        result = read("get", "--format=metadata", *flags, "--", message).json
+        assert "body" not in result
+        assert result["message"]["snippet"] == "Please pay."
+        return {header["name"] for header in result["message"]["payload"]["headers"]}
 
     assert names() == {"From", "To", "Subject", "Date", "Message-ID"}
     assert names("--headers=reply-to,Subject") == {"Reply-To", "Subject"}
@@ -110,7 +110,7 @@ SETTINGS = {
 }
 
 
-def test_settings_are_shown_and_what_is_off_is_left_out(gog, read):
+def test_settings_are_shown_and_disabled_ones_are_empty(gog, read):
     for command, (key, value) in SETTINGS.items():
         if key != "sendAs":
             assert read("settings", *command.split()).json == {key: type(value)()}
@@ -133,12 +133,12 @@ def test_a_new_label_is_listed_and_a_look_alike_is_refused(organize):
 def test_labels_go_on_a_message_or_its_whole_thread(gog, organize, target, second):
     ids = [gog.receive(), gog.receive("Re: Invoice", In_Reply_To="<0@example.org>")]
     label = gog.mailbox.create_label("Deals")
-    answer = organize(target, "modify", f"--add={label}", "--remove=UNREAD", "--", ids[0]).json
-    assert answer == {"modified": ids[0], "addedLabels": [label], "removedLabels": ["UNREAD"]}
+    result = organize(target, "modify", f"--add={label}", "--remove=UNREAD", "--", ids[0]).json
+    assert result == {"modified": ids[0], "addedLabels": [label], "removedLabels": ["UNREAD"]}
     assert [gog.mailbox.message(each).labels for each in ids] == [["INBOX", label], second]
 
 
-def test_a_label_flag_reaches_the_trash_by_comma_and_in_any_case(gog, organize):
+def test_a_label_flag_splits_at_commas_ignores_case_and_can_trash(gog, organize):
     message = gog.receive()
     assert organize("messages", "modify", "--add=starred,tRaSh", "--", message).json["removedLabels"] is None
     assert "TRASH" in gog.mailbox.message(message).labels

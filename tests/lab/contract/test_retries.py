@@ -1,4 +1,4 @@
-"""gog retries writes, and cannot be told not to."""
+"""gog retries writes, and has no option to turn that off."""
 
 import pytest
 
@@ -27,7 +27,7 @@ def test_an_exit_code_does_not_tell_how_many_drafts_were_made(gog, fault, times,
     assert len(gog.stored("drafts")) == drafts
 
 
-def test_a_send_that_worked_can_exit_5_and_still_goes_only_once(gog):
+def test_a_retried_send_exits_5_and_sends_only_once(gog):
     gog.enrol("send")
     draft = gog.mailbox.create_draft(b"To: buyer@example.org\r\n\r\nHello")
     gog.google.fault("POST", "*/drafts/send", "500_after")
@@ -35,7 +35,7 @@ def test_a_send_that_worked_can_exit_5_and_still_goes_only_once(gog):
     assert len(gog.stored("sent")) == 1
 
 
-def test_a_read_cut_on_a_used_connection_is_asked_again(gog):
+def test_a_read_is_retried_when_a_reused_connection_is_cut(gog):
     gog.enrol("read")
     message = gog.receive()
     gog.google.fault("GET", "*/labels", "cut_before")
@@ -44,7 +44,7 @@ def test_a_read_cut_on_a_used_connection_is_asked_again(gog):
     assert gog.statuses("GET", "/labels") == [None, 200]
 
 
-def test_a_search_fails_whole_when_one_hit_cannot_be_fetched(gog):
+def test_a_search_fails_when_one_hit_cannot_be_fetched(gog):
     gog.enrol("read")
     gog.receive()
     gog.google.fault("GET", f"*/messages/{gog.receive()}", "429", times=9, seconds=0)

@@ -1,4 +1,4 @@
-"""The gate's writes through real lanes and each gog build, read back with none of the gate's code."""
+"""The gate's writes through real lanes and each gog build, read back without the gate's code."""
 
 import hashlib
 import random
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 LINK = "https://example.org/pay?invoice=7&lang=de&copy=1#top"
 
 
-class Through(Agent):
+class RealLaneAgent(Agent):
     def __init__(self, google, builds, lanes, folder):
         self.google, self.version, self._lanes, self._folder = google, builds.version, lanes, folder
         self.box = google.mailbox(ACCOUNT)
@@ -29,18 +29,18 @@ class Through(Agent):
 
 
 @pytest.fixture(scope="module")
-def shared(builds, google_server, tmp_path_factory):
+def shared_agent(builds, google_server, tmp_path_factory):
     google_server.reset()
     with ExitStack() as stack:
         kinds = ("read", "draft", "organize")
         lanes = [stack.enter_context(RunningLane(kind, builds, google_server)) for kind in kinds]
-        yield Through(google_server, builds, lanes, tmp_path_factory.mktemp("gate"))
+        yield RealLaneAgent(google_server, builds, lanes, tmp_path_factory.mktemp("gate"))
 
 
 @pytest.fixture
-def agent(shared):
-    shared.configure()
-    return shared
+def agent(shared_agent):
+    shared_agent.configure()
+    return shared_agent
 
 
 def test_names_subject_link_and_a_140_kb_file_are_exact(agent):
@@ -78,17 +78,17 @@ def test_a_20_mb_file_is_exact(agent):
     agent.google.delete_draft(ACCOUNT, receipt["draft_id"])
 
 
-def test_a_reply_revised_twice_keeps_all_else(agent):
+def test_a_reply_updated_twice_keeps_its_other_fields(agent):
     original = agent.deliver(letter(Subject="Größe", Message_ID="<size@example.org>", Cc="desk@example.org"))
     (agent.outbox / "a.txt").write_bytes(b"one\ntwo\r")
     html = f'<p>Größe: <a href="{LINK.replace("&", "&amp;")}">pay</a></p>'
     reply = {"mode": "reply_all", "message_id": original, "bcc": ["Zoë <audit@example.com>"]}
-    made = agent.write("create_draft", **reply, body="First.", attachments=["a.txt"])
+    created = agent.write("create_draft", **reply, body="First.", attachments=["a.txt"])
 
-    agent.write("update_draft", draft_id=made["draft_id"], body="Second.")
-    last = agent.write("update_draft", draft_id=made["draft_id"], body=html, body_format="html")
+    agent.write("update_draft", draft_id=created["draft_id"], body="Second.")
+    last = agent.write("update_draft", draft_id=created["draft_id"], body=html, body_format="html")
 
-    draft = agent.draft(made)
+    draft = agent.draft(created)
     assert (last["thread_id"], draft["subject"], text_of(draft, "html")) == (original, "Re: Größe", html)
     assert (draft["in-reply-to"], draft["references"]) == ("<size@example.org>", "<size@example.org>")
     assert [people_in(draft, field) for field in ("to", "cc", "bcc")] == [
@@ -99,16 +99,18 @@ def test_a_reply_revised_twice_keeps_all_else(agent):
     assert files_of(draft) == [("a.txt", b"one\ntwo\r")]
 
 
-def test_an_update_that_is_no_reply_is_exact_or_refused_for_the_version(agent):
-    made = agent.write("create_draft", **{**NOTE, "subject": "--help =?utf-8?q?x?="}, cc=["-h@example.org"])
+def test_updating_a_non_reply_is_exact_or_refused_on_an_old_gog(agent):
+    created = agent.write(
+        "create_draft", **{**NOTE, "subject": "--help =?utf-8?q?x?="}, cc=["-h@example.org"]
+    )
 
     if agent.version < "0.37":
         with pytest.raises(Refused, match=r"Before 0\.37\.0, gog turns .* into a reply to itself"):
-            agent.write("update_draft", draft_id=made["draft_id"], body="--force")
+            agent.write("update_draft", draft_id=created["draft_id"], body="--force")
     else:
-        agent.write("update_draft", draft_id=made["draft_id"], body="--force")
+        agent.write("update_draft", draft_id=created["draft_id"], body="--force")
 
-    draft = agent.draft(made)
+    draft = agent.draft(created)
     assert text_of(draft) == (NOTE["body"] if agent.version < "0.37" else "--force")
     assert (draft["subject"], draft["cc"]) == ("--help =?utf-8?q?x?=", "-h@example.org")
     assert draft["in-reply-to"] is None
@@ -133,7 +135,7 @@ def test_a_forward_keeps_files_images_and_an_enclosed_mail(agent):
     assert receipt["forwarded_attachments"] == 3
 
 
-def test_a_copy_that_gogs_retry_made_is_named(agent):
+def test_a_duplicate_from_gogs_retry_is_in_the_receipt(agent):
     before = drafts_in(agent.google).keys()
     agent.google.fault("POST", "*/drafts", "500_after")
 

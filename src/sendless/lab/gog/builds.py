@@ -18,7 +18,7 @@ from sendless.lab.gog import elf
 from sendless.lab.gog.presets import PRESETS
 
 BUILD_NAMES = (*BUILD_KINDS, STOCK)
-REAL_BUILDS = "SENDLESS_GOG_DIR"
+GOG_DIR_ENV = "SENDLESS_GOG_DIR"
 VERSION = "0.37.0"
 
 _PROGRAM = "sendless.lab.gog.program"
@@ -37,23 +37,23 @@ class Builds:
         return f"{'real' if self.real else 'stand-in'} gog {self.version}"
 
     @classmethod
-    def of_real(cls, directory: Path) -> "Builds":
-        """Real builds where they lie. Their version is read from the files, and none is run."""
-        versions = {version for name in BUILD_NAMES if (version := _version_of(directory / f"gog-{name}"))}
+    def from_real(cls, directory: Path) -> "Builds":
+        """The real builds in `directory`. Their version is read from the files without running them."""
+        versions = {version for name in BUILD_NAMES if (version := _read_version(directory / f"gog-{name}"))}
         if not versions:
             cause = f"No build in {directory} records its version."
-            raise BadInput(REAL_BUILDS, cause, "Use builds of a release, made as gog's documentation says.")
+            raise BadInput(GOG_DIR_ENV, cause, "Use builds of a release, made as gog's documentation says.")
         if len(versions) > 1:
             cause = f"{directory} mixes gog {' and '.join(sorted(versions))}."
-            raise BadInput(REAL_BUILDS, cause, "Keep the builds of one version in it.")
+            raise BadInput(GOG_DIR_ENV, cause, "Keep the builds of one version in it.")
         return cls(directory, versions.pop(), real=True)
 
 
 def write_builds(directory: Path) -> Builds:
     """Put gog-enrol, gog-read and the rest in `directory`: real ones if SENDLESS_GOG_DIR names some."""
-    if not (source := os.environ.get(REAL_BUILDS)):
+    if not (source := os.environ.get(GOG_DIR_ENV)):
         return write_stand_ins(directory)
-    real = Builds.of_real(Path(source).expanduser())
+    real = Builds.from_real(Path(source).expanduser())
     copies = Builds(directory, real.version, real=True)
     directory.mkdir(parents=True, exist_ok=True)
     for name in BUILD_NAMES:
@@ -80,21 +80,18 @@ def stand_in(
 ) -> Path:
     """Write one build; the same arguments give the same bytes.
 
-    `profile` is one of the kit's, one of upstream's, any other name, or None for a stock build. `allow` opens
-    further commands under that name, as an edited profile would.
+    `profile` is one of the kit's, one of upstream's, any other name, or None for a stock build. `allow`
+    permits more commands under that name, as an edited profile would.
     """
     stock = profile in (None, STOCK)
     version = version or f"v{VERSION}{'' if stock else '-safe'}"
-    old = version.startswith(tuple(f"v0.{minor}." for minor in range(35)))
-    module = module or GOG_MODULES[old]
-    rules = {
-        **PRESETS,
-        **{own_profile(kind): (list(allowed_commands(kind)), list[str]()) for kind in BUILD_KINDS},
-    }
-    allowed, denied = rules.get(profile or "", (["schema", "version"], []))
+    legacy = version.startswith(tuple(f"v0.{minor}." for minor in range(35)))
+    module = module or GOG_MODULES[legacy]
+    own = {own_profile(kind): (list(allowed_commands(kind)), list[str]()) for kind in BUILD_KINDS}
+    allowed, denied = (PRESETS | own).get(profile or "", (["schema", "version"], []))
     extra = sorted(allow)
     denied = [rule for rule in denied if rule not in extra]
-    build = (version, old, None if stock else profile, [*allowed, *extra], denied)
+    build = (version, legacy, None if stock else profile, [*allowed, *extra], denied)
 
     arch = arch or platform.machine()
     info = [
@@ -110,12 +107,12 @@ def stand_in(
     ]
     main = f"from {_PROGRAM}.main import Build, main\nraise SystemExit(main(Build(*{build!r})))\n"
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(elf.launcher(arch, "go1.26.6", "\n".join(info) + "\n") + _archive(main))
+    path.write_bytes(elf.launcher(arch, "go1.26.6", "\n".join(info) + "\n") + _zipapp(main))
     path.chmod(0o755)
     return path
 
 
-def _archive(main: str) -> bytes:
+def _zipapp(main: str) -> bytes:
     folder = _PROGRAM.replace(".", "/")
     members = {f"{parent}/__init__.py": "" for parent in Path(folder).parents[:-1]} | {"__main__.py": main}
     for source in files(_PROGRAM).iterdir():
@@ -128,15 +125,15 @@ def _archive(main: str) -> bytes:
     return archive.getvalue()
 
 
-def _version_of(path: Path) -> str | None:
-    """None for a build that does not record it, as a stock one need not."""
+def _read_version(path: Path) -> str | None:
+    """None if the build records no version, which a stock build may omit."""
     next_step = f"Name a folder that holds Linux builds called gog-{', gog-'.join(BUILD_NAMES)}, or unset it."
     try:
         with path.open("rb") as file:
             program = read_program(file)
     except OSError as error:
-        raise BadInput(REAL_BUILDS, f"{path}: {error.strerror}.", next_step) from None
+        raise BadInput(GOG_DIR_ENV, f"{path}: {error.strerror}.", next_step) from None
     if not (program and program.go and program.go.is_gog):
-        raise BadInput(REAL_BUILDS, f"{path} is not a Linux build of a gog release.", next_step)
+        raise BadInput(GOG_DIR_ENV, f"{path} is not a Linux build of a gog release.", next_step)
     release = re.match(r"v?(\d+\.\d+\.\d+)", program.go.version or "")
     return release[1] if release else None

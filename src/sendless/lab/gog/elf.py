@@ -1,7 +1,7 @@
 """A tiny static ELF that carries Go's build information and runs the zip appended to it.
 
-The kit tells gog by that information and runs it by descriptor, so a script would not do. The few
-instructions are written out here so that the lab needs no compiler. In C they read:
+The kit identifies gog by that information and runs it by descriptor, so a script cannot replace it.
+The machine code is written out here so that the lab needs no compiler. In C it is:
 
     dup2(open("/proc/self/exe", O_RDONLY), 255);
     execve("/usr/bin/python3", {"/usr/bin/python3", "-IS", "/proc/self/fd/255", argv[1]...}, envp);
@@ -39,23 +39,24 @@ def _x86_64() -> bytes:
 
 
 def _aarch64() -> bytes:
-    def put(register: int, value: int) -> int:
+    def movz(register: int, value: int) -> int:
         return 0xD2800000 | value << 5 | register
 
-    def point(register: int, offset: int) -> tuple[int, int]:
-        return put(register, offset), 0xF2A00000 | (_BASE >> 16) << 5 | register
+    def load_address(register: int, offset: int) -> tuple[int, int]:
+        return movz(register, offset), 0xF2A00000 | (_BASE >> 16) << 5 | register
 
-    def call(number: int) -> tuple[int, int]:
-        return put(8, number), 0xD4000001
+    def syscall(number: int) -> tuple[int, int]:
+        return movz(8, number), 0xD4000001
 
     words = (
-        *(0x92800C60, *point(1, _EXE), put(2, 0), *call(56)),  # openat(AT_FDCWD, exe, O_RDONLY)
-        *(put(1, 255), *call(24)),  # dup3
+        *(0x92800C60, *load_address(1, _EXE), movz(2, 0), *syscall(56)),  # openat(AT_FDCWD, exe, O_RDONLY)
+        *(movz(1, 255), *syscall(24)),  # dup3
         *(0xF94003E3, 0x910043E2, 0x8B030C42),  # x3 = argc, x2 = envp
-        *(*point(4, _OPTIONS), *point(5, _SCRIPT), 0xA90017E4),  # they replace argc and argv[0]
-        *(*point(0, _PYTHON), 0xD10023E1, 0xF9000020),  # x1 = argv, which starts one word lower, with python
-        *call(221),  # execve
-        *(put(0, 127), *call(93)),  # exit
+        *(*load_address(4, _OPTIONS), *load_address(5, _SCRIPT), 0xA90017E4),  # they replace argc and argv[0]
+        *load_address(0, _PYTHON),
+        *(0xD10023E1, 0xF9000020),  # x1 = argv, which starts one word lower, with python
+        *syscall(221),  # execve
+        *(movz(0, 127), *syscall(93)),  # exit
     )
     return struct.pack(f"<{len(words)}I", *words)
 
@@ -67,7 +68,8 @@ def launcher(arch: str, toolchain: str, module_info: str) -> bytes:
     machine, assemble = _MACHINES[arch]
     code = assemble()
     info = b"\xff Go buildinf:\x08\x02".ljust(32, b"\0")
-    info += _counted(toolchain.encode()) + _counted(_INFO_START + module_info.encode() + _INFO_END)
+    info += _varint_prefixed(toolchain.encode())
+    info += _varint_prefixed(_INFO_START + module_info.encode() + _INFO_END)
     info += bytes(-len(info) % 16)
     info_address = _BASE + 16 * _PAGE + _DATA_AT
     names = b"\0.text\0.go.buildinfo\0.shstrtab\0".ljust(32, b"\0")
@@ -92,7 +94,7 @@ def launcher(arch: str, toolchain: str, module_info: str) -> bytes:
     return image + info + names + b"".join(sections)
 
 
-def _counted(data: bytes) -> bytes:
+def _varint_prefixed(data: bytes) -> bytes:
     size, prefix = len(data), bytearray()
     while size >= 0x80:
         prefix.append(size & 0x7F | 0x80)

@@ -1,4 +1,4 @@
-"""What upstream's two profiles say of the commands that the stand-in knows."""
+"""Upstream's two safety profiles, limited to the commands that the stand-in knows."""
 
 _READS = """
     version schema search auth.list auth.status config.get drive.ls gmail.search gmail.get gmail.attachment

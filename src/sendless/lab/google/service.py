@@ -87,15 +87,12 @@ class Google:
     def advance(self, seconds: float) -> None:
         self._clock_offset += seconds
 
-    @_control_method
-    def add_account(self, account: str) -> None:
-        if account.lower() not in self._mailboxes:
-            self._mailboxes[account.lower()] = Mailbox(account.lower(), self.now)
-
     def mailbox(self, account: str) -> Mailbox:
         """Creates the account if it does not exist."""
-        self.add_account(account)
-        return self._mailboxes[account.lower()]
+        with self._lock:
+            if account.lower() not in self._mailboxes:
+                self._mailboxes[account.lower()] = Mailbox(account.lower(), self.now)
+            return self._mailboxes[account.lower()]
 
     @_control_method
     def add_client(

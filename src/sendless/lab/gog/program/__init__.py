@@ -1,5 +1,5 @@
-"""What runs inside a stand-in build. tests/contract holds it and real gog to the same behaviour.
+"""The program inside a stand-in build. tests/lab/contract checks that it behaves like real gog.
 
 Standard library only. It starts thousands of times in a test run, so each command imports only what it uses.
-It does what the kit and its tests ask of gog, and says so when asked for more.
+It implements the commands that the kit and its tests use, and fails with a clear message on the others.
 """

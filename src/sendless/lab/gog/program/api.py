@@ -10,25 +10,25 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from sendless.lab.gog.program.auth import credentials_path
-from sendless.lab.gog.program.call import ERROR, NO_CLIENT, NO_TOKEN, USAGE, Call, Failure, Json, read
+from sendless.lab.gog.program.call import ERROR, NO_CLIENT, NO_TOKEN, USAGE, Args, Failure, Json, read_file
 from sendless.lab.gog.program.keyring import Keyring
 
 _GMAIL = "gmail.googleapis.com"
-_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+_CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 _EXIT_CODES = {401: 4, 403: 6, 404: 5, 429: 7}
 
 
 class Gmail:
-    def __init__(self, call: Call) -> None:
-        self._call, self._keyring = call, Keyring(call)
-        self._name = f"token:{call.client}:{call.account}"
-        if given := call.setting("access-token"):
-            self._token: Json = {"access_token": given, "expires": float("inf")}
+    def __init__(self, args: Args) -> None:
+        self._args, self._keyring = args, Keyring(args)
+        self._name = f"token:{args.client}:{args.account}"
+        if access_token := args.flag_or_env("access-token"):
+            self._token: Json = {"access_token": access_token, "expires": float("inf")}
             return
-        self._client = load_client(call, call.client)
+        self._client = load_client(args, args.client)
         self._token = self._keyring.get(self._name)
         if not self._token:
-            raise Failure(NO_TOKEN, f"No auth for gmail {call.account}.")
+            raise Failure(NO_TOKEN, f"No auth for gmail {args.account}.")
 
     def get(self, *path: str, **query: object) -> Json:
         return self.request("GET", path, None, query)
@@ -36,106 +36,105 @@ class Gmail:
     def request(
         self, method: str, path: tuple[str, ...], body: Json | None, query: Json | None = None
     ) -> Json:
-        """Retries whatever the method, as gog does, so a write can happen twice."""
-        url = "/gmail/v1/users/me/" + "/".join(quote(step, safe="") for step in path)
-        if method != "GET" and self._call.on("readonly"):
+        """Retries every method, as gog does, so a write can happen twice."""
+        url = "/gmail/v1/users/me/" + "/".join(quote(segment, safe="") for segment in path)
+        if method != "GET" and self._args.enabled("readonly"):
             raise Failure(USAGE, f"request blocked by --readonly: {method} {url}")
         url += "?" + urlencode({name: value for name, value in (query or {}).items() if value}, doseq=True)
         data = None if body is None else json.dumps(body).encode()
-        throttled, failed, refreshed = 0, False, "refresh_token" not in self._token
+        throttled, retried, refreshed = 0, False, "refresh_token" not in self._token
         while True:
             headers = {"Authorization": f"Bearer {self._access_token()}", "Content-Type": "application/json"}
-            status, answer_headers, answer = _https(method, _GMAIL, url, data, headers)
+            status, response_headers, reply = _https(method, _GMAIL, url, data, headers)
             if status < 400:
-                return dict(_without_zeroes(answer))
-            reason = answer["error"]["errors"][0]["reason"]
+                return dict(_omit_empty(reply))
+            reason = reply["error"]["errors"][0]["reason"]
             if status == 429 and throttled < 3:
-                time.sleep(int(answer_headers.get("Retry-After", 2**throttled)))
+                time.sleep(int(response_headers.get("Retry-After", 2**throttled)))
                 throttled += 1
-            elif status >= 500 and not failed:
+            elif status >= 500 and not retried:
                 time.sleep(1)
-                failed = True
+                retried = True
             elif reason == "insufficientPermissions" and not refreshed:
                 self._token["expires"], refreshed = 0, True
             else:
                 code = 8 if status >= 500 else _EXIT_CODES.get(status, ERROR)
-                raise Failure(code, f"Google API error ({status} {reason}): {answer['error']['message']}")
+                raise Failure(code, f"Google API error ({status} {reason}): {reply['error']['message']}")
 
     def _access_token(self) -> str:
         if self._token.get("expires", 0) < time.time() + 10:
-            answer = exchange(self._client, self._token["refresh_token"])
+            reply = exchange(self._client, self._token["refresh_token"])
             self._token |= {
-                "access_token": answer["access_token"],
-                "expires": time.time() + answer["expires_in"],
-                "scopes": sorted({*self._token.get("scopes", ()), *answer["scope"].split()}),
+                "access_token": reply["access_token"],
+                "expires": time.time() + reply["expires_in"],
+                "scopes": sorted({*self._token.get("scopes", ()), *reply["scope"].split()}),
             }
             self._keyring.set(self._name, self._token)
         return str(self._token["access_token"])
 
 
-def load_client(call: Call, name: str) -> Json:
-    if not os.path.exists(path := credentials_path(call, name)):
-        raise Failure(
-            NO_CLIENT, f"OAuth client credentials missing (OAuth client ID JSON), expected at {path}"
-        )
-    return {**json.loads(read(path)), "client_secret": Keyring(call).get(f"client/{name}/client-secret")}
+def load_client(args: Args, name: str) -> Json:
+    if not os.path.exists(path := credentials_path(args, name)):
+        text = f"OAuth client credentials missing (OAuth client ID JSON), expected at {path}"
+        raise Failure(NO_CLIENT, text)
+    return {**json.loads(read_file(path)), "client_secret": Keyring(args).get(f"client/{name}/client-secret")}
 
 
 def exchange(client: Json, refresh_token: str) -> Json:
     form = urlencode({**client, "grant_type": "refresh_token", "refresh_token": refresh_token}).encode()
     headers = {"Content-Type": "application/x-www-form-urlencoded"}
-    status, _, answer = _https("POST", "oauth2.googleapis.com", "/token", form, headers)
+    status, _, reply = _https("POST", "oauth2.googleapis.com", "/token", form, headers)
     if status == 200:
-        return answer
-    if isinstance(answer["error"], str):
-        raise Failure(ERROR, f'oauth2: "{answer["error"]}" "{answer["error_description"]}"')
+        return reply
+    if isinstance(reply["error"], str):
+        raise Failure(ERROR, f'oauth2: "{reply["error"]}" "{reply["error_description"]}"')
     raise Failure(ERROR, f"oauth2: cannot fetch token: {status}")
 
 
 def _https(
     method: str, host: str, url: str, body: bytes | None, headers: dict[str, str]
 ) -> tuple[int, HTTPMessage, Json]:
-    place = f'{method.title()} "https://{host}{url}": round trip'
-    used = False
+    context = f'{method.title()} "https://{host}{url}": round trip'
+    reused = False
     try:
         connection = _connection(host)
-        used = connection.sock is not None
+        reused = connection.sock is not None
         connection.request(method, url, body, headers)
         response = connection.getresponse()
         return response.status, response.headers, json.loads(response.read() or b"{}")
     except TimeoutError:
-        raise Failure(8, f"{place}: net/http: timeout awaiting response headers") from None
+        raise Failure(8, f"{context}: net/http: timeout awaiting response headers") from None
     except (ConnectionResetError, ssl.SSLEOFError, HTTPException):
-        if used and method == "GET":  # Go asks again when a connection that it had kept is cut
+        if reused and method == "GET":  # Go retries a GET when a reused connection is closed
             connection.close()
             return _https(method, host, url, body, headers)
-        raise Failure(ERROR, f"{place}: EOF") from None
+        raise Failure(ERROR, f"{context}: EOF") from None
     except ssl.SSLCertVerificationError:
-        raise Failure(ERROR, f"{place}: x509: certificate signed by unknown authority") from None
+        raise Failure(ERROR, f"{context}: x509: certificate signed by unknown authority") from None
     except OSError as error:
-        raise Failure(ERROR, f"{place}: dial tcp: {error}") from None
+        raise Failure(ERROR, f"{context}: dial tcp: {error}") from None
 
 
 @cache
 def _connection(host: str) -> HTTPSConnection:
     if proxy := os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy"):
-        connection = HTTPSConnection(urlsplit(proxy).netloc, timeout=30, context=_trust())
+        connection = HTTPSConnection(urlsplit(proxy).netloc, timeout=30, context=_tls_context())
         connection.set_tunnel(host, 443)
         return connection
     # A test that forgot its proxy must not reach the real Google.
-    if host.encode() not in read("/etc/hosts").split():
+    if host.encode() not in read_file("/etc/hosts").split():
         raise OSError(f"lookup {host}: no such host (the stand-in reads only the hosts file)")
-    return HTTPSConnection(host, timeout=30, context=_trust())
+    return HTTPSConnection(host, timeout=30, context=_tls_context())
 
 
 @cache
-def _trust() -> ssl.SSLContext:
-    bundle = os.environ.get("SSL_CERT_FILE") or (_BUNDLE if os.path.exists(_BUNDLE) else None)
-    return ssl.create_default_context(cafile=bundle, capath=os.path.dirname(_BUNDLE))
+def _tls_context() -> ssl.SSLContext:
+    bundle = os.environ.get("SSL_CERT_FILE") or (_CA_BUNDLE if os.path.exists(_CA_BUNDLE) else None)
+    return ssl.create_default_context(cafile=bundle, capath=os.path.dirname(_CA_BUNDLE))
 
 
-def _without_zeroes(value: Any) -> Any:
+def _omit_empty(value: Any) -> Any:
     """Go's client leaves out whatever is false, zero or empty."""
     if isinstance(value, dict):
-        return {key: _without_zeroes(item) for key, item in value.items() if item or item == {}}
-    return [_without_zeroes(item) for item in value] if isinstance(value, list) else value
+        return {key: _omit_empty(item) for key, item in value.items() if item or item == {}}
+    return [_omit_empty(item) for item in value] if isinstance(value, list) else value

@@ -1,4 +1,4 @@
-"""One run of the program: what was baked in, what was asked, and how it can fail."""
+"""What every command uses: the build's settings, the parsed command line, errors and file access."""
 
 import os
 import sys
@@ -17,68 +17,68 @@ class Failure(Exception):
 
 class Build(NamedTuple):
     version: str
-    old: bool  # has the habits of 0.34
+    legacy: bool  # behaves like gog 0.34
     profile: str | None
     allow: list[str]
     deny: list[str]
 
     @property
-    def stamp(self) -> str:
+    def version_line(self) -> str:
         return f"{self.version} (stand-in)"
 
     def refusal(self, command: str) -> str | None:
-        def covered(rules: list[str]) -> bool:
+        def matches(rules: list[str]) -> bool:
             return any(f"{command}.".startswith(f"{rule}.") for rule in rules)
 
-        denied = covered(self.deny)
-        if self.profile is None or (not denied and covered(self.allow) and command != "api.call"):
+        denied = matches(self.deny)
+        if self.profile is None or (not denied and matches(self.allow) and command != "api.call"):
             return None
         verb = "blocked by" if denied else "not included in"
         return f'command "{command.replace(".", " ")}" is {verb} baked safety profile "{self.profile}"'
 
 
-class Call(NamedTuple):
+class Args(NamedTuple):
     build: Build
     command: str
     flags: dict[str, list[str]]
-    arguments: list[str]
+    positionals: list[str]
 
-    def value(self, flag: str, default: str = "") -> str:
-        """The last one wins."""
-        return self.flags.get(flag, [default])[-1]
+    def flag(self, name: str, default: str = "") -> str:
+        """If a flag is repeated, its last value counts."""
+        return self.flags.get(name, [default])[-1]
 
-    def setting(self, flag: str) -> str:
-        """A flag that a GOG_ variable can also set."""
-        return self.value(flag, os.environ.get("GOG_" + flag.upper().replace("-", "_"), ""))
+    def flag_or_env(self, flag: str) -> str:
+        """The flag's value, or else that of its GOG_ environment variable."""
+        return self.flag(flag, os.environ.get("GOG_" + flag.upper().replace("-", "_"), ""))
 
-    def on(self, flag: str) -> bool:
-        value = self.setting(flag) if flag in ("json", "readonly", "gmail-no-send") else self.value(flag)
+    def enabled(self, flag: str) -> bool:
+        value = self.flag_or_env(flag) if flag in ("json", "readonly", "gmail-no-send") else self.flag(flag)
         return value.lower() in ("true", "1", "yes")
 
     @property
     def client(self) -> str:
-        return self.setting("client") or "default"
+        return self.flag_or_env("client") or "default"
 
     @property
     def account(self) -> str:
-        if not (account := self.setting("account")):
+        if not (account := self.flag_or_env("account")):
             raise Failure(USAGE, "missing --account (or set GOG_ACCOUNT)")
         return account.lower()
 
     def folder(self, kind: str) -> str:
-        if home := self.setting("home"):
+        if home := self.flag_or_env("home"):
             return f"{home}/{kind}"
         return os.path.expanduser("~/.config/gogcli" if kind == "config" else "~/.local/share/gogcli")
 
 
-def read(path: str) -> bytes:
+def read_file(path: str) -> bytes:
     if path == "-":
         return sys.stdin.buffer.read()
     with open(os.path.expanduser(path), "rb") as file:
         return file.read()
 
 
-def write(path: str, data: bytes) -> None:
+def write_file(path: str, data: bytes) -> None:
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     with open(path, "wb") as file:
         file.write(data)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from sendless.lab.gog.program import message, reading
 from sendless.lab.gog.program.api import Gmail
-from sendless.lab.gog.program.call import ERROR, USAGE, Call, Failure, Json, read
+from sendless.lab.gog.program.call import ERROR, USAGE, Args, Failure, Json, read_file
 from sendless.lab.gog.program.message import File
 from sendless.lab.gog.program.reading import header
 
 
-class Anchor(NamedTuple):
-    """Where in a thread a message goes."""
+class ReplyContext(NamedTuple):
+    """The thread and headers that make a message a reply."""
 
     thread: str = ""
     in_reply_to: str = ""
@@ -23,184 +23,181 @@ class Anchor(NamedTuple):
     subject: str = ""
 
 
-class Letter:
-    """What the flags say, checked before anything is asked of Google."""
+class Composer:
+    """Builds a message from the flags, which it validates before any request to Google."""
 
-    def __init__(self, call: Call) -> None:
-        self.call = call
+    def __init__(self, args: Args) -> None:
+        self.args = args
         for flag in ("to", "cc", "bcc", "reply-to", "subject"):
-            if re.search(r"[\r\n]", call.value(flag)):
+            if re.search(r"[\r\n]", args.flag(flag)):
                 raise Failure(USAGE, f"invalid --{flag}: header value contains newline")
         self.plain, self.html = (
-            read(call.value(f"{flag}-file")) if call.value(f"{flag}-file") else os.fsencode(call.value(flag))
+            read_file(args.flag(f"{flag}-file"))
+            if args.flag(f"{flag}-file")
+            else os.fsencode(args.flag(flag))
             for flag in ("body", "body-html")
         )
-        self.subject = call.value("subject")
-        if not (self.subject.strip() or call.value("reply-to-message-id") or call.value("thread-id")):
+        self.subject = args.flag("subject")
+        if not (self.subject.strip() or args.flag("reply-to-message-id") or args.flag("thread-id")):
             raise Failure(USAGE, "required: --subject")
         if not (self.plain.strip() or self.html.strip()):
             raise Failure(USAGE, "required: --body, --body-file, --body-html, or --body-html-file")
-        self.people = {
-            flag.title(): message.recipients(call, flag, call.value(flag)) for flag in ("to", "cc", "bcc")
+        self.recipients = {
+            flag.title(): message.format_recipients(args, flag, args.flag(flag))
+            for flag in ("to", "cc", "bcc")
         }
-        self.gmail, self.anchor, self.sender = Gmail(call), Anchor(), call.account
-        self.files = [_file(path) for value in call.flags.get("attach", ()) for path in _split(value)]
+        self.gmail, self.context, self.sender = Gmail(args), ReplyContext(), args.account
+        paths = [path for value in args.flags.get("attach", ()) for path in _split_paths(value)]
+        self.files = [_read_attachment(path) for path in paths]
 
     def resource(self) -> Json:
         """The message as Gmail's API takes it."""
-        call, sender = self.call, self._sender()
-        if message_id := call.value("reply-to-message-id"):
-            self.anchor = _reply_to(self.gmail.get("messages", message_id, format="metadata"))
-        elif thread_id := call.value("thread-id"):
-            self.anchor = self.thread_anchor(thread_id)
+        args, sender = self.args, self._from_header()
+        if message_id := args.flag("reply-to-message-id"):
+            self.context = _reply_context(self.gmail.get("messages", message_id, format="metadata"))
+        elif thread_id := args.flag("thread-id"):
+            self.context = self.thread_context(thread_id)
         headers = {
             "From": sender,
-            **self.people,
-            "Reply-To": call.value("reply-to"),
-            "Subject": message.encoded(self.subject if self.subject.strip() else self.anchor.subject),
-            "In-Reply-To": self.anchor.in_reply_to,
-            "References": self.anchor.references,
+            **self.recipients,
+            "Reply-To": args.flag("reply-to"),
+            "Subject": message.encode_header(self.subject if self.subject.strip() else self.context.subject),
+            "In-Reply-To": self.context.in_reply_to,
+            "References": self.context.references,
         }
         raw = message.render(headers, self.plain, self.html, self.files)
-        return {"raw": base64.urlsafe_b64encode(raw).decode().rstrip("="), "threadId": self.anchor.thread}
+        return {"raw": base64.urlsafe_b64encode(raw).decode().rstrip("="), "threadId": self.context.thread}
 
-    def thread_anchor(self, thread_id: str) -> Anchor:
+    def thread_context(self, thread_id: str) -> ReplyContext:
         messages = self.gmail.get("threads", thread_id, format="metadata")["messages"]
-        # 0.34 takes a draft for the last message, even the one that it is about to replace.
-        real = [each for each in messages if self.call.build.old or "DRAFT" not in each.get("labelIds", ())]
-        if not real:
+        # 0.34 counts drafts as the thread's last message, even the draft that it is replacing.
+        if not self.args.build.legacy:
+            messages = [each for each in messages if "DRAFT" not in each.get("labelIds", ())]
+        if not messages:
             raise Failure(ERROR, f"thread {thread_id} has no message to reply to")
-        return _reply_to(max(reversed(real), key=lambda each: int(each["internalDate"])))
+        return _reply_context(max(reversed(messages), key=lambda each: int(each["internalDate"])))
 
-    def listed_files(self) -> Json:
-        return (
-            {"attachments": [{"filename": f.name, "size": len(f.data)} for f in self.files]}
-            if self.files
-            else {}
-        )
+    def attachment_summary(self) -> Json:
+        files = [{"filename": file.name, "size": len(file.data)} for file in self.files]
+        return {"attachments": files} if files else {}
 
-    def _sender(self) -> str:
-        asked, aliases = self.call.value("from"), []
-        with suppress(*() if asked else (Failure,)):
+    def _from_header(self) -> str:
+        requested, aliases = self.args.flag("from"), []
+        with suppress(*() if requested else (Failure,)):
             aliases = self.gmail.get("settings", "sendAs")["sendAs"]
-        address = asked or self.call.account
+        address = requested or self.args.account
         alias: Json = next((each for each in aliases if each["sendAsEmail"].lower() == address.lower()), {})
-        if asked and not alias:
-            raise Failure(ERROR, f'invalid --from address "{asked}": not found in send-as settings')
-        unstated = "pending" if "smtpMsa" in alias else "accepted"
-        if asked and alias.get("verificationStatus", unstated) != "accepted":
-            raise Failure(ERROR, f'--from address "{asked}" is not verified')
+        if requested and not alias:
+            raise Failure(ERROR, f'invalid --from address "{requested}": not found in send-as settings')
+        default_status = "pending" if "smtpMsa" in alias else "accepted"
+        if requested and alias.get("verificationStatus", default_status) != "accepted":
+            raise Failure(ERROR, f'--from address "{requested}" is not verified')
         name = alias.get("displayName", "")
         self.sender = f"{name} <{address}>" if name else address
         # gog joins name and address before it parses them, and writes what does not parse as it is.
-        return self.sender if re.search(r"[,:;@<>\[\]]", name) else message.mailbox(name, address)
+        return self.sender if re.search(r"[,:;@<>\[\]]", name) else message.format_address(name, address)
 
 
-def create_draft(call: Call) -> Json:
-    letter = Letter(call)
-    return _saved(letter, letter.gmail.request("POST", ("drafts",), {"message": letter.resource()}), "caller")
+def create_draft(args: Args) -> Json:
+    composer = Composer(args)
+    draft = composer.gmail.request("POST", ("drafts",), {"message": composer.resource()})
+    return _draft_result(composer, draft, "caller")
 
 
-def update_draft(call: Call) -> Json:
-    """Rebuilds the message: To and the attachments outlive omission, and Cc, Bcc and Reply-To do not."""
-    if call.on("clear-attachments") and "attach" in call.flags:
+def update_draft(args: Args) -> Json:
+    """Rebuilds the message. If omitted, To and attachments are kept; Cc, Bcc and Reply-To are lost."""
+    if args.enabled("clear-attachments") and "attach" in args.flags:
         raise Failure(USAGE, "use only one of --attach or --clear-attachments")
-    letter, draft_id, source = Letter(call), call.arguments[0], "caller"
-    old = letter.gmail.get("drafts", draft_id, format="full")["message"]
-    if "to" not in call.flags:
-        letter.people["To"] = message.recipients(call, "to", header(old, "To"))
-    if not (letter.files or call.on("clear-attachments")):
-        letter.files = _files_of(letter.gmail, old)
-    if call.on("clear-reply-context") or call.value("reply-to-message-id") or call.value("thread-id"):
-        letter.anchor = Anchor(old["threadId"])
-    elif call.build.old:
-        letter.anchor = letter.thread_anchor(old["threadId"])
+    composer, draft_id, source = Composer(args), args.positionals[0], "caller"
+    old = composer.gmail.get("drafts", draft_id, format="full")["message"]
+    thread_id = old["threadId"]
+    if "to" not in args.flags:
+        composer.recipients["To"] = message.format_recipients(args, "to", header(old, "To"))
+    if not (composer.files or args.enabled("clear-attachments")):
+        composer.files = _download_attachments(composer.gmail, old)
+    if args.enabled("clear-reply-context") or args.flag("reply-to-message-id") or args.flag("thread-id"):
+        composer.context = ReplyContext(thread_id)
+    elif args.build.legacy:
+        composer.context = composer.thread_context(thread_id)
     else:
-        letter.anchor = Anchor(old["threadId"], header(old, "In-Reply-To"), header(old, "References"))
+        composer.context = ReplyContext(thread_id, header(old, "In-Reply-To"), header(old, "References"))
         source = "carried"
-        if letter.anchor.in_reply_to:
+        if composer.context.in_reply_to:
             print("Warning: reply headers preserved from the existing draft", file=sys.stderr)
-    return _saved(
-        letter, letter.gmail.request("PUT", ("drafts", draft_id), {"message": letter.resource()}), source
-    )
+    draft = composer.gmail.request("PUT", ("drafts", draft_id), {"message": composer.resource()})
+    return _draft_result(composer, draft, source)
 
 
-def send_draft(call: Call) -> Json:
-    sent = Gmail(call).request("POST", ("drafts", "send"), {"id": call.arguments[0]})
+def send_draft(args: Args) -> Json:
+    sent = Gmail(args).request("POST", ("drafts", "send"), {"id": args.positionals[0]})
     return {"messageId": sent["id"], "threadId": sent["threadId"]}
 
 
-def send(call: Call) -> Json:
-    if not call.value("to").strip():
+def send(args: Args) -> Json:
+    if not args.flag("to").strip():
         raise Failure(USAGE, "required: --to")
-    return _sent(Letter(call))
+    return _send(Composer(args))
 
 
-def reply(call: Call) -> Json:
+def reply(args: Args) -> Json:
     """Never quotes the original."""
-    original = Gmail(call).get("messages", call.arguments[0], format="metadata")
+    original = Gmail(args).get("messages", args.positionals[0], format="metadata")
     to = header(original, "Reply-To") or header(original, "From")
-    flags = {"to": [to], "reply-to-message-id": call.arguments}
-    if call.command == "gmail.reply-all":
+    flags = {"to": [to], "reply-to-message-id": args.positionals}
+    if args.command == "gmail.reply-all":
         flags["cc"] = [header(original, "Cc")]
-    return _sent(Letter(call._replace(flags=call.flags | flags)))
+    return _send(Composer(args._replace(flags=args.flags | flags)))
 
 
-def forward(call: Call) -> Json:
-    if not call.value("to").strip():
+def forward(args: Args) -> Json:
+    if not args.flag("to").strip():
         raise Failure(USAGE, "required: --to")
-    original = Gmail(call).get("messages", call.arguments[0], format="full")
+    original = Gmail(args).get("messages", args.positionals[0], format="full")
     text = f"Forwarded message from {header(original, 'From')}\n\n{reading.body(original)}"
     flags = {"subject": [f"Fwd: {header(original, 'Subject')}"], "body": [text]}
-    letter = Letter(call._replace(flags=call.flags | flags))
-    letter.files = _files_of(letter.gmail, original)
-    return _sent(letter)
+    composer = Composer(args._replace(flags=args.flags | flags))
+    composer.files = _download_attachments(composer.gmail, original)
+    return _send(composer)
 
 
-def _sent(letter: Letter) -> Json:
-    sent = letter.gmail.request("POST", ("messages", "send"), letter.resource())
-    return {
-        "messageId": sent["id"],
-        "threadId": sent["threadId"],
-        "from": letter.sender,
-    } | letter.listed_files()
+def _send(composer: Composer) -> Json:
+    sent = composer.gmail.request("POST", ("messages", "send"), composer.resource())
+    result = {"messageId": sent["id"], "threadId": sent["threadId"], "from": composer.sender}
+    return result | composer.attachment_summary()
 
 
-def _saved(letter: Letter, draft: Json, source: str) -> Json:
-    anchor = letter.anchor
-    thread = anchor.thread or draft["message"]["threadId"]
-    result = {"draftId": draft["id"], "message": draft["message"], "threadId": thread} | letter.listed_files()
-    if not letter.call.build.old:
-        result |= {"inReplyTo": anchor.in_reply_to or None, "references": anchor.references or None}
-        result["replyContextSource"] = source if anchor.in_reply_to else None
-    return result
+def _draft_result(composer: Composer, draft: Json, source: str) -> Json:
+    context = composer.context
+    thread = context.thread or draft["message"]["threadId"]
+    result = {"draftId": draft["id"], "message": draft["message"], "threadId": thread}
+    if not composer.args.build.legacy:
+        result |= {"inReplyTo": context.in_reply_to or None, "references": context.references or None}
+        result["replyContextSource"] = source if context.in_reply_to else None
+    return result | composer.attachment_summary()
 
 
-def _reply_to(original: Json) -> Anchor:
+def _reply_context(original: Json) -> ReplyContext:
     message_id, subject = header(original, "Message-ID"), header(original, "Subject")
     references = f"{header(original, 'References')} {message_id}".strip()
     subject = subject if subject.lower().startswith("re:") else f"Re: {subject}"
-    return Anchor(original["threadId"], message_id, references, subject)
+    return ReplyContext(original["threadId"], message_id, references, subject)
 
 
-def _split(value: str) -> list[str]:
+def _split_paths(value: str) -> list[str]:
     return [piece.replace("\\,", ",") for piece in re.split(r"(?<!\\),", value) if piece]
 
 
-def _file(path: str) -> File:
+def _read_attachment(path: str) -> File:
     try:
-        return File(os.path.basename(path), read(path))
+        return File(os.path.basename(path), read_file(path))
     except OSError as error:
-        raise Failure(
-            ERROR, f'read attachment "{path}": open {path}: {str(error.strerror).lower()}'
-        ) from None
+        cause = str(error.strerror).lower()
+        raise Failure(ERROR, f'read attachment "{path}": open {path}: {cause}') from None
 
 
-def _files_of(gmail: Gmail, source: Json) -> list[File]:
-    return [
-        File(
-            part.get("filename", "attachment"),
-            reading.download(gmail, source["id"], part["body"]["attachmentId"]),
-        )
-        for part in reading.attachments(source)
-    ]
+def _download_attachments(gmail: Gmail, source: Json) -> list[File]:
+    files = []
+    for part in reading.attachments(source):
+        data = reading.download(gmail, source["id"], part["body"]["attachmentId"])
+        files.append(File(part.get("filename", "attachment"), data))
+    return files

@@ -1,7 +1,7 @@
-"""What a build says about itself."""
+"""The `version` and `schema` commands."""
 
-from sendless.lab.gog.program import tree
-from sendless.lab.gog.program.call import USAGE, Call, Failure, Json
+from sendless.lab.gog.program import commands
+from sendless.lab.gog.program.call import USAGE, Args, Failure, Json
 
 _EXIT_CODES = {
     "ok": 0,
@@ -19,35 +19,35 @@ _EXIT_CODES = {
 }
 
 
-def version(call: Call) -> Json | str:
-    build = call.build
-    return {"version": build.version, "commit": "stand-in", "date": ""} if call.on("json") else build.stamp
+def version(args: Args) -> Json | str:
+    details = {"version": args.build.version, "commit": "stand-in", "date": ""}
+    return details if args.enabled("json") else args.build.version_line
 
 
-def schema(call: Call) -> Json:
-    path, profile = ".".join(call.arguments), call.build.profile
-    if not tree.leaves_under(path):
+def schema(args: Args) -> Json:
+    path, profile = ".".join(args.positionals), args.build.profile
+    if not commands.leaves_under(path):
         raise Failure(USAGE, f"unknown command {path}")
-    if not (root := _node(call, path)):
-        raise Failure(USAGE, call.build.refusal(path) or "")
+    if not (root := _node(args, path)):
+        raise Failure(USAGE, args.build.refusal(path) or "")
     switches = ("dry-run", "no-input", "wrap-untrusted", "gmail-no-send", "readonly")
-    safety: Json = {name.replace("-", "_"): call.on(name) for name in switches}
+    safety: Json = {name.replace("-", "_"): args.enabled(name) for name in switches}
     safety["baked_profile"] = {"enabled": True, "name": profile} if profile else {"enabled": False}
     safety["command_rules"] = {"enabled_prefixes": [], "enabled_exact": [], "disabled": []}
     automation = {"output_formats": ["json", "plain"], "exit_codes": _EXIT_CODES, "safety": safety}
-    return {"schema_version": 1, "build": call.build.stamp, "automation": automation, "command": root}
+    return {"schema_version": 1, "build": args.build.version_line, "automation": automation, "command": root}
 
 
-def _node(call: Call, path: str) -> Json | None:
+def _node(args: Args, path: str) -> Json | None:
     """The tree under `path`, pruned to what the profile allows."""
     words = ["gog", *filter(None, path.split("."))]
     node: Json = {"type": "command" if path else "application", "name": words[-1], "path": " ".join(words)}
-    if path in tree.HIDDEN:
-        if not call.on("include-hidden"):
+    if path in commands.HIDDEN:
+        if not args.enabled("include-hidden"):
             return None
         node["hidden"] = True
-    if path in tree.COMMANDS:
-        return None if call.build.refusal(path) else node
-    children = sorted({".".join(leaf.split(".")[: len(words)]) for leaf in tree.leaves_under(path)})
-    node["subcommands"] = [child for name in children if (child := _node(call, name))]
+    if path in commands.COMMANDS:
+        return None if args.build.refusal(path) else node
+    children = sorted({".".join(leaf.split(".")[: len(words)]) for leaf in commands.leaves_under(path)})
+    node["subcommands"] = [child for name in children if (child := _node(args, name))]
     return node if node["subcommands"] else None

@@ -5,8 +5,8 @@ import os
 import sys
 from importlib import import_module
 
-from sendless.lab.gog.program import tree
-from sendless.lab.gog.program.call import ERROR, USAGE, Build, Call, Failure, Json
+from sendless.lab.gog.program import commands
+from sendless.lab.gog.program.call import ERROR, USAGE, Args, Build, Failure, Json
 
 
 def main(build: Build) -> int:
@@ -24,69 +24,65 @@ def main(build: Build) -> int:
 def _run(build: Build, argv: list[str]) -> Json | str:
     # gog looks for help before it parses, so this also catches what was meant as a flag's value.
     end = argv.index("--") if "--" in argv else len(argv)
-    if cuts := [index for index, word in enumerate(argv[:end]) if word in ("-h", "--help")]:
-        path = _parse(build, argv[: cuts[0]], lenient=True).command
-        refusal = build.refusal(path) if path in tree.COMMANDS else None
+    if help_at := [index for index, word in enumerate(argv[:end]) if word in ("-h", "--help")]:
+        path = _parse(build, argv[: help_at[0]], lenient=True).command
+        refusal = build.refusal(path) if path in commands.COMMANDS else None
         return refusal or f"Usage: gog {path.replace('.', ' ')} [flags]\nThis is a stand-in for gog."
 
-    call = _parse(build, argv)
-    if call.on("version"):
-        return build.stamp
-    _require_complete(call)
-    command = tree.COMMANDS[call.command]
-    if refusal := build.refusal(call.command):
+    args = _parse(build, argv)
+    if args.enabled("version"):
+        return build.version_line
+    _validate(args)
+    command = commands.COMMANDS[args.command]
+    if refusal := build.refusal(args.command):
         raise Failure(USAGE, refusal)
-    if call.command in tree.SENDERS and call.on("gmail-no-send"):
+    if args.command in commands.SENDERS and args.enabled("gmail-no-send"):
         raise Failure(USAGE, "Gmail sending is blocked by --gmail-no-send")
-    if command.writes and call.on("dry-run"):
-        return {
-            "dry_run": True,
-            "op": "gmail.send" if call.command == "send" else call.command,
-            "request": {},
-        }
+    if command.writes and args.enabled("dry-run"):
+        operation = "gmail.send" if args.command == "send" else args.command
+        return {"dry_run": True, "op": operation, "request": {}}
     if not command.handler:
-        raise Failure(ERROR, f"the stand-in for gog does not carry out {call.command.replace('.', ' ')}")
+        raise Failure(ERROR, f"the stand-in for gog does not carry out {args.command.replace('.', ' ')}")
     module, function = command.handler.split(".")
-    result: Json | str = getattr(import_module(f"{__package__}.{module}"), function)(call)
+    result: Json | str = getattr(import_module(f"{__package__}.{module}"), function)(args)
     return result
 
 
-def _parse(build: Build, argv: list[str], *, lenient: bool = False) -> Call:
+def _parse(build: Build, argv: list[str], *, lenient: bool = False) -> Args:
     path, words, options_end = "", iter(argv), False
     flags: dict[str, list[str]] = {}
-    arguments: list[str] = []
+    positionals: list[str] = []
     for word in words:
         if word == "--" and not options_end:
             options_end = True
         elif word.startswith("-") and word != "-" and not options_end:
-            name, equals, value = tree.SHORT_FLAGS.get(word, word).removeprefix("--").partition("=")
-            known = f"{tree.GLOBAL_FLAGS} {tree.COMMANDS.get(path, tree.Command()).flags}".split()
+            name, equals, value = commands.SHORT_FLAGS.get(word, word).removeprefix("--").partition("=")
+            known = f"{commands.GLOBAL_FLAGS} {commands.COMMANDS.get(path, commands.Command()).flags}".split()
             if f"{name}=" in known:
                 value = value if equals else next(words, "--")
                 if not (equals or lenient) and value.startswith("-") and value != "-":
                     raise Failure(USAGE, f'--{name}: expected string value but got "{value}"')
-            elif name not in known or (build.old and name in tree.NEW_FLAGS):
+            elif name not in known or (build.legacy and name in commands.NEW_FLAGS):
                 raise Failure(USAGE, f"unknown flag {word.partition('=')[0] if word[1] == '-' else word[:2]}")
             flags.setdefault(name, []).append(value if equals or f"{name}=" in known else "true")
-        elif path in tree.COMMANDS:
-            arguments.append(word)
+        elif path in commands.COMMANDS:
+            positionals.append(word)
         else:
             path = f"{path}.{word}".lstrip(".")
-            path = tree.ALIASES.get(path, path)
-            if not word or "." in word or not tree.leaves_under(path):
+            path = commands.ALIASES.get(path, path)
+            if not word or "." in word or not commands.leaves_under(path):
                 raise Failure(USAGE, f"unexpected argument {word}")
-    return Call(build, path, flags, arguments)
+    return Args(build, path, flags, positionals)
 
 
-def _require_complete(call: Call) -> None:
-    if call.command not in tree.COMMANDS:
+def _validate(args: Args) -> None:
+    if args.command not in commands.COMMANDS:
         raise Failure(USAGE, "expected one of the subcommands")
-    names = tree.COMMANDS[call.command].arguments.split()
-    if missing := [name for name in names[len(call.arguments) :] if not name.endswith("?")]:
-        raise Failure(
-            USAGE, f'expected "{" ".join(f"<{name}>" for name in missing)}"'.replace("...>", "> ...")
-        )
-    if len(call.arguments) > len(names) and "..." not in "".join(names):
-        raise Failure(USAGE, f"unexpected argument {call.arguments[len(names)]}")
-    if call.build.old and call.command == "gmail.forward" and "to" not in call.flags:
+    names = commands.COMMANDS[args.command].arguments.split()
+    if missing := [name for name in names[len(args.positionals) :] if not name.endswith("?")]:
+        placeholders = " ".join(f"<{name}>" for name in missing).replace("...>", "> ...")
+        raise Failure(USAGE, f'expected "{placeholders}"')
+    if len(args.positionals) > len(names) and "..." not in "".join(names):
+        raise Failure(USAGE, f"unexpected argument {args.positionals[len(names)]}")
+    if args.build.legacy and args.command == "gmail.forward" and "to" not in args.flags:
         raise Failure(USAGE, "missing flags: --to=STRING\nRun with --help to see usage")

@@ -4,10 +4,11 @@ import base64
 import os
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from email.utils import mktime_tz, parsedate_tz
 
 from sendless.lab.gog.program.api import Gmail
-from sendless.lab.gog.program.call import USAGE, Call, Failure, Json, write
+from sendless.lab.gog.program.call import USAGE, Args, Failure, Json, write_file
 
 _HEADERS = ("From", "To", "Cc", "Bcc", "Subject", "Date", "Message-ID", "In-Reply-To", "References")
 _SETTINGS = {
@@ -19,11 +20,11 @@ _SETTINGS = {
 }
 
 
-def search(call: Call) -> Json:
-    if not (query := " ".join(call.arguments).strip()):
+def search(args: Args) -> Json:
+    if not (query := " ".join(args.positionals).strip()):
         raise Failure(USAGE, "missing query")
-    gmail = Gmail(call)
-    hits, next_page = _listing(call, gmail, "messages", "10", q=query)
+    gmail = Gmail(args)
+    hits, next_page = _list_pages(args, gmail, "messages", "10", q=query)
     names = {label["id"]: label["name"] for label in gmail.get("labels")["labels"]} if hits else {}
     rows = []
     for hit in hits:
@@ -33,23 +34,20 @@ def search(call: Call) -> Json:
             date = time.strftime("%Y-%m-%d %H:%M", time.localtime(mktime_tz(parsed)))
         row = hit | {"date": date, "from": header(message, "From"), "subject": header(message, "Subject")}
         row["labels"] = [names[label] for label in message.get("labelIds", ())]
-        if not call.build.old:
-            seconds, thousandths = divmod(int(message["internalDate"]), 1000)
-            row["internalDateIso"] = time.strftime(
-                f"%Y-%m-%dT%H:%M:%S.{thousandths:03}Z", time.gmtime(seconds)
-            )
+        if not args.build.legacy:
+            received = datetime.fromtimestamp(int(message["internalDate"]) / 1000, UTC)
+            row["internalDateIso"] = received.isoformat(timespec="milliseconds").replace("+00:00", "Z")
         rows.append({key: value for key, value in row.items() if value})
     return {"messages": rows, "nextPageToken": next_page}
 
 
-def get(call: Call) -> Json:
-    shape = call.value("format", "full")
-    if shape not in ("full", "metadata", "raw"):
-        raise Failure(USAGE, f'invalid --format: "{shape}" (expected full|metadata|raw)')
-    wanted = [*(call.value("headers").split(",") if call.value("headers") else _HEADERS), "List-Unsubscribe"]
-    message = Gmail(call).get(
-        "messages", call.arguments[0], format=shape, metadataHeaders=wanted if shape == "metadata" else None
-    )
+def get_message(args: Args) -> Json:
+    format_ = args.flag("format", "full")
+    if format_ not in ("full", "metadata", "raw"):
+        raise Failure(USAGE, f'invalid --format: "{format_}" (expected full|metadata|raw)')
+    wanted = [*(args.flag("headers").split(",") if args.flag("headers") else _HEADERS), "List-Unsubscribe"]
+    only = wanted if format_ == "metadata" else None
+    message = Gmail(args).get("messages", args.positionals[0], format=format_, metadataHeaders=only)
     extras = {
         "body": body(message),
         "attachments": [
@@ -62,23 +60,21 @@ def get(call: Call) -> Json:
     return {"message": message, "headers": headers} | {key: value for key, value in extras.items() if value}
 
 
-def thread(call: Call) -> Json:
-    return {"thread": Gmail(call).get("threads", call.arguments[0], format="full"), "downloaded": None}
+def get_thread(args: Args) -> Json:
+    return {"thread": Gmail(args).get("threads", args.positionals[0], format="full"), "downloaded": None}
 
 
-def attachment(call: Call) -> Json:
-    message_id, attachment_id = call.arguments
-    default = f"{call.folder('config')}/gmail-attachments/{message_id}_{attachment_id[:8]}_attachment.bin"
-    path, data = (
-        os.path.expanduser(call.value("out", default)),
-        download(Gmail(call), message_id, attachment_id),
-    )
-    write(path, data)
+def save_attachment(args: Args) -> Json:
+    message_id, attachment_id = args.positionals
+    default = f"{args.folder('config')}/gmail-attachments/{message_id}_{attachment_id[:8]}_attachment.bin"
+    path = os.path.expanduser(args.flag("out", default))
+    data = download(Gmail(args), message_id, attachment_id)
+    write_file(path, data)
     return {"path": path, "cached": False, "bytes": len(data)}
 
 
-def drafts(call: Call) -> Json:
-    found, next_page = _listing(call, Gmail(call), "drafts", "20")
+def list_drafts(args: Args) -> Json:
+    found, next_page = _list_pages(args, Gmail(args), "drafts", "20")
     rows = [
         {"id": each["id"], "messageId": each["message"]["id"], "threadId": each["message"]["threadId"]}
         for each in found
@@ -86,15 +82,15 @@ def drafts(call: Call) -> Json:
     return {"drafts": rows, "nextPageToken": next_page}
 
 
-def draft(call: Call) -> Json:
-    return {"draft": Gmail(call).get("drafts", call.arguments[0], format="full")}
+def get_draft(args: Args) -> Json:
+    return {"draft": Gmail(args).get("drafts", args.positionals[0], format="full")}
 
 
-def setting(call: Call) -> Json:
-    *_, family, verb = call.command.split(".")
+def get_setting(args: Args) -> Json:
+    *_, family, verb = args.command.split(".")
     name = _SETTINGS[family]
-    answer = Gmail(call).get("settings", name)
-    return {name: next(iter(answer.values()), []) if verb == "list" else answer}
+    response = Gmail(args).get("settings", name)
+    return {name: next(iter(response.values()), []) if verb == "list" else response}
 
 
 def header(message: Json, name: str) -> str:
@@ -115,8 +111,8 @@ def attachments(message: Json) -> list[Json]:
 
 
 def download(gmail: Gmail, message_id: str, attachment_id: str) -> bytes:
-    answer = gmail.get("messages", message_id, "attachments", attachment_id)
-    return base64.urlsafe_b64decode(answer.get("data", ""))
+    response = gmail.get("messages", message_id, "attachments", attachment_id)
+    return base64.urlsafe_b64decode(response.get("data", ""))
 
 
 def _parts(part: Json) -> Iterator[Json]:
@@ -125,8 +121,8 @@ def _parts(part: Json) -> Iterator[Json]:
         yield from _parts(child)
 
 
-def _listing(call: Call, gmail: Gmail, kind: str, size: str, **query: str) -> tuple[list[Json], str]:
-    size, token = call.value("max", size), call.value("page")
+def _list_pages(args: Args, gmail: Gmail, kind: str, size: str, **query: str) -> tuple[list[Json], str]:
+    size, token = args.flag("max", size), args.flag("page")
     if not size.isdecimal() or not int(size):
         raise Failure(USAGE, "--max must be > 0")
     items: list[Json] = []
@@ -134,5 +130,5 @@ def _listing(call: Call, gmail: Gmail, kind: str, size: str, **query: str) -> tu
         page = gmail.get(kind, maxResults=size, pageToken=token, **query)
         items += page.get(kind, ())
         token = page.get("nextPageToken", "")
-        if not (token and call.on("all")):
+        if not (token and args.enabled("all")):
             return items, token

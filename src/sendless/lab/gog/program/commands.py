@@ -1,12 +1,12 @@
-"""The commands that the stand-in knows. Those without a handler are there to be listed and refused."""
+"""The commands that the stand-in knows. Those without a handler can only be listed or refused."""
 
 from typing import NamedTuple
 
 
 class Command(NamedTuple):
     handler: str = ""  # module.function
-    arguments: str = ""  # a last one with "..." takes the rest, and with "?" may be absent
-    flags: str = ""  # with "=" it takes a value
+    arguments: str = ""  # the last may end in "..." (variadic) or "?" (optional)
+    flags: str = ""  # those that end in "=" take a value
     writes: bool = False
 
 
@@ -21,15 +21,15 @@ _COMPOSE = f"to= cc= bcc= subject= {_BODY} attach= from= reply-to= reply-to-mess
 _MODIFY = "add= remove="
 
 _SETTINGS = {
-    "sendas.list": Command("reading.setting"),
+    "sendas.list": Command("reading.get_setting"),
     "sendas.create": Command("", "email", "display-name=", writes=True),
-    "filters.list": Command("reading.setting"),
+    "filters.list": Command("reading.get_setting"),
     "filters.create": Command("", "", "from= to= query= add-label= forward=", writes=True),
-    "forwarding.list": Command("reading.setting"),
+    "forwarding.list": Command("reading.get_setting"),
     "forwarding.create": Command("", "forwardingEmail", writes=True),
-    "autoforward.get": Command("reading.setting"),
+    "autoforward.get": Command("reading.get_setting"),
     "autoforward.update": Command("", "", "enable disable email=", writes=True),
-    "vacation.get": Command("reading.setting"),
+    "vacation.get": Command("reading.get_setting"),
     "vacation.update": Command("", "", "enable disable subject= body=", writes=True),
 }
 HIDDEN = {f"gmail.{name.partition('.')[0]}" for name in _SETTINGS}
@@ -48,21 +48,21 @@ COMMANDS = {
     "auth.add": Command("", "email", "remote manual step= services=", writes=True),
     "auth.remove": Command("", "email", writes=True),
     "auth.status": Command(),
-    "auth.list": Command("auth.accounts", "", "check"),
+    "auth.list": Command("auth.list_accounts", "", "check"),
     "auth.credentials.set": Command("auth.set_credentials", "credentials", writes=True),
     "auth.tokens.import": Command("auth.import_token", "inPath", writes=True),
     "auth.tokens.export": Command("auth.export_token", "email", "out= overwrite", writes=True),
     "gmail.search": Command("", "query...", _PAGING),
-    "gmail.get": Command("reading.get", "messageId", "format= headers="),
-    "gmail.attachment": Command("reading.attachment", "messageId attachmentId", "out="),
+    "gmail.get": Command("reading.get_message", "messageId", "format= headers="),
+    "gmail.attachment": Command("reading.save_attachment", "messageId attachmentId", "out="),
     "gmail.messages.search": Command("reading.search", "query...", _PAGING),
     "gmail.messages.modify": Command("labels.modify", "messageId", _MODIFY, writes=True),
-    "gmail.thread.get": Command("reading.thread", "threadId"),
+    "gmail.thread.get": Command("reading.get_thread", "threadId"),
     "gmail.thread.modify": Command("labels.modify", "threadId", _MODIFY, writes=True),
-    "gmail.labels.list": Command("labels.listing"),
+    "gmail.labels.list": Command("labels.list_labels"),
     "gmail.labels.create": Command("labels.create", "name", writes=True),
-    "gmail.drafts.list": Command("reading.drafts", "", _PAGING),
-    "gmail.drafts.get": Command("reading.draft", "draftId"),
+    "gmail.drafts.list": Command("reading.list_drafts", "", _PAGING),
+    "gmail.drafts.get": Command("reading.get_draft", "draftId"),
     "gmail.drafts.create": Command("compose.create_draft", "", _COMPOSE, writes=True),
     "gmail.drafts.update": Command(
         "compose.update_draft", "draftId", f"{_COMPOSE} clear-attachments clear-reply-context", writes=True
@@ -78,9 +78,7 @@ COMMANDS = {
         f"gmail.{name}": Command("", "messageId...?", writes=True)
         for name in ("archive", "mark-read", "unread", "trash")
     },
-    **{
-        f"{parent}.{name}": each for parent in ("gmail.settings", "gmail") for name, each in _SETTINGS.items()
-    },
+    **{f"{root}.{name}": each for root in ("gmail.settings", "gmail") for name, each in _SETTINGS.items()},
 }
 
 ALIASES = {
