@@ -13,10 +13,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sendless.host.common import systemd
+from sendless.host.common import locks, systemd
 from sendless.host.common.lane_config import Credential, LaneConfig, Unfit
 from sendless.host.common.wire import LaneError
-from sendless.host.lane import locks
 from sendless.host.lane.gog import Checked, Keyring, Kit, prove
 from sendless.host.lane.server import LIMITS, Lane, Limits, dismiss
 
@@ -104,7 +103,7 @@ def _claim(home: str, patience: float) -> int:
     if (state.st_uid, mode := stat.S_IMODE(state.st_mode)) != (os.geteuid(), 0o700):
         found = f"has mode {mode:04o} and belongs to uid {state.st_uid}"
         raise Unfit(f"{home}: GOG_HOME must have mode 0700 and belong to {_user()}. It {found}.")
-    if not locks.take(claim, patience):
+    if not locks.acquire(claim, patience):
         raise Unfit(f"{home}: another lane, or a gog that it left running, is using it.")
     return claim
 

@@ -1,5 +1,6 @@
 """Serve a lane's socket: admit the caller, run the operation, answer."""
 
+import fcntl
 import json
 import select
 import socket
@@ -9,15 +10,15 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sendless.host.common import probe, systemd, wire
+from sendless.host.common import locks, probe, systemd, wire
 from sendless.host.common.operations import OPERATIONS, switches
 from sendless.host.common.wire import Code, Identity, LaneError
-from sendless.host.lane import commands, locks
+from sendless.host.lane import commands
 from sendless.host.lane.gog import Keyring, Kit, prove
 
 
@@ -171,15 +172,23 @@ class Lane:
                     Path(path).write_bytes(content)
             except OSError as error:
                 raise LaneError(Code.FAILED, f"The lane could not stage files: {error.strerror}.") from None
-            shared = locks.holding(self._lock if writes else None, self._limits.wait)
-            with shared, self._holding(self._slots):
-                printed = self._keyring.call(command.arguments(operation), deadline=deadline, writes=writes)
-            return printed if command.output is None else Path(command.output).read_bytes()
+            with self._drafts_lock() if writes else nullcontext(), self._holding(self._slots):
+                return self._keyring.call(command.arguments(operation), deadline=deadline, writes=writes)
+
+    @contextmanager
+    def _drafts_lock(self) -> Iterator[None]:
+        """The file lock between the draft lane and the send lane. It does not exclude this lane's threads."""
+        with ExitStack() as stack:
+            if self._lock is not None:
+                if not locks.acquire(self._lock, self._limits.wait):
+                    raise _busy()
+                stack.callback(fcntl.flock, self._lock, fcntl.LOCK_UN)
+            yield
 
     @contextmanager
     def _holding(self, semaphore: threading.Semaphore) -> Iterator[None]:
         if not semaphore.acquire(timeout=self._limits.wait):
-            raise locks.busy()
+            raise _busy()
         try:
             yield
         finally:
@@ -208,6 +217,10 @@ def _request(connection: socket.socket) -> _Request:
 def _lapsed() -> LaneError:
     """The answer to a request that may be on its way. A bare hang-up would leave a write in doubt."""
     return LaneError(Code.DEADLINE, "The lane stopped waiting for this call, and did nothing.")
+
+
+def _busy() -> LaneError:
+    return LaneError(Code.BUSY, "The lane is busy. Try again shortly.")
 
 
 def _needs_turn(operation: str) -> bool:

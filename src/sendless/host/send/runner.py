@@ -14,7 +14,7 @@ from sendless.host.common.lane_config import Unfit
 from sendless.host.common.operations import OPERATIONS
 from sendless.host.common.send_packet import Copy, Packet, differences, recipients_in
 from sendless.host.common.wire import Code, LaneError
-from sendless.host.lane import commands, locks
+from sendless.host.lane import commands
 from sendless.host.lane.gog import Keyring, Kit
 from sendless.host.lane.server import Lane, Limits
 from sendless.host.send.ledger import Ledger, Send
@@ -68,7 +68,7 @@ class Runner(Lane):
 
     def _approve(self, values: Values, approver: str) -> dict[str, object]:
         """The server runs this alone among its threads, and the lock keeps the draft lane's writes out."""
-        with locks.holding(self._lock, self._limits.wait):
+        with self._drafts_lock():
             send = self._offered(values, approver)
             stopped = "The runner stopped during the send."
             send = self._ledger.record(send, "held", stopped, time=time.time())
