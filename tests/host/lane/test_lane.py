@@ -106,21 +106,19 @@ def test_the_read_lane_reads_mail_and_settings_and_nothing_else(make, google):
     (hit,) = call("search", {"query": "-in:spam"}).result["messages"]
     assert hit["id"] == message_id
     (message,) = call("get_thread", {"thread_id": hit["threadId"]}).result["thread"]["messages"]
-    part = {"message_id": message_id, "attachment_id": message["payload"]["parts"][1]["body"]["attachmentId"]}
-    assert call("get_attachment", part).content == b"\0\xff" * 70_000
+    assert message["id"] == message_id
     assert "raw" in call("get_message", {"message_id": message_id, "format": "raw"}).result["message"]
     for operation, key in {
         "list_labels": "labels",
         "list_send_as": "sendAs",
         "list_filters": "filters",
-        "list_forwarding": "forwardingAddresses",
         "get_auto_forwarding": "autoForwarding",
         "get_vacation": "vacation",
     }.items():
         assert key in call(operation).result
 
     assert failure(call, "get_message", {"message_id": "0123456789abcdef"}).code == Code.NOT_FOUND
-    for operation in ("create_draft", "send_draft", "gmail.send"):
+    for operation in ("create_draft", "send_draft", "gmail.send", "get_attachment"):
         error = failure(call, operation, DRAFT)
         assert (error.code, error.uncertain, error.identity.kind) == (Code.UNSUPPORTED, False, "read")
     identity = lane.client.identity()

@@ -22,7 +22,7 @@ Attachments = Sequence[tuple[str, bytes]]  # file name and content
 @dataclass(frozen=True)
 class Answer:
     identity: Identity
-    content: bytes  # the file for `get_attachment`, and gog's JSON otherwise
+    content: bytes  # JSON
 
     @cached_property
     def result(self) -> Any:

@@ -50,10 +50,8 @@ OPERATIONS = {
     "search": Operation("gmail.messages.search", ("read", "send")),
     "get_message": Operation("gmail.get", ("read", "draft", "send")),
     "get_thread": Operation("gmail.thread.get", ("read",)),
-    "get_attachment": Operation("gmail.attachment", ("read",)),
     "list_send_as": Operation("gmail.settings.sendas.list", ("read",)),
     "list_filters": Operation("gmail.settings.filters.list", ("read",)),
-    "list_forwarding": Operation("gmail.settings.forwarding.list", ("read",)),
     "get_auto_forwarding": Operation("gmail.settings.autoforward.get", ("read",)),
     "get_vacation": Operation("gmail.settings.vacation.get", ("read",)),
     "list_drafts": Operation("gmail.drafts.list", ("draft",)),
@@ -69,6 +67,8 @@ OPERATIONS = {
 # `auth.list` prints no secret. It is how a lane learns which scopes Google really granted.
 ENROL_COMMANDS = ("auth.credentials.set", "auth.tokens.import", "auth.list")
 PROBE_COMMANDS = ("schema", "version")
+# No operation runs these. They are in the released read profile, and removing them would change its digest.
+UNUSED_READ_COMMANDS = ("gmail.attachment", "gmail.settings.forwarding.list")
 
 
 def own_profile(kind: BuildKind) -> str:
@@ -78,10 +78,9 @@ def own_profile(kind: BuildKind) -> str:
 
 def allowed_commands(kind: BuildKind) -> tuple[str, ...]:
     """Every leaf command in the kit's own profile for this build."""
-    work = (
-        ENROL_COMMANDS if kind == "enrol" else [op.command for op in OPERATIONS.values() if kind in op.lanes]
-    )
-    return tuple(sorted({*PROBE_COMMANDS, *work}))
+    used = [operation.command for operation in OPERATIONS.values() if kind in operation.lanes]
+    extra = {"enrol": ENROL_COMMANDS, "read": UNUSED_READ_COMMANDS}.get(kind, ())
+    return tuple(sorted({*PROBE_COMMANDS, *used, *extra}))
 
 
 def scope_problem(kind: LaneKind, granted: Collection[str]) -> str | None:

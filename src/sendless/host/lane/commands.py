@@ -42,7 +42,6 @@ class Command:
     flags: list[str] = field(default_factory=list)
     positionals: list[str] = field(default_factory=list)
     inputs: dict[str, bytes] = field(default_factory=dict)
-    output: str | None = None  # the file that is the result, where gog's JSON is not
 
     def arguments(self, operation: str) -> list[str]:
         tail = ["--", *self.positionals] if self.positionals else []
@@ -118,12 +117,6 @@ def _get_message(request: Request) -> Command:
     return Command(flags, [request.one("message_id", ID)])
 
 
-def _get_attachment(request: Request) -> Command:
-    output = f"{request.folder}/attachment"
-    ids = [request.one("message_id", ID), request.one("attachment_id", TOKEN)]
-    return Command([f"--out={output}"], ids, output=output)
-
-
 def _create_draft(request: Request) -> Command:
     command = Command()
     # Empty fields are passed too, because an update keeps some of those left out and resets others.
@@ -173,10 +166,8 @@ BUILDERS: dict[str, Callable[[Request], Command]] = {
     "search": _search,
     "get_message": _get_message,
     "get_thread": lambda request: Command(positionals=[request.one("thread_id", ID)]),
-    "get_attachment": _get_attachment,
     "list_send_as": lambda _: Command(),
     "list_filters": lambda _: Command(),
-    "list_forwarding": lambda _: Command(),
     "get_auto_forwarding": lambda _: Command(),
     "get_vacation": lambda _: Command(),
     "list_drafts": lambda _: Command(["--all", "--max=500"]),
