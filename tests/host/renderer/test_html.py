@@ -187,7 +187,7 @@ def test_text_past_the_limit_is_cut_and_says_so():
 
 @pytest.mark.slow
 def test_html_that_would_exhaust_the_parser_is_reported_as_unreadable(monkeypatch):
-    monkeypatch.setattr(client, "DEADLINE_SECONDS", 600)  # or a busy machine would meet this limit first
+    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 600)  # or a busy machine would meet this limit first
     client.RENDERER.stop()
 
     def reopened_in_every_paragraph(count):
@@ -201,7 +201,7 @@ def test_html_that_would_exhaust_the_parser_is_reported_as_unreadable(monkeypatc
 def test_a_renderer_that_stays_taken_says_try_again_and_works_once_it_is_free(monkeypatch):
     busy, request = client.Renderer(), (["<p>a"], False, 100)
     with monkeypatch.context() as patch, busy._lock:
-        patch.setattr(client, "DEADLINE_SECONDS", 0)
+        patch.setattr(client, "TIMEOUT_SECONDS", 0)
         with pytest.raises(Refusal, match="Try again shortly"):
             busy.render(*request)
     assert busy.render(*request) == [("a", False)]

@@ -12,6 +12,7 @@ _READ = 300_000  # characters of markup in each body: a code can follow a long s
 _SEARCHED = 6000  # characters of text in each body: such mail comes to the point at once
 _NEAR = 120
 
+# This runs inside the gate, where it must take linear time. An HTML5 parser does not guarantee that.
 _MARKUP = re.compile(r"<style\b(?:[^<]++|<(?!/style))*+|<[^<>]*+>", re.IGNORECASE)
 _INVISIBLE = re.compile("[\u00ad\u034f\u200b-\u200f\u2060\ufeff]")
 _LINK = re.compile(r"https?://[^\s\"'<>]{1,2000}+")

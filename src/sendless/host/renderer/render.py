@@ -7,12 +7,13 @@ import signal
 import sys
 from dataclasses import replace
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from sendless.host.renderer.appearance import Appearance, appearance
 from sendless.host.renderer.cascade import Cascade
+from sendless.host.renderer.nodes import list_nodes, parse_html
 
 MAX_CPU_SECONDS = 5
 MAX_MEMORY_BYTES = 384 * 2**20
@@ -184,7 +185,7 @@ class _Renderer:
 
 def render(html: str, keep_links: bool) -> Rendered:
     """The text is not yet sanitized. With `keep_links`, a link's target follows its label."""
-    document = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
+    document = parse_html(html)
     renderer = _Renderer(document, keep_links)
     if root := document.root:
         renderer.walk(root)
@@ -192,6 +193,13 @@ def render(html: str, keep_links: bool) -> Rendered:
             if sibling.is_comment_node:
                 renderer.comment(sibling)
     return Rendered("".join(renderer.out.pieces).strip("\n"), renderer.hidden_dropped)
+
+
+def _handle(request: dict[str, Any]) -> object:
+    if "list_nodes" in request:
+        return list_nodes(request["list_nodes"])
+    rendered = (render(html, request["keep_links"]) for html in request["documents"])
+    return [(text[: request["limit"]], hidden_dropped) for text, hidden_dropped in rendered]
 
 
 def serve(idle_seconds: int, deadline_seconds: int) -> None:
@@ -202,7 +210,5 @@ def serve(idle_seconds: int, deadline_seconds: int) -> None:
     for line in sys.stdin.buffer:
         signal.alarm(deadline_seconds)
         signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)
-        request = json.loads(line)
-        rendered = [render(html, request["keep_links"]) for html in request["documents"]]
-        print(json.dumps([(text[: request["max_characters"]], hid) for text, hid in rendered]), flush=True)
+        print(json.dumps(_handle(json.loads(line))), flush=True)
         signal.alarm(idle_seconds)

@@ -1,90 +1,57 @@
-"""What an HTML body holds besides the text that a reader sees."""
+"""Finds the links in an HTML body, and the content that a reader does not see."""
 
 import re
-from dataclasses import dataclass
-from html.parser import HTMLParser
+from collections.abc import Iterable
 
 from sendless.host.mail.sanitize import clean
+from sendless.host.renderer.client import Node
 
-_PLACES = {
-    "href",
-    "src",
-    "srcset",
-    "action",
-    "formaction",
-    "background",
-    "poster",
-    "data",
-    "ping",
-    "xlink:href",
-}
-_LOOKS = {"class", "style", "dir", "lang", "align", "valign", "width", "height", "color", "face", "size"}
-_IN_STYLE = re.compile(r"""url\(\s*['"]?([^'")]*)""", re.IGNORECASE)
-_ADDED = re.compile(r"\W|\d+\.")  # by the renderer: bullets, numbers and emoji
-_MOST_ADDED, _RECENT_LINKS = 4096, 20
+_URL_ATTRIBUTES = re.compile(r"(?:xlink:)?href|src|srcset|(?:form)?action|background|poster|data|ping")
+_STYLE_ATTRIBUTES = re.compile(r"class|style|dir|lang|v?align|width|height|color|face|size")
+_CSS_URL = re.compile(r"""url\(\s*['"]?([^'")]*)""", re.IGNORECASE)
+_INSERTED = re.compile(r"\W|\d+\.")  # by the renderer: bullets, numbers and emoji
+_MAX_INSERTED, _RECENT_LINKS = 4096, 20
 
 
-@dataclass
-class Link:
-    target: str
-    label: str
+class Markup:
+    """Compares a document's nodes with its rendered text. A text node that is missing there is hidden."""
 
-
-class Markup(HTMLParser):
-    """`visible` is the rendered text. A piece of the source that it does not go on with is hidden."""
-
-    def __init__(self, source: str, visible: str) -> None:
-        super().__init__()
+    def __init__(self, nodes: Iterable[Node], rendered: str) -> None:
         self.hidden: list[str] = []
-        self.links: list[Link] = []
-        self._visible, self._read = _squeezed(visible), 0
-        self._open: Link | None = None
-        self.feed(source)
-        self.close()
+        self.links: list[tuple[str, str]] = []  # label and target
+        self._rendered, self._position = _without_layout(rendered), 0
+        for tag, attributes, text in nodes:
+            if text.strip() and (tag == "-comment" or (tag == "-text" and not self._is_shown(text))):
+                self.hidden.append(text.strip())
+            for name, value in attributes.items():
+                if value:
+                    self._add_attribute(tag, name, value, text)
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        for name, value in attrs:
-            if value and (tag, name) == ("a", "href"):
-                self._open = Link(value, "")
-                self.links.append(self._open)
-            elif value and name in _PLACES:
-                self.links.append(Link(value, f"<{tag} {name}>"))
-            elif value and name not in _LOOKS:
-                self.hidden.append(f"<{tag} {name}> {value}")
-            elif value:
-                self.links += (Link(target, f"<{tag} {name}>") for target in _IN_STYLE.findall(value))
+    def _add_attribute(self, tag: str, name: str, value: str, text: str) -> None:
+        label = text if (tag, name) == ("a", "href") else f"<{tag} {name}>"
+        if _URL_ATTRIBUTES.fullmatch(name):
+            self.links.append((label, value))
+        elif _STYLE_ATTRIBUTES.fullmatch(name):
+            self.links += ((label, target) for target in _CSS_URL.findall(value))
+        else:
+            self.hidden.append(f"{label} {value}")
 
-    def handle_endtag(self, tag: str) -> None:
-        if tag == "a":
-            self._open = None
-
-    def handle_data(self, data: str) -> None:
-        if self._open:
-            self._open.label += data
-        # A piece that cleaning has changed is not on the screen as it will be sent.
-        if not self._comes_next(piece := _squeezed(clean(data))) or piece != _squeezed(data):
-            self.handle_comment(data)
-
-    def handle_comment(self, data: str) -> None:
-        if data.strip():
-            self.hidden.append(data.strip())
-
-    handle_pi = unknown_decl = handle_comment
-
-    def _comes_next(self, piece: str) -> bool:
-        targets = [f"({_squeezed(link.target)})" for link in self.links[-_RECENT_LINKS:]]
-        place = self._read
-        while not self._visible.startswith(piece, place):
-            if target := next((each for each in targets if self._visible.startswith(each, place)), None):
-                place += len(target)
-            elif place - self._read < _MOST_ADDED and (added := _ADDED.match(self._visible, place)):
-                place = added.end()
+    def _is_shown(self, text: str) -> bool:
+        """Whether the rendered text continues with `text`. If it does, the position moves past it."""
+        piece, position, limit = _without_layout(clean(text)), self._position, self._position + _MAX_INSERTED
+        targets = [f"({_without_layout(target)})" for _, target in self.links[-_RECENT_LINKS:]]
+        while not self._rendered.startswith(piece, position):
+            if target := next((each for each in targets if self._rendered.startswith(each, position)), None):
+                position += len(target)
+            elif position < limit and (inserted := _INSERTED.match(self._rendered, position)):
+                position = inserted.end()
             else:
                 return False
-        self._read = place + len(piece)
-        return True
+        self._position = position + len(piece)
+        # Text that sanitizing has changed is not on the screen as it will be sent.
+        return piece == _without_layout(text)
 
 
-def _squeezed(text: str) -> str:
-    """Without the white space and the quote marks that layout adds and drops."""
+def _without_layout(text: str) -> str:
+    """Removes the white space and the quote marks that the renderer adds and drops."""
     return "".join(text.replace(">", "").split())

@@ -7,6 +7,7 @@ from sendless.host.common.refusal import Refusal
 from sendless.host.common.send_packet import recipients_in
 from sendless.host.mail.decoding import decode_words
 from sendless.host.mail.message import Address, Message
+from sendless.host.renderer.client import RENDERER
 from sendless.host.renderer.visible import visible_html
 from sendless.host.review import screen
 from sendless.host.review.markup import Markup
@@ -65,19 +66,24 @@ def show_attachments(message: Message) -> None:
 
 def _show_html(source: str) -> bool:
     try:
-        visible = visible_html(source, keep_links=True)
-        markup = Markup(source, visible.text)
-    except (Refusal, AssertionError):  # the second is how html.parser refuses a declaration
+        visible, listing = visible_html(source, keep_links=True), RENDERER.list_nodes(source)
+    except Refusal:
+        listing = None
+    if listing is None:
         screen.quote("Hidden", source)
         return True
+    nodes, complete = listing
+    markup = Markup(nodes, visible.text)
     screen.quote("HTML", visible.text)
-    for link in markup.links:
-        screen.field("Link", " ".join(link.label.split()) or "(no text)")
-        screen.field("goes to", link.target)
-    # Where the two parsers read the markup differently, the source is the only whole account.
-    for text in markup.hidden or ([source] if visible.hidden_dropped else []):
+    for label, target in markup.links:
+        screen.field("Link", " ".join(label.split()) or "(no text)")
+        screen.field("goes to", target)
+    # When the nodes do not explain all that is unseen, only the source shows everything that will be sent.
+    if not complete or (visible.hidden_dropped and not markup.hidden):
+        markup.hidden.append(source)
+    for text in markup.hidden:
         screen.quote("Hidden", text)
-    return bool(markup.hidden or visible.hidden_dropped)
+    return bool(markup.hidden)
 
 
 def _people(message: Message, name: str) -> list[Address]:
