@@ -9,7 +9,7 @@ import pytest
 from sendless.host.agent import relay
 from tests.host.lane.running import ME
 
-RUN = "import os, runpy, sys; os._exit(runpy.run_path(sys.argv[1])['main'](sys.argv[2]))"
+RUN = "import os, runpy, sys; os._exit(runpy.run_path(sys.argv[1])['main']([], sys.argv[2]))"
 
 
 def start(gates, **streams):

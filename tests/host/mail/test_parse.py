@@ -122,7 +122,7 @@ def test_recipients_and_threading_headers():
     assert message.to == (Address("", "a@example.com"), Address("", "b@example.com"))
     assert [each.address for each in (*message.cc, *message.reply_to)] == ["c@example.com", "d@example.com"]
     assert (message.message_id, message.in_reply_to) == ("<3@example.com>", "<2@example.com>")
-    assert message.references == ("<1@example.com>", "<2@example.com>")
+    assert message.get("references") == "<1@example.com>\t<2@example.com>"
     assert message.get_all("Delivered-To") == ("top@example.com", "low@example.com")
 
 

@@ -15,7 +15,7 @@ GATES = "/run/sendless/gates"
 CHUNK = 2**16
 
 
-def main(gates: str = GATES) -> int:
+def main(argv: list[str], gates: str = GATES) -> int:
     try:
         user = pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:
@@ -56,4 +56,4 @@ def _fail(problem: str) -> int:
 
 
 if __name__ == "__main__":
-    os._exit(main())  # an orderly exit would flush again into a pipe that may be closed
+    os._exit(main(sys.argv[1:]))  # an orderly exit would flush again into a pipe that may be closed

@@ -30,8 +30,6 @@ _MAX_PLACES = 8
 class GoBuild:
     """What `go version -m` prints."""
 
-    toolchain: str
-    package: str
     module: str
     module_version: str
     dependencies: tuple[str, ...]
@@ -118,27 +116,18 @@ def _go_build(file: IO[bytes], offset: int) -> GoBuild | None:
     at = window.find(_GO_MAGIC)
     if at < 0 or len(window) < at + _GO_HEADER or not window[at + 15] & _GO_INLINE:
         return None
-    toolchain, after = _string(file, offset + at + _GO_HEADER)
+    _, after = _string(file, offset + at + _GO_HEADER)  # the Go version
     modinfo, _ = _string(file, after)
-    rows = [
-        line.split("\t")
-        for line in modinfo[_GO_SENTINEL:-_GO_SENTINEL].decode("utf-8", "replace").split("\n")
-    ]
+    lines = modinfo[_GO_SENTINEL:-_GO_SENTINEL].decode("utf-8", "replace").split("\n")
+    rows = [line.split("\t") for line in lines]
 
     def values(key: str) -> list[list[str]]:
         return [[*row[1:], "", ""] for row in rows if row[0] == key]
 
     module, version, *_ = next(iter(values("mod")), ["", ""])
-    return GoBuild(
-        toolchain=toolchain.decode("utf-8", "replace"),
-        package=next((row[0] for row in values("path")), ""),
-        module=module,
-        module_version=version,
-        dependencies=tuple(row[0] for row in values("dep")),
-        settings={
-            key: value.strip('"') for key, _, value in (row[0].partition("=") for row in values("build"))
-        },
-    )
+    pairs = (row[0].partition("=") for row in values("build"))
+    settings = {key: value.strip('"') for key, _, value in pairs}
+    return GoBuild(module, version, tuple(row[0] for row in values("dep")), settings)
 
 
 def _string(file: IO[bytes], offset: int) -> tuple[bytes, int]:

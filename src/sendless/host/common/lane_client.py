@@ -4,13 +4,13 @@ import json
 import socket
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from sendless.host.common import wire
-from sendless.host.common.operations import OPERATIONS
+from sendless.host.common.operations import is_write
 from sendless.host.common.wire import Code, Identity, LaneError
 
 # Longer than a lane's wait for a turn or a slot and its deadline for gog together, so its answer comes first.
@@ -43,7 +43,7 @@ class LaneClient:
         self, operation: str, arguments: Mapping[str, Any] | None = None, attachments: Attachments = ()
     ) -> Answer:
         with self._connect() as connection:
-            return _exchange(connection, operation, arguments, attachments)
+            return connection.call(operation, arguments, attachments)
 
     @contextmanager
     def turn(self) -> Iterator["Turn"]:
@@ -53,10 +53,11 @@ class LaneClient:
         caller or its lane was killed. The lane ends a turn that idles or goes on too long.
         """
         with self._connect() as connection:
-            yield Turn(connection, _exchange(connection, "turn", None, ()).identity)
+            connection.call(wire.BEGIN_WRITE_SESSION)
+            yield connection
 
     @contextmanager
-    def _connect(self) -> Iterator[socket.socket]:
+    def _connect(self) -> Iterator["Turn"]:
         with socket.socket(socket.AF_UNIX) as connection:
             # With Python's own time-out, connect fails at once on a full backlog instead of waiting.
             limit = struct.pack("ll", *divmod(int(self._timeout * 10**6), 10**6))
@@ -68,45 +69,37 @@ class LaneClient:
             except OSError as error:
                 raise LaneError(Code.UNAVAILABLE, "The lane is not running.", detail=str(error)) from None
             connection.settimeout(self._timeout)
-            yield connection
+            yield Turn(connection)
 
 
 class Turn:
-    """One thread's calls to one lane process, whose identity this is."""
+    """An open connection to one lane process, for use by one thread."""
 
-    def __init__(self, connection: socket.socket, identity: Identity) -> None:
-        self._connection, self.identity = connection, identity
+    identity: Identity  # from the latest successful response
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
 
     def call(
         self, operation: str, arguments: Mapping[str, Any] | None = None, attachments: Attachments = ()
     ) -> Answer:
-        return _exchange(self._connection, operation, arguments, attachments)
-
-
-def _exchange(
-    connection: socket.socket, operation: str, arguments: Mapping[str, Any] | None, attachments: Attachments
-) -> Answer:
-    values = dict(arguments or {})
-    if attachments:
-        values["attachments"] = [name for name, _ in attachments]
-    request = {"format": wire.FORMAT, "operation": operation, "arguments": values}
-
-    uncertain = False  # a lane acts only on a request that has arrived whole
-    try:
-        # A lane that turns us away hangs up without reading, and its reason is waiting to be received.
-        with suppress(BrokenPipeError, ConnectionResetError):
-            wire.send(connection, request, [content for _, content in attachments])
-            uncertain = operation in OPERATIONS and OPERATIONS[operation].writes
-        answer = _receive(connection)
-    except (OSError, EOFError) as error:
-        connection.close()  # in a turn, a late answer must not pass for that of the next call
-        if isinstance(error, TimeoutError):
-            raise LaneError(Code.DEADLINE, "The lane did not answer in time.", uncertain=uncertain) from None
-        problem = "The lane stopped before it answered."
-        raise LaneError(Code.UNAVAILABLE, problem, uncertain=uncertain, detail=str(error)) from None
-    if isinstance(answer, LaneError):
-        raise answer
-    return answer
+        names = {"attachments": [name for name, _ in attachments]} if attachments else {}
+        request = wire.Request(operation, {**(arguments or {}), **names}, [data for _, data in attachments])
+        uncertain = False  # a lane acts only on a complete request
+        try:
+            uncertain = wire.send_request(self._socket, request) and is_write(operation)
+            response = _receive(self._socket)
+        except (OSError, EOFError) as error:
+            self._socket.close()  # so that a late response is not mistaken for the next call's
+            if isinstance(error, TimeoutError):
+                problem = "The lane did not answer in time."
+                raise LaneError(Code.DEADLINE, problem, uncertain=uncertain) from None
+            problem = "The lane stopped before it answered."
+            raise LaneError(Code.UNAVAILABLE, problem, uncertain=uncertain, detail=str(error)) from None
+        if isinstance(response, LaneError):
+            raise response
+        self.identity = response.identity
+        return response
 
 
 def _receive(connection: socket.socket) -> Answer | LaneError:

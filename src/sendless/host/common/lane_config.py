@@ -73,7 +73,7 @@ class Credential:
             raise Unfit(f"{path} cannot be read: {error.strerror}.") from None
         except (LookupError, TypeError, ValueError):
             raise Unfit(f"{path} does not hold a client id, a client secret and a refresh token.") from None
-        token = [] if found.refresh_token is None else [found.refresh_token]
+        token = () if found.refresh_token is None else (found.refresh_token,)
         if not all(isinstance(text, str) and text for text in (found.client_id, found.client_secret, *token)):
             raise Unfit(f"{path} holds a value that is empty or is not text.")
         return found

@@ -71,6 +71,10 @@ PROBE_COMMANDS = ("schema", "version")
 UNUSED_READ_COMMANDS = ("gmail.attachment", "gmail.settings.forwarding.list")
 
 
+def is_write(operation: str) -> bool:
+    return operation in OPERATIONS and OPERATIONS[operation].writes
+
+
 def own_profile(kind: BuildKind) -> str:
     """The name baked into a build of the kit's own profile."""
     return f"sendless-{kind}"

@@ -11,9 +11,7 @@ from sendless.host.common.wire import Code, LaneError
 
 IDLE_SECONDS = 30
 
-Handler = Callable[
-    [str, dict[str, Any], int], object
-]  # from the operation, its arguments and the caller's uid
+Handler = Callable[[str, dict[str, Any], int], object]  # takes the operation, its arguments and a uid
 
 
 def attend(connection: socket.socket, users: Collection[str], handle: Handler) -> None:
@@ -23,11 +21,8 @@ def attend(connection: socket.socket, users: Collection[str], handle: Handler) -
         try:
             if not systemd.admitted(uid := systemd.peer_uid(connection), users):
                 raise LaneError(Code.DENIED, "This user is not admitted.")
-            match wire.receive(connection, 0)[0]:
-                case {"format": wire.FORMAT, "operation": str(operation), "arguments": dict(arguments)}:
-                    wire.send(connection, {}, [json.dumps(handle(operation, arguments, uid)).encode()])
-                case _:
-                    raise LaneError(Code.REFUSED, f"This is not a request in format {wire.FORMAT}.")
+            operation, arguments, _ = wire.receive_request(connection, 0)
+            wire.send(connection, {}, [json.dumps(handle(operation, arguments, uid)).encode()])
         except LaneError as error:
             wire.send(connection, {"failure": {"code": error.code, "message": error.message}})
 
@@ -38,9 +33,7 @@ def ask(path: str, operation: str, arguments: Mapping[str, object], timeout: flo
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(timeout)
             connection.connect(path)
-            # A service that turns us away hangs up without reading, and its reason is waiting to be received.
-            with suppress(BrokenPipeError, ConnectionResetError):
-                wire.send(connection, {"format": wire.FORMAT, "operation": operation, "arguments": arguments})
+            wire.send_request(connection, wire.Request(operation, dict(arguments)))
             message, files = wire.receive(connection, wire.MAX_RESULT)
     except (OSError, EOFError) as error:
         code = Code.DENIED if isinstance(error, PermissionError) else Code.UNAVAILABLE

@@ -1,10 +1,10 @@
 """The protocol between a lane and its callers.
 
-A message is a four-byte length and a JSON object. Files travel beside it as descriptors. A connection carries
-one request and its answer, unless that request is `turn`: see `LaneClient.turn`.
+A message is a four-byte length and a JSON object. Files are passed with it as descriptors. A connection
+carries one request and its response, unless that request begins a write session (see `LaneClient`).
 
     request   {"format": 1, "operation": …, "arguments": {…}}      and one file for each attachment
-    answer    {"identity": {…}}                                    and one file, the result
+    response  {"identity": {…}}                                    and one file, the result
     failure   {"identity": {…}, "failure": {"code", "message", "uncertain", "detail"}}
 """
 
@@ -14,16 +14,17 @@ import socket
 import stat
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, fields
 from enum import StrEnum
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 FORMAT = 1
 MAX_MESSAGE = 16 * 2**20
 MAX_FILES = 100
 MAX_RESULT = 128 * 2**20  # Gmail receives up to 50 MB, and its API encodes that once more
 MAX_ATTACHED = 25_000_000  # Gmail's limit for the attachments of one message
+BEGIN_WRITE_SESSION = "turn"  # the operation's name on the wire
 
 _LENGTH = struct.Struct("!I")
 
@@ -92,6 +93,12 @@ class LaneError(Exception):
         self.detail, self.identity = detail, identity
 
 
+class Request(NamedTuple):
+    operation: str
+    arguments: dict[str, Any]
+    files: Sequence[bytes] = ()
+
+
 @contextmanager
 def memory_file(content: bytes = b"") -> Iterator[IO[bytes]]:
     """A file with no name, which never touches a disk."""
@@ -122,6 +129,23 @@ def receive(connection: socket.socket, file_limit: int) -> tuple[dict[str, Any],
     finally:
         for descriptor in descriptors:
             os.close(descriptor)
+
+
+def send_request(connection: socket.socket, request: Request) -> bool:
+    """Returns whether all of it was sent. A server that rejects the caller responds and closes at once."""
+    message = {"format": FORMAT, "operation": request.operation, "arguments": request.arguments}
+    with suppress(BrokenPipeError, ConnectionResetError):
+        send(connection, message, request.files)
+        return True
+    return False
+
+
+def receive_request(connection: socket.socket, file_limit: int) -> Request:
+    message, files = receive(connection, file_limit)
+    operation, arguments = message.get("operation"), message.get("arguments", {})
+    if message.get("format") != FORMAT or not isinstance(operation, str) or not isinstance(arguments, dict):
+        raise LaneError(Code.REFUSED, f"This is not a request in format {FORMAT}.")
+    return Request(operation, arguments, files)
 
 
 def _read(connection: socket.socket, size: int) -> bytes:

@@ -6,10 +6,11 @@ import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from sendless.host.common import probe
-from sendless.host.common.executable import Executable, Outcome, WrongFile
+from sendless.host.common.executable import Executable, Outcome
 from sendless.host.common.lane_config import Build, Credential, LaneConfig, Unfit
 from sendless.host.common.operations import scope_problem, switches
 from sendless.host.common.wire import Code, LaneError
@@ -27,14 +28,9 @@ class Checked:
 
     @classmethod
     def open(cls, build: Build) -> "Checked":
-        try:
-            executable = Executable(build.path, build.sha256)
-        except WrongFile as error:
-            raise Unfit(str(error)) from None
+        executable = Executable(build.path, build.sha256)
         with probe.throwaway_home() as environment:
-            seen = probe.describe(
-                lambda arguments: executable.run(arguments, environment=environment, deadline=probe.DEADLINE)
-            )
+            seen = probe.describe(partial(executable.run, environment=environment, deadline=probe.DEADLINE))
         if faults := probe.description_faults(build, seen):
             executable.close()
             raise Unfit(f"{build.path}: {faults[0].sentence}")

@@ -14,6 +14,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sendless.host.common import locks, systemd
+from sendless.host.common.executable import WrongFile
 from sendless.host.common.lane_config import Credential, LaneConfig, Unfit
 from sendless.host.common.wire import LaneError
 from sendless.host.lane.gog import Checked, Keyring, Kit, prove
@@ -52,7 +53,7 @@ def _serve(path: str, environment: Mapping[str, str], limits: Limits, serving: t
         shared = None if kit.config.lock is None else os.open(kit.config.lock, os.O_RDONLY)
         held = [claim] if shared is None else [claim, shared]
         lane = serving(kit, Keyring(kit, kit.config.home, inherit=held), limits, shared)
-    except (Unfit, LaneError, OSError) as error:
+    except (Unfit, WrongFile, LaneError, OSError) as error:
         print(f"sendless-lane: {_line(error)} Run `sendless apply` to repair the lane.", file=sys.stderr)
         dismiss(listener)
         return 1
@@ -70,7 +71,7 @@ def _serve(path: str, environment: Mapping[str, str], limits: Limits, serving: t
 def _prove(path: str, environment: Mapping[str, str], limits: Limits) -> int:
     try:
         proof = prove(_check(path, environment), limits.read)
-    except (Unfit, OSError) as error:
+    except (Unfit, WrongFile, OSError) as error:
         proof = {"ok": False, "scopes": None, "problem": _line(error), "code": "unfit"}
     print(json.dumps(proof))
     return 0 if proof["ok"] else 1
@@ -96,9 +97,8 @@ def _claim(home: str, patience: float) -> int:
     try:
         claim = os.open(home, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     except OSError as error:
-        raise Unfit(
-            f"{home}: GOG_HOME is not a directory that the lane can open: {error.strerror}."
-        ) from None
+        problem = f"GOG_HOME is not a directory that the lane can open: {error.strerror}"
+        raise Unfit(f"{home}: {problem}.") from None
     state = os.fstat(claim)
     if (state.st_uid, mode := stat.S_IMODE(state.st_mode)) != (os.geteuid(), 0o700):
         found = f"has mode {mode:04o} and belongs to uid {state.st_uid}"

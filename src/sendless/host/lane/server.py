@@ -13,11 +13,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from sendless.host.common import locks, probe, systemd, wire
-from sendless.host.common.operations import OPERATIONS, switches
-from sendless.host.common.wire import Code, Identity, LaneError
+from sendless.host.common.operations import OPERATIONS, is_write, switches
+from sendless.host.common.wire import BEGIN_WRITE_SESSION, Code, Identity, LaneError, Request
 from sendless.host.lane import commands
 from sendless.host.lane.gog import Keyring, Kit, prove
 
@@ -36,12 +36,6 @@ class Limits:
 
 
 LIMITS = Limits()
-
-
-class _Request(NamedTuple):
-    operation: str
-    values: dict[str, object]
-    files: list[bytes]
 
 
 class Lane:
@@ -91,9 +85,8 @@ class Lane:
                     self._converse(connection, uid)
                 else:
                     _log(f"turned away uid {uid}")
-                    wire.send(
-                        connection, _failure(LaneError(Code.DENIED, "This user may not call the lane."))
-                    )
+                    denied = LaneError(Code.DENIED, "This user may not call the lane.")
+                    wire.send(connection, _failure(denied))
             except (OSError, EOFError):
                 pass  # the caller has gone or stopped listening
             except Exception as error:
@@ -104,25 +97,23 @@ class Lane:
         """One request, or the requests of one turn."""
         try:
             request = _request(connection)
-            if _needs_turn(request.operation):
-                with self._holding(self._writing):
-                    self._answer(connection, request, uid)
-                    if request.operation == "turn":
-                        self._take_turn(connection, uid)
-            else:
+            session = request.operation == BEGIN_WRITE_SESSION
+            with self._holding(self._writing) if session or is_write(request.operation) else nullcontext():
                 self._answer(connection, request, uid)
+                if session:
+                    self._serve_write_session(connection, uid)
         except LaneError as error:
             self._send(connection, _failure(error))
 
-    def _take_turn(self, connection: socket.socket, uid: int) -> None:
-        ends = time.monotonic() + self._limits.turn
-        while (left := ends - time.monotonic()) > 0:
-            if not select.select([connection], [], [], min(left, self._limits.idle))[0]:
+    def _serve_write_session(self, connection: socket.socket, uid: int) -> None:
+        deadline = time.monotonic() + self._limits.turn
+        while (remaining := deadline - time.monotonic()) > 0:
+            if not select.select([connection], [], [], min(remaining, self._limits.idle))[0]:
                 break
             self._answer(connection, _request(connection), uid)
         raise _lapsed()
 
-    def _answer(self, connection: socket.socket, request: _Request, uid: int) -> None:
+    def _answer(self, connection: socket.socket, request: Request, uid: int) -> None:
         try:
             result = self._perform(*request, uid)
         except LaneError as error:
@@ -137,7 +128,7 @@ class Lane:
     def _perform(
         self, operation: str, values: Mapping[str, object], files: Sequence[bytes], uid: int
     ) -> bytes:
-        if operation in ("identity", "turn"):
+        if operation in ("identity", BEGIN_WRITE_SESSION):
             return b"{}"
         if operation == "prove":
             if uid != 0:
@@ -161,7 +152,7 @@ class Lane:
         return commands.known_defect(operation, values, probe.release(gog.version) or ())
 
     def _run(self, operation: str, values: Mapping[str, object], files: Sequence[bytes]) -> bytes:
-        writes = OPERATIONS[operation].writes
+        writes = is_write(operation)
         deadline = self._limits.write if writes else self._limits.read
         with ExitStack() as stack:
             try:
@@ -203,15 +194,11 @@ def dismiss(listener: socket.socket) -> None:
             wire.send(connection, failure)
 
 
-def _request(connection: socket.socket) -> _Request:
+def _request(connection: socket.socket) -> Request:
     try:
-        message, files = wire.receive(connection, wire.MAX_ATTACHED)
+        return wire.receive_request(connection, wire.MAX_ATTACHED)
     except TimeoutError:
         raise _lapsed() from None
-    operation, values = message.get("operation"), message.get("arguments", {})
-    if message.get("format") != wire.FORMAT or not isinstance(operation, str) or not isinstance(values, dict):
-        raise LaneError(Code.REFUSED, f"This is not a request in format {wire.FORMAT}.")
-    return _Request(operation, values, files)
 
 
 def _lapsed() -> LaneError:
@@ -221,11 +208,6 @@ def _lapsed() -> LaneError:
 
 def _busy() -> LaneError:
     return LaneError(Code.BUSY, "The lane is busy. Try again shortly.")
-
-
-def _needs_turn(operation: str) -> bool:
-    """A write that comes outside a turn gets one of its own."""
-    return operation == "turn" or (operation in OPERATIONS and OPERATIONS[operation].writes)
 
 
 def _failure(error: LaneError) -> dict[str, Any]:

@@ -96,10 +96,6 @@ class Message:
         return next(iter(_MESSAGE_ID.findall(self.get("in-reply-to"))), "")
 
     @property
-    def references(self) -> tuple[str, ...]:
-        return tuple(_MESSAGE_ID.findall(self.get("references")))
-
-    @property
     def text(self) -> str | None:
         """Every plain part, whether or not a mail program would show it."""
         return self._joined("plain")

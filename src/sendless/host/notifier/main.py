@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from subprocess import CalledProcessError
 from typing import Any
 
 from sendless.host.common import rpc, systemd
@@ -51,10 +52,6 @@ def run(settings: Mapping[str, Any], event: str, words: Mapping[str, object]) ->
         )
     except (OSError, subprocess.SubprocessError) as error:
         # Not the error's own text: that quotes the arguments, and a webhook's URL is as good as a secret.
-        cause = (
-            f"exit {error.returncode}"
-            if isinstance(error, subprocess.CalledProcessError)
-            else type(error).__name__
-        )
+        cause = f"exit {error.returncode}" if isinstance(error, CalledProcessError) else type(error).__name__
         print(f"sendless-notify: {settings['command'][0]} failed: {cause}", file=sys.stderr)
         raise LaneError(Code.FAILED, f"The notify command failed: {cause}.") from None

@@ -19,6 +19,7 @@ MIN_BOX_PIXELS = 3
 MIN_CONTRAST = 1.2
 OFF_SCREEN_BEFORE = -300  # pixels to the left, or up
 OFF_SCREEN_AFTER = 2 * SCREEN_WIDTH
+BLACK, WHITE = Colour(0, 0, 0), Colour(1, 1, 1)
 
 _DISPLAYS = ("none", "block", "inline", "table", "flex", "grid", "list-item", "contents")
 _NAMED_SIZES = dict.fromkeys(("xx-small", "x-small", "small", "medium", "large", "x-large", "xx-large"), 16.0)
@@ -33,9 +34,9 @@ class Appearance:
     font_size: float = 16
     scale: float = 1
     opacity: float = 1
-    ink: Colour = field(default=Colour(0, 0, 0))
+    ink: Colour = BLACK
     fill: Colour | None = None  # -webkit-text-fill-color, which outranks the ink
-    paper: Colour = field(default=Colour(1, 1, 1))
+    paper: Colour = WHITE
     keeps_spaces: bool = False
     variables: Mapping[str, list[Token]] = field(default_factory=dict)
 
@@ -56,9 +57,7 @@ class _Style:
         self.em = parent.font_size
         self._named: dict[str, list[Declaration]] = defaultdict(list)
         for each in declarations:
-            name = {"background-color": "background", "background-image": "background"}.get(
-                each.name, each.name
-            )
+            name = "background" if each.name in ("background-color", "background-image") else each.name
             self._named[name].append(each)
 
     def values(self, name: str, read: Callable[[list[Token]], T | None]) -> list[T]:

@@ -84,9 +84,8 @@ def _rules(items: list[Token], parent: str) -> Iterator[tuple[str, list[Declarat
             for tokens in split_at_commas(item.prelude):
                 selector = tinycss2.serialize(token for token in tokens if token.type != "comment").strip()
                 if parent:
-                    selector = (selector if "&" in selector else f"& {selector}").replace(
-                        "&", f":is({parent})"
-                    )
+                    nested = selector if "&" in selector else f"& {selector}"
+                    selector = nested.replace("&", f":is({parent})")
                 yield from _rules(contents, selector)
         elif item.type == "at-rule" and item.content and _in_force(item):
             yield from _rules(tinycss2.parse_blocks_contents(item.content), parent)

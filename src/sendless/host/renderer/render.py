@@ -141,9 +141,8 @@ class _Renderer:
         if tag in _NEVER_DRAWN or "hidden" in attributes or (tag == "dialog" and "open" not in attributes):
             self.hidden_dropped |= tag == "template"  # whose content is not among its children
             return _Visit(node, replace(look, gone=True), quoted)
-        look = appearance(
-            self.cascade.declarations(node), replace(look, keeps_spaces=True) if tag == "pre" else look
-        )
+        inherited = replace(look, keeps_spaces=True) if tag == "pre" else look
+        look = appearance(self.cascade.declarations(node), inherited)
         if not look.gone:
             self.out.separate(_GAPS.get(tag, Gap.NONE))
             if tag == "br":
@@ -172,11 +171,8 @@ class _Renderer:
             target = (node.attributes.get("href") or "").strip()
             label = "".join(self.out.pieces[step.first_piece :]).strip()
             drawn = label or (look.legible and node.css_first("img"))
-            if (
-                drawn
-                and _FOLLOWABLE.fullmatch(target)
-                and label not in (target, target.removeprefix("mailto:"))
-            ):
+            redundant = label in (target, target.removeprefix("mailto:"))
+            if drawn and _FOLLOWABLE.fullmatch(target) and not redundant:
                 self.out.flow(f" ({target})", quoted)
         elif node.tag == "li":
             self.out.bullet = ""

@@ -130,13 +130,9 @@ def _headline(item: Item) -> str:
 
 
 def _summary(item: Item) -> dict[str, object]:
-    plain = {name: item[name] for name in ("id", "kind", "tool", "mailbox", "state")}
-    return {
-        **plain,
-        "agent": item.agent,
-        "time": timestamp(item["created"]),
-        "expires": timestamp(item["expires"]),
-    }
+    fields = {name: item[name] for name in ("id", "kind", "tool", "mailbox", "state")}
+    times = {"time": timestamp(item["created"]), "expires": timestamp(item["expires"])}
+    return {**fields, "agent": item.agent, **times}
 
 
 def _complain(problem: str) -> None:

@@ -68,9 +68,8 @@ def review_held(item: Item) -> None:
     if receipt["state"] == "held":
         screen.say('Look in Gmail. If it did not leave, "unsent" lets it be approved again.')
         if word := screen.choose("sent", "unsent"):
-            _announce(
-                _report(item, packet["key"], item.send_lane("settle", key=packet["key"], sent=word == "sent"))
-            )
+            settled = item.send_lane("settle", key=packet["key"], sent=word == "sent")
+            _announce(_report(item, packet["key"], settled))
 
 
 def _fetch(item: Item) -> Mapping[str, Any] | None:

@@ -86,9 +86,8 @@ class Runner(Lane):
         if send.packet.expires <= time.time():
             raise _refused("This packet has expired")
         if earlier := self._ledger.begun(send.packet.draft_id):
-            raise _refused(
-                f"{earlier.packet.approver} has approved this draft already, and it is {earlier.state}"
-            )
+            name = earlier.packet.approver
+            raise _refused(f"{name} has approved this draft already, and it is {earlier.state}")
         return send
 
     def _compare_and_send(self, send: Send) -> Send:
@@ -109,9 +108,8 @@ class Runner(Lane):
             if send.message_id:
                 return self._prove(send, self._message(send.message_id))
             if self._still_a_draft(send.packet.draft_id):
-                return self._ledger.record(
-                    send, "held", "Gmail gave no clear answer, and still has the draft."
-                )
+                reason = "Gmail gave no clear answer, and still has the draft."
+                return self._ledger.record(send, "held", reason)
             window = f"after:{int(send.time) - SENT_WITHIN} before:{int(send.time) + SENT_WITHIN}"
             for message_id in self._search(f"in:sent {window}", 100):
                 if not self._ledger.claims(message_id):
@@ -123,10 +121,8 @@ class Runner(Lane):
             return send
 
     def _prove(self, send: Send, copy: Copy) -> Send:
-        if wrong := differences(send.fingerprint, copy.fingerprint()):
-            reason = (
-                f"It was sent, but the copy in Sent differs from what was approved in: {', '.join(wrong)}."
-            )
+        if changed := ", ".join(differences(send.fingerprint, copy.fingerprint())):
+            reason = f"It was sent, but the copy in Sent differs from what was approved in: {changed}."
             return self._ledger.record(send, "altered", reason)
         return self._ledger.record(send, "sent", "", message_id=copy.message_id, proved=True)
 
@@ -168,12 +164,10 @@ class Runner(Lane):
 
     def _written_to(self, address: str) -> bool | None:
         """None if Sent cannot be searched. Gmail finds names and longer addresses too, hence the check."""
-        quoted = address.replace('"', " ")
+        quoted, names = address.replace('"', " "), ["To", "Cc", "Bcc"]
         try:
             for hit in self._search(f'in:sent (to:"{quoted}" OR cc:"{quoted}" OR bcc:"{quoted}")', 3):
-                found = self._read(
-                    "get_message", message_id=hit, format="metadata", headers=["To", "Cc", "Bcc"]
-                )
+                found = self._read("get_message", message_id=hit, format="metadata", headers=names)
                 headers = found["message"]["payload"].get("headers") or ()
                 if address in recipients_in((header["name"], header["value"]) for header in headers):
                     return True
