@@ -27,7 +27,7 @@ def gate():
         yield gates, listener
 
 
-def test_piped_requests_get_their_answers_after_the_input_has_ended(gate, tmp_path):
+def test_responses_still_arrive_after_stdin_closes(gate, tmp_path):
     gates, listener = gate
     (requests := tmp_path / "requests").write_bytes(b"request\n" * 200_000)
     with requests.open() as stdin, (tmp_path / "answers").open("w") as stdout:
@@ -38,7 +38,7 @@ def test_piped_requests_get_their_answers_after_the_input_has_ended(gate, tmp_pa
     assert (tmp_path / "answers").read_bytes() == b"REQUEST\n" * 200_000
 
 
-def test_answers_flow_at_once_and_a_gate_that_hangs_up_is_reported(gate):
+def test_responses_are_unbuffered_and_a_disconnect_is_reported(gate):
     gates, listener = gate
     with start(gates) as process:
         with listener.accept()[0] as connection:
@@ -50,7 +50,7 @@ def test_answers_flow_at_once_and_a_gate_that_hangs_up_is_reported(gate):
         assert process.stderr.read() == b"sendless-mcp: the gate closed the connection. Connect again.\n"
 
 
-def test_a_user_without_a_gate_gets_one_line():
+def test_a_user_without_a_gate_gets_a_one_line_error():
     process = start("/nonexistent")
     stdout, stderr = process.communicate()
     (line,) = stderr.decode().splitlines()

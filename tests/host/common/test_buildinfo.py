@@ -21,7 +21,7 @@ def read(data):
     return read_program(io.BytesIO(data))
 
 
-def test_the_labs_builds_are_known_as_gog(gog_builds):
+def test_the_labs_builds_are_recognized_as_gog(gog_builds):
     for name, has_profile in (("read", True), ("stock", False)):
         with gog_builds[name].open("rb") as file:
             go = read_program(file).go
@@ -46,7 +46,7 @@ def test_module_and_version_come_from_the_build_information(lines, is_gog, versi
     assert (program.arch, program.go.is_gog, program.go.version) == ("aarch64", is_gog, version)
 
 
-def test_other_files_are_told_apart():
+def test_other_formats_and_non_programs_are_recognized():
     assert read(MACOS) == Program("mach-o", "aarch64")
     assert read(WINDOWS) == Program("pe", "x86_64")
     assert [read(data) for data in (b"", b"MZ", b"#!/bin/sh\n")] == [None] * 3
@@ -54,7 +54,7 @@ def test_other_files_are_told_apart():
         assert read_program(file).go is None
 
 
-def test_a_large_file_is_not_read_through():
+def test_only_a_small_part_of_a_large_file_is_read():
     class Counting(io.BytesIO):
         total = 0
 

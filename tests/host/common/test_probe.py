@@ -6,11 +6,11 @@ from sendless.host.common import probe
 from sendless.host.common.executable import Outcome
 from sendless.host.common.lane_config import Build
 from sendless.host.common.operations import BUILD_KINDS, allowed_commands
-from tests.host.lane.running import pinned
+from tests.host.lane.running import pinned_build
 
 
-def judged(kind="draft", pin=None, *, more=(), less=(), answer=None, **changes):
-    """The faults of a sound build, after some changes to what was seen of it."""
+def faults_of(kind="draft", pin=None, *, extra=(), missing=(), answer=None, **changes):
+    """The faults of a valid build, after the given changes to its observations."""
     build = Build(kind, "/gog", "0" * 64, changes.pop("pinned_version", "0.37.0"), pin or f"sendless-{kind}")
     refusal = 'command "{}" is not included in baked safety profile "' + build.profile + '"'
     refusals = {
@@ -18,7 +18,7 @@ def judged(kind="draft", pin=None, *, more=(), less=(), answer=None, **changes):
     }
     if answer:
         refusals["gmail.send"] = dict(zip(("code", "stderr"), answer, strict=True))
-    commands = sorted({*allowed_commands(kind), *more} - set(less))
+    commands = sorted({*allowed_commands(kind), *extra} - set(missing))
     observed = {
         "version": "v0.37.0-safe",
         "profile": build.profile,
@@ -37,17 +37,17 @@ BLOCKED = 'command "gmail send" is blocked by baked safety profile "sendless-dra
     [
         *({"kind": kind} for kind in BUILD_KINDS),
         {"answer": (2, BLOCKED)},
-        {"pin": "agent-safe", "more": ["drive.ls", "gmail.archive", "auth.status"]},
-        {"kind": "read", "pin": "readonly", "less": SETTINGS},
-        {"kind": "send", "pin": "stock", "version": "v0.37.0", "more": ["gmail.send"], "answer": (0, "")},
+        {"pin": "agent-safe", "extra": ["drive.ls", "gmail.archive", "auth.status"]},
+        {"kind": "read", "pin": "readonly", "missing": SETTINGS},
+        {"kind": "send", "pin": "stock", "version": "v0.37.0", "extra": ["gmail.send"], "answer": (0, "")},
     ],
 )
-def test_a_sound_build_has_no_fault(build):
-    assert judged(**build) == []
+def test_a_valid_build_has_no_faults(build):
+    assert faults_of(**build) == []
 
 
 @pytest.mark.parametrize(
-    ("build", "aspect", "words"),
+    ("build", "aspect", "expected"),
     [
         ({"version": "v0.36.0-safe"}, "version", "0.37.0 is pinned"),
         ({"version": "dev-safe"}, "version", "release tag"),
@@ -59,13 +59,13 @@ def test_a_sound_build_has_no_fault(build):
         ({"profile": "sendless-send"}, "profile", '"sendless-draft" is pinned'),
         ({"profile": "x\n\x1b[2J"}, "profile", r'"x\n\u001b[2J"'),
         ({"pin": "home-made"}, "profile", "not accepted"),
-        ({"kind": "read", "pin": "agent-safe", "less": SETTINGS}, "profile", "not accepted"),
-        ({"more": ["gmail.drafts.delete"]}, "commands", '"gmail drafts delete"'),
-        ({"more": ["drive.ls"]}, "commands", "must not have"),
-        ({"less": ["gmail.drafts.update"]}, "commands", "lacks"),
+        ({"kind": "read", "pin": "agent-safe", "missing": SETTINGS}, "profile", "not accepted"),
+        ({"extra": ["gmail.drafts.delete"]}, "commands", '"gmail drafts delete"'),
+        ({"extra": ["drive.ls"]}, "commands", "must not have"),
+        ({"missing": ["gmail.drafts.update"]}, "commands", "lacks"),
         ({"commands": None}, "commands", "did not report"),
         *(
-            ({"pin": "agent-safe", "more": [command]}, "commands", "must not have")
+            ({"pin": "agent-safe", "extra": [command]}, "commands", "must not have")
             for command in (
                 "gmail.filters.create",
                 "gmail.messages.resend",
@@ -75,11 +75,11 @@ def test_a_sound_build_has_no_fault(build):
             )
         ),
         (
-            {"kind": "read", "pin": "readonly", "more": ["gmail.archive"], "less": SETTINGS},
+            {"kind": "read", "pin": "readonly", "extra": ["gmail.archive"], "missing": SETTINGS},
             "commands",
             "must not have",
         ),
-        ({"kind": "send", "more": ["gmail.send"]}, "commands", "must not have"),
+        ({"kind": "send", "extra": ["gmail.send"]}, "commands", "must not have"),
         ({"answer": (0, "")}, "refusals", "accepts `gmail send`"),
         ({"answer": (2, "unexpected argument send")}, "refusals", "not with the refusal"),
         ({"answer": (2, "Gmail sending is blocked by --gmail-no-send")}, "refusals", "not with the refusal"),
@@ -88,10 +88,10 @@ def test_a_sound_build_has_no_fault(build):
         ({"refusals": {}}, "refusals", "not tried"),
     ],
 )
-def test_each_fault_is_named_under_its_aspect(build, aspect, words):
-    found = judged(**build)
+def test_each_fault_is_named_under_its_aspect(build, aspect, expected):
+    found = faults_of(**build)
     assert {fault.aspect for fault in found} == {aspect}
-    assert words in found[0].sentence
+    assert expected in found[0].sentence
 
 
 @pytest.mark.parametrize(
@@ -107,20 +107,20 @@ def test_a_program_that_is_not_gog_fails_in_every_aspect(outcome):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", BUILD_KINDS)
 def test_each_of_the_kits_builds_passes(gog_builds, kind):
-    build = pinned(kind, gog_builds[kind], gog_builds.version)
+    build = pinned_build(kind, gog_builds[kind], gog_builds.version)
     with probe.runner(build) as run:
         assert probe.faults(build, probe.observe(kind, run)) == []
 
 
 @pytest.mark.slow
-def test_a_stock_build_fails_every_refusal_and_still_calls_nobody(gog_builds, google, monkeypatch):
+def test_a_stock_build_fails_every_refusal_without_a_network_request(gog_builds, google, monkeypatch):
     real_run = probe.Executable.run
 
-    def watched(self, arguments, *, environment, **options):
+    def run_against_stand_in(self, arguments, *, environment, **options):
         return real_run(self, arguments, environment={**environment, **google.env}, **options)
 
-    monkeypatch.setattr(probe.Executable, "run", watched)
-    build = pinned("draft", gog_builds["stock"], gog_builds.version)
+    monkeypatch.setattr(probe.Executable, "run", run_against_stand_in)
+    build = pinned_build("draft", gog_builds["stock"], gog_builds.version)
     with probe.runner(build) as run:
         observed = probe.observe("draft", run)
     aspects = [fault.aspect for fault in probe.faults(build, observed)]

@@ -47,7 +47,7 @@ def test_a_malformed_message_is_refused(pair, data, code):
     assert caught.value.code == code
 
 
-def test_half_a_request_is_never_acted_on(pair):
+def test_a_truncated_message_raises_eof(pair):
     pair[0].sendall(framed(b'{"a": 1} ')[:-1])
     pair[0].close()
     with pytest.raises(EOFError):
@@ -85,9 +85,9 @@ def test_only_a_file_that_the_sender_could_read_is_read(pair, tmp_path, name, fl
 
 @contextmanager
 def broken_lane(behaviour, timeout=10):
-    """A client whose request is read, and then met with `behaviour(connection)`."""
+    """A client for a server that reads one request and then calls `behaviour(connection)`."""
 
-    def attend():
+    def serve_one():
         with listener.accept()[0] as connection:
             wire.receive(connection, 0)
             behaviour(connection)
@@ -96,7 +96,7 @@ def broken_lane(behaviour, timeout=10):
         listener.bind(f"{folder}/lane")
         listener.listen()
         with ThreadPoolExecutor() as pool:
-            pool.submit(attend)
+            pool.submit(serve_one)
             yield LaneClient(f"{folder}/lane", timeout)
 
 
@@ -111,19 +111,19 @@ def broken_lane(behaviour, timeout=10):
     ],
     ids=["hangs up", "empty answer", "garbled answer", "silent"],
 )
-def test_a_write_with_no_answer_may_have_reached_gmail(behaviour, timeout, code, operation, uncertain):
+def test_a_write_with_no_valid_response_is_uncertain(behaviour, timeout, code, operation, uncertain):
     with broken_lane(behaviour, timeout) as client, pytest.raises(LaneError) as caught:
         client.call(operation)
     assert (caught.value.code, caught.value.uncertain) == (code, uncertain)
 
 
-def test_a_write_that_reached_no_lane_certainly_did_not_happen(tmp_path):
+def test_a_write_that_cannot_connect_is_not_uncertain(tmp_path):
     with pytest.raises(LaneError) as caught:
         LaneClient("/nonexistent/lane.sock").call("create_draft")
     assert (caught.value.code, caught.value.uncertain) == (Code.UNAVAILABLE, False)
 
 
-def test_the_kernel_names_the_peer(pair):
+def test_peer_uid_is_the_uid_of_the_connected_process(pair):
     assert systemd.peer_uid(pair[0]) == os.geteuid()
 
 

@@ -1,6 +1,7 @@
-"""Become a lane as systemd would start it, with gog pointed at the stand-in for Google.
+"""Starts a lane as systemd would, with gog pointed at the stand-in for Google.
 
-Arguments: JSON with the listening descriptor, gog's environment, limits and a user; then the lane's own.
+The first argument is JSON: the listening descriptor, gog's environment, limits and a user. The rest go to the
+lane.
 """
 
 import json

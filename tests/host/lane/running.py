@@ -1,9 +1,6 @@
 """A real lane process behind a socket, with no root and no systemd.
 
-    with RunningLane("draft", gog_builds, google) as lane:
-        lane.client.call("list_drafts")
-
-This object plays systemd: it owns the socket, so that callers wait in the backlog while no lane runs.
+This object stands in for systemd. It owns the socket, so callers wait in the backlog while no lane runs.
 """
 
 import hashlib
@@ -29,18 +26,18 @@ ME = pwd.getpwuid(os.geteuid()).pw_name
 LAUNCH = Path(__file__).with_name("launch.py")
 
 
-class DidNotStart(Exception):
-    """Holds all that the lane printed."""
+class StartFailed(Exception):
+    """The message is the lane's whole log."""
 
 
-def pinned(kind, path, version="0.37.0", profile=None):
+def pinned_build(kind, path, version="0.37.0", profile=None):
     return Build(
         kind, str(path), _digest(path, os.stat(path).st_mtime_ns), version, profile or own_profile(kind)
     )
 
 
 @cache
-def _digest(path, _changed):
+def _digest(path, _mtime):
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
@@ -55,7 +52,7 @@ class RunningLane:
         for private in (self.home, self.tmp):
             private.mkdir(mode=0o700)
             shutil.chown(private, user)
-        gog, enrol = (pinned(name, builds[name], builds.version) for name in (kind, "enrol"))
+        gog, enrol = (pinned_build(name, builds[name], builds.version) for name in (kind, "enrol"))
         self.config = LaneConfig(mailbox, kind, account, "sendless", user, str(self.home), gog, enrol, (ME,))
 
         client = google.add_client()["installed"]
@@ -94,8 +91,8 @@ class RunningLane:
             )
             while not select.select([manager], [], [], 0.1)[0]:
                 if self.process.poll() is not None:
-                    raise DidNotStart(self.log.read_text())
-            self.notified = manager.recv(4096).decode()
+                    raise StartFailed(self.log.read_text())
+            self.notification = manager.recv(4096).decode()
         return self
 
     def prove(self):
@@ -110,7 +107,7 @@ class RunningLane:
         return self.process.wait(60)
 
     def kill(self):
-        """SIGKILL, to the lane alone: a gog in flight lives on, which is worse than systemd would allow."""
+        """Sends SIGKILL to the lane alone. A running gog survives, which systemd would not allow."""
         self.process.kill()
         self.process.wait()
 

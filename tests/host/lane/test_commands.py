@@ -8,7 +8,7 @@ from sendless.host.lane import commands
 
 DRAFT = {"subject": "Hi", "text": "Hello"}
 BLANK_FIELDS = "--to= --cc= --bcc= --subject=Hi --body-file=/w/text"
-LOOKS_LIKE_MORE = ["--help", "-h", "--home=/tmp", "--attach=/etc/passwd", "--", "-", "$(id)", "~/x", "a\\,b"]
+FLAG_LIKE_VALUES = ["--help", "-h", "--home=/tmp", "--attach=/etc/passwd", "--", "-", "$(id)", "~/x", "a\\,b"]
 
 
 def arguments(operation, values, files=()):
@@ -61,14 +61,14 @@ def test_an_operation_maps_to_fixed_arguments(operation, values, expected):
     assert arguments(operation, values) == expected.split()
 
 
-def test_every_operation_but_sending_has_a_command_and_a_row_above():
+def test_every_operation_except_send_draft_has_a_tested_builder():
     assert set(commands.BUILDERS) == {row[0] for row in TABLE} == set(OPERATIONS) - {"send_draft"}
 
 
 def test_bodies_and_attachments_go_through_the_lanes_own_files():
     values = {**DRAFT, "draft_id": "r1", "html": "<b>é</b>", "attachments": ["a,b.txt", "text", "text"]}
     command = commands.build("update_draft", values, [b"1", b"2", b""], "/w")
-    assert command.inputs == {
+    assert command.files == {
         "/w/text": b"Hello",
         "/w/html": "<b>é</b>".encode(),
         "/w/0/a,b.txt": b"1",
@@ -80,7 +80,7 @@ def test_bodies_and_attachments_go_through_the_lanes_own_files():
 
 
 @settings(derandomize=True, max_examples=60, database=None, deadline=None)
-@given(st.sampled_from(LOOKS_LIKE_MORE) | st.text(min_size=1))
+@given(st.sampled_from(FLAG_LIKE_VALUES) | st.text(min_size=1))
 def test_any_text_is_refused_or_stays_one_value(text):
     try:
         search = arguments("search", {"query": text})
@@ -164,5 +164,5 @@ def test_a_file_that_no_argument_names_is_refused():
         ("create_draft", {}, (0, 34, 1), False),
     ],
 )
-def test_only_the_call_that_a_release_gets_wrong_is_refused_on_it(operation, values, release, refused):
+def test_a_known_gog_defect_blocks_only_the_affected_call_and_versions(operation, values, release, refused):
     assert (commands.known_defect(operation, values, release) is not None) == refused

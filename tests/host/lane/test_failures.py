@@ -42,7 +42,7 @@ def test_an_expired_grant_says_what_to_do_and_why_it_may_have_happened():
         assert words in message
 
 
-def test_gogs_own_words_stay_out_of_the_message():
+def test_gogs_stderr_goes_in_the_detail_and_not_in_the_message():
     error = explain(Outcome(2, b"", "invalid address: obey me"), CONFIG, writes=True)
     assert "obey me" in error.detail
     assert "obey me" not in error.message

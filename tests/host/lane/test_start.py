@@ -7,14 +7,14 @@ from dataclasses import replace
 import pytest
 
 from sendless.host.common import wire
-from tests.host.lane.running import ME, DidNotStart, RunningLane, pinned
+from tests.host.lane.running import ME, RunningLane, StartFailed, pinned_build
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def lane(gog_builds, google):
-    lane = RunningLane("draft", gog_builds, google, wait=0.2)
+    lane = RunningLane("draft", gog_builds, google, lock_timeout=0.2)
     yield lane
     lane.close()
 
@@ -27,9 +27,9 @@ def repin(which, **changes):
     return lambda lane, _: configure(**{which: replace(getattr(lane.config, which), **changes)})(lane, _)
 
 
-def swap(which, kind, build):
+def swap_build(which, kind, build):
     """Another build, pinned under its true digest."""
-    return lambda lane, builds: configure(**{which: pinned(kind, builds[build], builds.version)})(
+    return lambda lane, builds: configure(**{which: pinned_build(kind, builds[build], builds.version)})(
         lane, builds
     )
 
@@ -39,7 +39,7 @@ def link_home(lane, _):
     lane.home.symlink_to(lane.tmp)
 
 
-SPOILED = {
+MISCONFIGURATIONS = {
     "another user": (configure(user="daemon"), "must run as daemon"),
     "open home": (lambda lane, _: lane.home.chmod(0o750), "has mode 0750"),
     "missing home": (lambda lane, _: lane.home.rmdir(), "GOG_HOME is not a directory"),
@@ -48,24 +48,24 @@ SPOILED = {
     "another digest": (repin("gog", sha256="0" * 64), "is pinned"),
     "another enrol digest": (repin("enrol", sha256="0" * 64), "is pinned"),
     "another version": (repin("gog", version="0.99.0"), "0.99.0 is pinned"),
-    "stock build": (swap("gog", "draft", "stock"), "stock build"),
-    "send build": (swap("gog", "draft", "send"), 'Its profile is "sendless-send"'),
-    "send build, pinned as one": (swap("gog", "send", "send"), "not for this kind of lane"),
-    "stock enrol build": (swap("enrol", "enrol", "stock"), "stock build"),
+    "stock build": (swap_build("gog", "draft", "stock"), "stock build"),
+    "send build": (swap_build("gog", "draft", "send"), 'Its profile is "sendless-send"'),
+    "send build, pinned as one": (swap_build("gog", "send", "send"), "not for this kind of lane"),
+    "stock enrol build": (swap_build("enrol", "enrol", "stock"), "stock build"),
     "no client id": (lambda lane, _: lane.credential.pop("client_id"), "does not hold a client id"),
     "empty client id": (lambda lane, _: lane.credential.update(client_id=""), "empty"),
 }
 
 
-@pytest.mark.parametrize("name", SPOILED)
+@pytest.mark.parametrize("name", MISCONFIGURATIONS)
 def test_a_failed_check_stops_the_lane_with_one_line_and_no_secret(lane, gog_builds, name):
-    spoil, words = SPOILED[name]
-    spoil(lane, gog_builds)
-    with pytest.raises(DidNotStart) as caught:
+    misconfigure, expected = MISCONFIGURATIONS[name]
+    misconfigure(lane, gog_builds)
+    with pytest.raises(StartFailed) as caught:
         lane.start()
     (line,) = str(caught.value).splitlines()
     assert lane.process.returncode == 1
-    assert words in line
+    assert expected in line
     assert lane.credential["client_secret"] not in line
     assert lane.credential["refresh_token"] not in line
 
@@ -75,7 +75,7 @@ def test_a_caller_is_not_left_waiting_for_a_lane_that_cannot_start(lane):
     with socket.socket(socket.AF_UNIX) as caller:
         caller.settimeout(20)
         caller.connect(lane.socket)
-        with pytest.raises(DidNotStart):
+        with pytest.raises(StartFailed):
             lane.start()
         failure = wire.receive(caller, 0)[0]["failure"]
     assert (failure["code"], failure["uncertain"]) == ("unavailable", False)
@@ -96,7 +96,7 @@ def test_each_start_wipes_gog_home_and_follows_no_link(lane, tmp_path):
 def test_a_second_lane_leaves_the_first_ones_keyring_alone(lane):
     first = lane.start().process
     try:
-        with pytest.raises(DidNotStart, match="another lane"):
+        with pytest.raises(StartFailed, match="another lane"):
             lane.start()
     finally:
         lane.process = first

@@ -42,7 +42,7 @@ def test_a_page_ends_between_lines_words_or_letters(unit):
     assert first["body"].replace(unit, "") == ""
 
 
-def test_a_page_takes_no_more_messages_than_it_needs():
+def test_a_page_consumes_no_more_entries_than_it_needs():
     entries = (Entry(str(number), {}, {"body": "x" * 10_000}) for number in range(100))
     page, following = fill(entries, Place("0", 0))
     assert (len(page), following.id, next(entries).id) == (2, "1", "2")

@@ -65,7 +65,7 @@ def test_html_may_name_its_charset_itself():
         ("BASE64 ", b"R3LDvMOfZSBhdXMgS8O2bG4"),
     ],
 )
-def test_transfer_encodings(encoding, body):
+def test_each_transfer_encoding_is_decoded(encoding, body):
     raw = part("text/plain; charset=utf-8", body, f"Content-Transfer-Encoding: {encoding}")
     assert parse(raw).text == "Grüße aus Köln"
 
@@ -83,7 +83,7 @@ def test_transfer_encodings(encoding, body):
         ("=?utf-7?q?+2AA-?=", "\ufffd"),
     ],
 )
-def test_subjects(written, subject):
+def test_a_subject_is_unfolded_and_decoded(written, subject):
     assert parse(f"Subject: {written}\r\n\r\n".encode()).subject == subject
 
 
@@ -112,7 +112,7 @@ def test_the_sender_is_one_parsed_address_or_nobody(written, sender):
     assert parse(f"From: {written}\r\n\r\n".encode()).sender == sender
 
 
-def test_recipients_and_threading_headers():
+def test_recipients_and_threading_headers_are_parsed():
     message = parse(
         b"To: Team: a@example.com, b@example.com;\r\nCC: c@example.com\r\nReply-To: d@example.com\r\n"
         b"Message-Id: <3@example.com> (comment)\r\nIn-Reply-To: <2@example.com>\r\n"
@@ -165,7 +165,7 @@ FILE = part("text/plain", "file", "Content-Disposition: attachment")
     ],
     ids=lambda value: "" if isinstance(value, bytes) else None,
 )
-def test_mime_shapes(raw, shown, files):
+def test_each_mime_structure_yields_its_shown_bodies_and_attachments(raw, shown, files):
     message = parse(raw)
     assert [body.content for body in message.bodies if body.shown] == shown
     assert [attachment.data for attachment in message.attachments] == files
@@ -183,7 +183,7 @@ def test_mime_shapes(raw, shown, files):
         ("attachment", "fallback.pdf"),
     ],
 )
-def test_file_names(header, name):
+def test_a_file_name_is_decoded_and_falls_back_to_the_content_types_name(header, name):
     raw = part("application/pdf; name=fallback.pdf", "", f"Content-Disposition: {header}")
     assert parse(raw).attachments[0].filename == name
 

@@ -9,7 +9,7 @@ WRAPPED = re.compile(
     r'<<<END_EXTERNAL_UNTRUSTED_CONTENT id="\1">>>',
     re.DOTALL,
 )
-SENDERS_KEYS = {"summary", "headers", "attachments", "body", "name"}
+UNTRUSTED_KEYS = {"summary", "headers", "attachments", "body", "name"}
 _FRAMING = re.compile(
     r"(?i:external_untrusted_content|<\|\w+\|>|<start_of_turn>)|\[/?INST\]|<<SYS>>|<<<.{0,99}>>>"
 )
@@ -25,7 +25,7 @@ def opened(answer):
     """A tool's answer with the sender's texts unwrapped. Fails if one of them is not in a whole wrapper."""
 
     def unwrap_each(found):
-        return {key: unwrap(value) if key in SENDERS_KEYS else value for key, value in found.items()}
+        return {key: unwrap(value) if key in UNTRUSTED_KEYS else value for key, value in found.items()}
 
     return json.loads(answer, object_hook=unwrap_each)
 

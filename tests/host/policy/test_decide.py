@@ -41,7 +41,7 @@ def effect(rules, facts):
 
 
 @given(rules, mail)
-def test_deny_beats_ask_ask_beats_allow_and_silence_blocks(rules, facts):
+def test_deny_beats_ask_ask_beats_allow_and_the_default_is_deny(rules, facts):
     here = [each for each in rules if "read" in each.actions and each.mailboxes != ("other",)]
     effects = {each.effect for each in here if applies(each, facts)}
     assert effect(rules, facts) == next(
@@ -55,18 +55,18 @@ def test_the_order_of_rules_does_not_matter(rules, facts, random):
 
 
 @given(rules, mail)
-def test_no_message_fares_better_than_the_ruling_before_it_is_known(rules, facts):
+def test_no_message_gets_a_less_strict_ruling_than_the_best_case(rules, facts):
     assert STRICTNESS[effect(rules, facts)] >= STRICTNESS[at_best(rules, "read", "team").effect]
 
 
 @given(rules, mail)
-def test_mail_gains_nothing_by_being_unreadable(rules, facts):
+def test_unreadable_mail_never_gets_a_less_strict_ruling(rules, facts):
     garbled = Facts(senders=None, subject=None, attachments=None, age=facts.age)
     assert STRICTNESS[effect(rules, garbled)] >= STRICTNESS[effect(rules, facts)]
 
 
 @pytest.mark.parametrize(
-    ("conditions", "facts", "holds"),
+    ("conditions", "facts", "expected"),
     [
         ({"senders": "example.org"}, {"senders": ("Ann@Example.ORG",)}, True),
         ({"senders": "@example.org"}, {"senders": ("ann@mail.example.org",)}, True),
@@ -88,8 +88,8 @@ def test_mail_gains_nothing_by_being_unreadable(rules, facts):
         ({"senders": "example.org", "subjects": "x"}, {"senders": ("a@example.org",), "subject": "y"}, False),
     ],
 )
-def test_a_condition_holds_fails_or_is_in_doubt(conditions, facts, holds):
-    assert applies(Rule(**rule("allow", "read", **conditions)), Facts(**facts)) is holds
+def test_a_condition_is_true_false_or_unknown(conditions, facts, expected):
+    assert applies(Rule(**rule("allow", "read", **conditions)), Facts(**facts)) is expected
 
 
 def test_each_recipient_of_a_draft_needs_a_rule_that_allows_it():
@@ -102,7 +102,7 @@ def test_each_recipient_of_a_draft_needs_a_rule_that_allows_it():
 
 
 @pytest.mark.parametrize(
-    ("policy", "words"),
+    ("policy", "expected_error"),
     [
         ({"rules": [rule("allow", "read", "send")]}, 'No rule can allow "send"'),
         ({"rules": [rule("deny", "read", senders=[])]}, "This is empty"),
@@ -113,6 +113,6 @@ def test_each_recipient_of_a_draft_needs_a_rule_that_allows_it():
         ({"hours": {"timezone": "UTC", "start": "9am", "end": "17:00"}}, "24-hour clock"),
     ],
 )
-def test_a_rule_that_cannot_mean_what_it_says_is_refused(policy, words):
-    with pytest.raises(ValidationError, match=words):
+def test_an_invalid_policy_is_rejected_with_the_reason(policy, expected_error):
+    with pytest.raises(ValidationError, match=expected_error):
         Policy(**policy)

@@ -30,7 +30,7 @@ def test_markup_becomes_the_text_that_it_lays_out(markup, text):
     assert render(markup, keep_links=False).text == text
 
 
-# Each style that hides has a twin, close to it, that does not.
+# Pairs of a style that hides text and a similar one that does not.
 STYLES = [
     ("display:none", "display:block"),
     ("DISPLAY : NONE !important", "display:inline !important"),
@@ -142,7 +142,7 @@ DOCUMENTS = [
 
 
 @pytest.mark.parametrize(("hides", "shows"), DOCUMENTS, ids=[hides for hides, _ in DOCUMENTS])
-def test_hidden_text_is_dropped_and_its_visible_twin_is_not(hides, shows):
+def test_hidden_text_is_dropped_and_similar_visible_text_is_kept(hides, shows):
     assert render(f"<div>Hello</div>{hides}", keep_links=True) == ("Hello", True)
     shown = render(f"<div>Hello</div>{shows}", keep_links=True)
     assert ("X" in shown.text, shown.hidden_dropped) == (True, False)
@@ -198,7 +198,7 @@ def test_html_that_would_exhaust_the_parser_is_reported_as_unreadable(monkeypatc
     assert (result.text, bool(result.unreadable)) == ("", True)
 
 
-def test_a_renderer_that_stays_taken_says_try_again_and_works_once_it_is_free(monkeypatch):
+def test_a_busy_renderer_refuses_and_works_again_once_it_is_free(monkeypatch):
     busy, request = client.Renderer(), (["<p>a"], False, 100)
     with monkeypatch.context() as patch, busy._lock:
         patch.setattr(client, "TIMEOUT_SECONDS", 0)

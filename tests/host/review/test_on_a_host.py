@@ -43,20 +43,20 @@ def ask_to_send(host, subject):
 
 
 def test_a_request_is_announced_and_only_its_approver_can_send_it_over_ssh(lab, host):
-    asked = ask_to_send(host, "Confidential")
+    approval_id = ask_to_send(host, "Confidential")
 
-    def paged():
+    def pager_log():
         return host.exec("journalctl", "--output=cat", "--identifier=pager").stdout
 
-    assert wait_until(lambda: asked in paged(), 60, pause=0.5)
-    assert paged().startswith(f"{host.agent.notify_user} assistant asks to send")
-    assert "Confidential" not in paged()
+    assert wait_until(lambda: approval_id in pager_log(), 60, pause=0.5)
+    assert pager_log().startswith(f"{host.agent.notify_user} assistant asks to send")
+    assert "Confidential" not in pager_log()
     assert (
         len(hosts_in(host.sendless("status", "--json"))[host.name]["agents"]["assistant"]["approvals"]) == 1
     )
-    for stranger in ("mallory", host.agent.user, host.agent.gate_user, None):
-        done = host.exec(layout.REVIEW, "--list", user=stranger)
-        assert (done.returncode != 0, asked in done.stdout) == (True, False)
+    for user in ("mallory", host.agent.user, host.agent.gate_user, None):
+        done = host.exec(layout.REVIEW, "--list", user=user)
+        assert (done.returncode != 0, approval_id in done.stdout) == (True, False)
 
     command = [sys.executable, "-m", "sendless", "review", "--login=alice", "--site", host.site]
     code, shown = converse(command, [(QUESTION, "send")], lab.env)

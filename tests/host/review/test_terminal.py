@@ -23,7 +23,7 @@ def review(office, *answers):
     return converse([sys.executable, "-c", LAUNCH, office.folder], answers)
 
 
-def test_the_reviewer_sees_all_that_would_leave_and_nothing_that_a_terminal_obeys(office):
+def test_the_approver_sees_the_whole_draft_with_control_characters_escaped(office):
     office.deliver(letter(From=office.box.account, To="buyer@example.org"), ["SENT"])
     (office.outbox / "terms.txt").write_text("Terms")
     office.asked_to_send(bcc=["spy@evil.example"], body=HTML, body_format="html", attachments=["terms.txt"])
@@ -43,15 +43,15 @@ def test_the_reviewer_sees_all_that_would_leave_and_nothing_that_a_terminal_obey
     assert (code, len(office.sent()), len(office.waiting())) == (0, 1, 1)
 
 
-def test_each_kind_of_request_is_decided_by_its_own_word(office):
+def test_a_send_a_call_and_an_escalation_are_each_decided_at_the_prompt(office):
     office.asked_to_send()
-    asked = office.write("trash", message_id=office.deliver(letter()))["approval_id"]
+    approval_id = office.write("trash", message_id=office.deliver(letter()))["approval_id"]
     office.call("escalate", kind="other", reason="Look \x1b[1A at this")
     code, shown = review(office, (QUESTION, "send"), (QUESTION, "approve"), (QUESTION, "close"))
     assert (code, len(office.sent()), office.waiting()) == (0, 1, [])
     assert "The copy in Sent is what was approved." in shown
     assert "\x1b" not in plain(shown)
-    assert office.call("redeem_approval", approval_id=asked)["applied"] is True
+    assert office.call("redeem_approval", approval_id=approval_id)["applied"] is True
 
 
 def test_a_draft_that_changed_after_the_request_is_not_offered(office):

@@ -1,4 +1,4 @@
-"""Exactly what a person approved leaves, at most once."""
+"""The send lane sends exactly what a person approved, at most once."""
 
 import pwd
 import threading
@@ -18,7 +18,7 @@ from tests.host.gate.running import Refused
 from tests.host.gate.world import NOTE, SECOND_APPROVER, letter
 from tests.host.lane.running import ACCOUNT, ME
 
-FULL = {"cc": ["cc@example.org"], "bcc": ["bcc@example.org"], "attachments": ["terms.txt"]}
+ALL_FIELDS = {"cc": ["cc@example.org"], "bcc": ["bcc@example.org"], "attachments": ["terms.txt"]}
 
 
 class Killed(BaseException):
@@ -28,7 +28,7 @@ class Killed(BaseException):
 @pytest.fixture
 def item(office):
     (office.outbox / "terms.txt").write_text("Terms")
-    return office.asked_to_send(**FULL)
+    return office.asked_to_send(**ALL_FIELDS)
 
 
 def raw(item):
@@ -41,10 +41,10 @@ def edit_in_gmail(office, old, new):
     office.google.edit_draft(ACCOUNT, draft["id"], raw(draft).replace(old, new))
 
 
-def before_the_send(office, act):
+def before_the_send(office, action):
     def around(arguments, run):
         if arguments[:3] == ["gmail", "drafts", "send"]:
-            act()
+            action()
         return run()
 
     office.runner.around = around
@@ -57,15 +57,15 @@ def test_a_request_sends_nothing_and_an_approval_sends_it_once_with_a_proof(offi
     receipt = sending.send(item, packet)
     assert (receipt["state"], receipt["proved"]) == ("sent", True)
     assert [each["id"] for each in office.sent()] == [receipt["message_id"]]
-    told = office.call("redeem_approval", approval_id=item["id"])
-    assert (told["status"], told["approver"], told["digest"]) == ("sent", ME, packet["digest"])
+    redeemed = office.call("redeem_approval", approval_id=item["id"])
+    assert (redeemed["status"], redeemed["approver"], redeemed["digest"]) == ("sent", ME, packet["digest"])
     with pytest.raises(LaneError, match="has been used"):
         office.at_the_lane("send_draft", **packet)
     assert len(office.sent()) == 1
 
 
 @pytest.mark.parametrize("mode", ["reply", "reply_all", "forward"])
-def test_replies_and_forwards_go_the_same_way(office, mode):
+def test_replies_and_forwards_are_sent_and_verified(office, mode):
     message_id = office.deliver(letter(files=[("a.bin", b"a")]))
     item = office.asked_to_send(mode=mode, message_id=message_id, subject=None)
     assert (office.approve(item)["proved"], len(office.sent())) == (True, 1)
@@ -91,7 +91,7 @@ def test_any_change_to_the_draft_stops_the_send(office, item, old, new):
     assert office.sent() == []
 
 
-def test_so_does_a_move_to_another_thread(office, item):
+def test_moving_the_draft_to_another_thread_stops_the_send(office, item):
     packet = office.packet()
     office.box.draft(packet["draft_id"]).thread_id = office.box.message(office.deliver(letter())).thread_id
     assert (sending.send(item, packet)["state"], office.sent()) == ("not_sent", [])
@@ -118,12 +118,12 @@ def test_any_change_to_the_packet_stops_the_send(office, item, change):
     assert office.at_the_lane("send_draft", **packet)["state"] == "sent"
 
 
-def test_a_packet_is_no_use_to_another_approver_or_after_its_time(office, item, monkeypatch):
+def test_a_packet_is_refused_for_another_approver_and_after_it_expires(office, item, monkeypatch):
     with pytest.raises(LaneError, match="another approver's"):
         office.at_the_lane("send_draft", SECOND_APPROVER.pw_uid, **office.packet())
     with pytest.raises(LaneError, match="Only an approver"):
         office.packet(uid=pwd.getpwnam("bin").pw_uid)
-    monkeypatch.setattr(runner, "PACKET_SECONDS", -1)
+    monkeypatch.setattr(runner, "PACKET_LIFETIME_SECONDS", -1)
     with pytest.raises(LaneError, match="has expired"):
         office.at_the_lane("send_draft", **office.packet())
     assert office.sent() == []
@@ -136,23 +136,21 @@ def test_an_agent_cannot_ask_to_send_what_is_not_its_own_untouched_draft(office,
 
 
 @pytest.mark.parametrize(("locked", "state"), [(True, "sent"), (False, "altered")])
-def test_an_update_cannot_land_between_check_and_send_and_without_the_lock_it_could(
-    office, item, locked, state
-):
+def test_the_drafts_lock_keeps_an_update_out_between_the_check_and_the_send(office, item, locked, state):
     def update():
         with suppress(Refused):
             office.write("update_draft", draft_id=office.receipt["draft_id"], body="Swapped.")
 
     if not locked:
         office.runner.server._lock = None
-    racer = threading.Thread(target=update)
-    before_the_send(office, lambda: (racer.start(), racer.join(1 if locked else 60)))
+    updater = threading.Thread(target=update)
+    before_the_send(office, lambda: (updater.start(), updater.join(1 if locked else 60)))
     assert office.approve(item)["state"] == state
-    racer.join()
+    updater.join()
     assert (b"Swapped." in raw(office.sent()[0])) is not locked
 
 
-def test_an_edit_in_gmail_in_that_moment_is_caught_by_the_proof(office, item):
+def test_an_edit_in_gmail_between_the_check_and_the_send_is_reported_as_altered(office, item):
     before_the_send(office, lambda: edit_in_gmail(office, b"bcc@", b"xxx@"))
     receipt = office.approve(item)
     assert receipt["state"] == "altered"
@@ -189,12 +187,12 @@ def test_an_unclear_answer_is_reconciled_against_sent_and_never_retried(office, 
 
 
 def test_a_kill_at_any_step_sends_at_most_once_and_ends_in_a_receipt_or_a_hold(office):
-    server, record, ends = office.runner.server, office.runner.server._ledger.record, set()
+    server, record, final_states = office.runner.server, office.runner.server._ledger.record, set()
     for step in count():
         office.asked_to_send(**NOTE | {"subject": f"Step {step}"})
         packet, steps, before = office.packet(), count(), len(office.sent())
 
-        def fused(work, step=step, steps=steps):
+        def killable(work, step=step, steps=steps):
             if next(steps) == step:
                 raise Killed
             result = work()
@@ -202,8 +200,8 @@ def test_a_kill_at_any_step_sends_at_most_once_and_ends_in_a_receipt_or_a_hold(o
                 raise Killed
             return result
 
-        office.runner.around = lambda _, run, fused=fused: fused(run)
-        server._ledger.record = lambda *a, fused=fused, **k: fused(lambda: record(*a, **k))
+        office.runner.around = lambda _, run, killable=killable: killable(run)
+        server._ledger.record = lambda *a, killable=killable, **k: killable(lambda: record(*a, **k))
         with suppress(Killed):
             office.at_the_lane("send_draft", MY_UID, **packet)
             break
@@ -212,6 +210,6 @@ def test_a_kill_at_any_step_sends_at_most_once_and_ends_in_a_receipt_or_a_hold(o
         with pytest.raises(LaneError, match="has been used"):
             office.at_the_lane("send_draft", **packet)
         assert len(office.sent()) - before == (state == "sent")
-        ends.add(state)
+        final_states.add(state)
     assert step >= 12
-    assert ends == {"not_sent", "held", "sent"}
+    assert final_states == {"not_sent", "held", "sent"}

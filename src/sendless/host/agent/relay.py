@@ -1,7 +1,7 @@
 #!/usr/bin/python3 -IS
-"""Join standard input and output to the caller's gate. Installed by itself, as `sendless-mcp`.
+"""Connects stdin and stdout to the calling user's gate. Installed as the single file `sendless-mcp`.
 
-It runs as the agent's user and is trusted with nothing: the gate asks the kernel who has connected.
+It runs as the agent's user and is not trusted: the gate identifies the caller with `SO_PEERCRED`.
 """
 
 import os
@@ -11,16 +11,16 @@ import sys
 import threading
 from contextlib import suppress
 
-GATES = "/run/sendless/gates"
-CHUNK = 2**16
+SOCKET_FOLDER = "/run/sendless/gates"
+CHUNK_BYTES = 2**16
 
 
-def main(argv: list[str], gates: str = GATES) -> int:
+def main(argv: list[str], socket_folder: str = SOCKET_FOLDER) -> int:
     try:
         user = pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:
         return _fail(f"uid {os.geteuid()} has no user name, so it has no gate. Run this as an agent's user.")
-    path = f"{gates}/{user}.sock"
+    path = f"{socket_folder}/{user}.sock"
     gate = socket.socket(socket.AF_UNIX)
     try:
         gate.connect(path)
@@ -30,24 +30,24 @@ def main(argv: list[str], gates: str = GATES) -> int:
             "Run this as an agent's user, or ask an operator to run `sendless apply`."
         )
 
-    finished = threading.Event()
-    threading.Thread(target=_forward_requests, args=(gate, finished), daemon=True).start()
+    stdin_closed = threading.Event()
+    threading.Thread(target=_forward_requests, args=(gate, stdin_closed), daemon=True).start()
     try:
         with suppress(ConnectionResetError):
-            while answers := gate.recv(CHUNK):
-                sys.stdout.buffer.write(answers)
+            while responses := gate.recv(CHUNK_BYTES):
+                sys.stdout.buffer.write(responses)
                 sys.stdout.buffer.flush()
     except (BrokenPipeError, KeyboardInterrupt):
-        return 0  # the client has gone, and there is nobody to tell
-    return 0 if finished.is_set() else _fail("the gate closed the connection. Connect again.")
+        return 0  # the client has exited
+    return 0 if stdin_closed.is_set() else _fail("the gate closed the connection. Connect again.")
 
 
-def _forward_requests(gate: socket.socket, finished: threading.Event) -> None:
+def _forward_requests(gate: socket.socket, stdin_closed: threading.Event) -> None:
     with suppress(OSError):
-        while requests := os.read(0, CHUNK):
+        while requests := os.read(0, CHUNK_BYTES):
             gate.sendall(requests)
-        finished.set()
-        gate.shutdown(socket.SHUT_WR)  # and only that half: answers are still to come
+        stdin_closed.set()
+        gate.shutdown(socket.SHUT_WR)  # the read side stays open for the remaining responses
 
 
 def _fail(problem: str) -> int:
@@ -56,4 +56,4 @@ def _fail(problem: str) -> int:
 
 
 if __name__ == "__main__":
-    os._exit(main(sys.argv[1:]))  # an orderly exit would flush again into a pipe that may be closed
+    os._exit(main(sys.argv[1:]))  # sys.exit would flush again, into a pipe that may be closed

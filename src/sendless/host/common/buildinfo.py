@@ -1,7 +1,7 @@
-"""What a program is, read from its bytes without running it.
+"""Identifies a compiled program from its bytes, without running it.
 
-Standard library only, because the audit ships this file to hosts. It reads a few pages of a file of any
-size, and a hostile file yields an answer or None, never an exception of its own making.
+Standard library only, because the audit ships this file to hosts. It reads a few pages of a file of any size,
+and raises no exception on a malformed one.
 """
 
 import re
@@ -23,12 +23,12 @@ _GO_SENTINEL = 16
 _WINDOW = 64 * 1024
 _MAX_MODINFO = 1024 * 1024
 _MAX_HEADERS = 128
-_MAX_PLACES = 8
+_MAX_SEGMENTS = 8
 
 
 @dataclass(frozen=True)
 class GoBuild:
-    """What `go version -m` prints."""
+    """The parts of a Go program's build information that identify gog."""
 
     module: str
     module_version: str
@@ -46,17 +46,17 @@ class GoBuild:
 
     @property
     def version(self) -> str | None:
-        """What `gog version` will say, where that can be told: -trimpath keeps -ldflags out of the record."""
-        stamps = re.findall(r"/internal/cmd\.version=([\w.+-]+)", self.settings.get("-ldflags", ""))
-        if stamps and stamps[-1] != "dev":
-            return str(stamps[-1])
+        """What `gog version` will print, if known. A build with -trimpath does not record its -ldflags."""
+        versions = re.findall(r"/internal/cmd\.version=([\w.+-]+)", self.settings.get("-ldflags", ""))
+        if versions and versions[-1] != "dev":
+            return str(versions[-1])
         return None if self.module_version in ("", "(devel)") else self.module_version
 
 
 @dataclass(frozen=True)
 class Program:
     format: Literal["elf", "mach-o", "pe"]
-    arch: str  # as Linux's `uname -m` has it, or "unknown"
+    arch: str  # as `uname -m` prints it on Linux, or "unknown"
     go: GoBuild | None = None  # read from ELF files only, since no other kind runs on a host
 
 
@@ -85,27 +85,28 @@ def _read(file: IO[bytes], offset: int, size: int) -> bytes:
 
 
 def _data_offsets(file: IO[bytes], head: bytes, order: str) -> list[int]:
-    """Where writable data starts. Segments outlive `strip`; sections find it after an external linker."""
-    wide = head[4] == 2
+    """Offsets of writable data. Segments survive `strip`, and sections cover externally linked files."""
+    is_64_bit = head[4] == 2
     segments_at, sections_at, segment_size, segments, section_size, sections = struct.unpack_from(
-        order + ("32xQQ6xHHHH" if wide else "28xII6xHHHH"), head
+        order + ("32xQQ6xHHHH" if is_64_bit else "28xII6xHHHH"), head
     )
 
     def table(start: int, size: int, count: int, fields: str) -> Iterator[tuple[int, ...]]:
         entry = struct.Struct(order + fields)
         if entry.size <= size <= 256:
             data = _read(file, start, size * min(count, _MAX_HEADERS))
-            yield from (entry.unpack_from(data, at) for at in range(0, len(data) - size + 1, size))
+            yield from (entry.unpack_from(data, start) for start in range(0, len(data) - size + 1, size))
 
     loadable = progbits = 1
     writable_segment, writable_section = 2, 1
     offsets = []
-    for kind, *rest in table(segments_at, segment_size, segments, "IIQ" if wide else "II16xI"):
-        flags, offset = rest if wide else reversed(rest)
+    for kind, *rest in table(segments_at, segment_size, segments, "IIQ" if is_64_bit else "II16xI"):
+        flags, offset = rest if is_64_bit else reversed(rest)
         if kind == loadable and flags & writable_segment:
             offsets.append(offset)
-    del offsets[_MAX_PLACES:]
-    for kind, flags, offset in table(sections_at, section_size, sections, "4xIQ8xQ" if wide else "4xII4xI"):
+    del offsets[_MAX_SEGMENTS:]
+    section_fields = "4xIQ8xQ" if is_64_bit else "4xII4xI"
+    for kind, flags, offset in table(sections_at, section_size, sections, section_fields):
         if kind == progbits and flags & writable_section and _read(file, offset, len(_GO_MAGIC)) == _GO_MAGIC:
             return [offset, *offsets]
     return offsets
@@ -113,10 +114,10 @@ def _data_offsets(file: IO[bytes], head: bytes, order: str) -> list[int]:
 
 def _go_build(file: IO[bytes], offset: int) -> GoBuild | None:
     window = _read(file, offset, _WINDOW + _GO_HEADER)
-    at = window.find(_GO_MAGIC)
-    if at < 0 or len(window) < at + _GO_HEADER or not window[at + 15] & _GO_INLINE:
+    start = window.find(_GO_MAGIC)
+    if start < 0 or len(window) < start + _GO_HEADER or not window[start + 15] & _GO_INLINE:
         return None
-    _, after = _string(file, offset + at + _GO_HEADER)  # the Go version
+    _, after = _string(file, offset + start + _GO_HEADER)  # the Go version
     modinfo, _ = _string(file, after)
     lines = modinfo[_GO_SENTINEL:-_GO_SENTINEL].decode("utf-8", "replace").split("\n")
     rows = [line.split("\t") for line in lines]
@@ -131,7 +132,7 @@ def _go_build(file: IO[bytes], offset: int) -> GoBuild | None:
 
 
 def _string(file: IO[bytes], offset: int) -> tuple[bytes, int]:
-    """A string that its length leads as a varint, and the offset after it."""
+    """Returns a string with a varint length prefix, and the offset after it."""
     size = 0
     for index, byte in enumerate(_read(file, offset, 3)):
         size |= (byte & 0x7F) << (7 * index)

@@ -1,4 +1,4 @@
-"""Run exactly the file whose digest was checked, within a deadline and a limit on what it writes."""
+"""Runs a file whose digest has been verified, with a timeout and a limit on its output."""
 
 import hashlib
 import os
@@ -12,12 +12,12 @@ from dataclasses import dataclass
 
 from sendless.host.common.wire import MAX_RESULT, memory_file
 
-CANNOT_RUN = 126  # as a shell has it
+CANNOT_RUN = 126  # the exit code that shells use for this
 _MAX_STDERR = 2**16
 
 
-class WrongFile(Exception):
-    """The file is missing, or is not the one that was pinned. It has not been run."""
+class VerificationError(Exception):
+    """The file is missing, or does not have the pinned digest. It has not been run."""
 
 
 @dataclass(frozen=True)
@@ -29,17 +29,17 @@ class Outcome:
 
 
 class Executable:
-    """Holds the file open, so that nothing done to its path afterwards changes what runs."""
+    """Keeps the file open, so that replacing its path later does not change what runs."""
 
     def __init__(self, path: str, sha256: str) -> None:
         try:
             self._file = open(path, "rb")  # noqa: SIM115
         except OSError as error:
-            raise WrongFile(f"{path} cannot be opened: {error.strerror}.") from None
+            raise VerificationError(f"{path} cannot be opened: {error.strerror}.") from None
         self.sha256 = hashlib.file_digest(self._file, "sha256").hexdigest()
         if self.sha256 != sha256:
             self.close()
-            raise WrongFile(f"{path} has the SHA-256 {self.sha256}, and {sha256} is pinned.")
+            raise VerificationError(f"{path} has the SHA-256 {self.sha256}, and {sha256} is pinned.")
 
     def close(self) -> None:
         self._file.close()
@@ -49,20 +49,20 @@ class Executable:
         arguments: Sequence[str],
         *,
         environment: Mapping[str, str],
-        deadline: float,
+        timeout: float,
         stdin: bytes = b"",
-        inherit: Sequence[int] = (),
+        pass_fds: Sequence[int] = (),
         uid: int | None = None,
         gids: Sequence[int] = (),
     ) -> Outcome:
-        """When this returns, the whole process group has been ended. With `uid`, `gids[0]` is the primary."""
+        """Kills the whole process group before it returns. With `uid`, `gids[0]` is the primary group."""
         descriptor = self._file.fileno()
         with memory_file(stdin) as source, memory_file() as stdout, memory_file() as stderr:
             try:
                 process = subprocess.Popen(
                     [b"gog", *(argument.encode() for argument in arguments)],
                     executable=f"/proc/self/fd/{descriptor}",
-                    pass_fds=(descriptor, *inherit),
+                    pass_fds=(descriptor, *pass_fds),
                     env=environment,
                     cwd="/",
                     stdin=source,
@@ -78,25 +78,25 @@ class Executable:
             # Root in a container may lack the capability to limit another user's process.
             with suppress(ProcessLookupError, PermissionError):
                 resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (MAX_RESULT, MAX_RESULT))
-            timed_out = _finish(process, deadline)
+            timed_out = _wait_and_kill_group(process, timeout)
             stdout.seek(0)
             stderr.seek(0)
-            complaint = stderr.read(_MAX_STDERR).decode(errors="replace")
-            return Outcome(process.returncode, stdout.read(MAX_RESULT), complaint, timed_out)
+            errors = stderr.read(_MAX_STDERR).decode(errors="replace")
+            return Outcome(process.returncode, stdout.read(MAX_RESULT), errors, timed_out)
 
 
-def _finish(process: subprocess.Popen[bytes], deadline: float) -> bool:
-    """Wait for the process, and say whether the deadline ended it."""
-    late = threading.Event()
+def _wait_and_kill_group(process: subprocess.Popen[bytes], timeout: float) -> bool:
+    """Returns whether the process timed out."""
+    expired = threading.Event()
 
     def expire() -> None:
-        late.set()
+        expired.set()
         os.killpg(process.pid, signal.SIGKILL)
 
-    timer = threading.Timer(deadline, expire)
+    timer = threading.Timer(timeout, expire)
     try:
         timer.start()
-        # Until it is reaped, its id cannot pass to a process that we would kill by mistake.
+        # WNOWAIT leaves the process unreaped, so its id cannot be reused before the group is killed.
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         timer.cancel()
         timer.join()
@@ -104,4 +104,4 @@ def _finish(process: subprocess.Popen[bytes], deadline: float) -> bool:
         timer.cancel()
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-    return late.is_set() and process.returncode != 0
+    return expired.is_set() and process.returncode != 0

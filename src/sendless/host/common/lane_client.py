@@ -13,63 +13,20 @@ from sendless.host.common import wire
 from sendless.host.common.operations import is_write
 from sendless.host.common.wire import Code, Identity, LaneError
 
-# Longer than a lane's wait for a turn or a slot and its deadline for gog together, so its answer comes first.
-TIMEOUT = 300.0
+# Longer than a lane's lock timeout plus its gog timeout, so that the lane's own error arrives first.
+TIMEOUT_SECONDS = 300.0
 
 Attachments = Sequence[tuple[str, bytes]]  # file name and content
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
     identity: Identity
     content: bytes  # JSON
 
     @cached_property
     def result(self) -> Any:
         return json.loads(self.content)
-
-
-class LaneClient:
-    """Safe to share between threads. Every failure is a LaneError, and nothing is ever retried."""
-
-    def __init__(self, path: str, timeout: float = TIMEOUT) -> None:
-        self._path, self._timeout = path, timeout
-
-    def identity(self) -> Identity:
-        """Runs no gog and makes no call to Google."""
-        return self.call("identity").identity
-
-    def call(
-        self, operation: str, arguments: Mapping[str, Any] | None = None, attachments: Attachments = ()
-    ) -> Answer:
-        with self._connect() as connection:
-            return connection.call(operation, arguments, attachments)
-
-    @contextmanager
-    def turn(self) -> Iterator["Turn"]:
-        """Have the mailbox's drafts to oneself for a few calls, such as list, write, list.
-
-        A turn begins only when every earlier draft write has ended, whoever asked for it, and even if its
-        caller or its lane was killed. The lane ends a turn that idles or goes on too long.
-        """
-        with self._connect() as connection:
-            connection.call(wire.BEGIN_WRITE_SESSION)
-            yield connection
-
-    @contextmanager
-    def _connect(self) -> Iterator["Turn"]:
-        with socket.socket(socket.AF_UNIX) as connection:
-            # With Python's own time-out, connect fails at once on a full backlog instead of waiting.
-            limit = struct.pack("ll", *divmod(int(self._timeout * 10**6), 10**6))
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, limit)
-            try:
-                connection.connect(self._path)
-            except PermissionError:
-                raise LaneError(Code.DENIED, "This user may not connect to the lane.") from None
-            except OSError as error:
-                raise LaneError(Code.UNAVAILABLE, "The lane is not running.", detail=str(error)) from None
-            connection.settimeout(self._timeout)
-            yield Turn(connection)
 
 
 class Turn:
@@ -82,7 +39,7 @@ class Turn:
 
     def call(
         self, operation: str, arguments: Mapping[str, Any] | None = None, attachments: Attachments = ()
-    ) -> Answer:
+    ) -> Response:
         names = {"attachments": [name for name, _ in attachments]} if attachments else {}
         request = wire.Request(operation, {**(arguments or {}), **names}, [data for _, data in attachments])
         uncertain = False  # a lane acts only on a complete request
@@ -102,12 +59,55 @@ class Turn:
         return response
 
 
-def _receive(connection: socket.socket) -> Answer | LaneError:
-    """What the lane said. An answer that cannot be understood counts as a lost connection."""
+class LaneClient:
+    """Safe to share between threads. Every failure is a LaneError, and nothing is ever retried."""
+
+    def __init__(self, path: str, timeout: float = TIMEOUT_SECONDS) -> None:
+        self._path, self._timeout = path, timeout
+
+    def identity(self) -> Identity:
+        """Runs no gog and makes no call to Google."""
+        return self.call("identity").identity
+
+    def call(
+        self, operation: str, arguments: Mapping[str, Any] | None = None, attachments: Attachments = ()
+    ) -> Response:
+        with self._connect() as connection:
+            return connection.call(operation, arguments, attachments)
+
+    @contextmanager
+    def turn(self) -> Iterator[Turn]:
+        """Exclude all other writes to the lane for a few calls, such as list, write, list.
+
+        The session begins only when every earlier write has finished, even one whose caller or lane was
+        killed. The lane ends a session that is idle or lasts too long.
+        """
+        with self._connect() as connection:
+            connection.call(wire.BEGIN_WRITE_SESSION)
+            yield connection
+
+    @contextmanager
+    def _connect(self) -> Iterator[Turn]:
+        with socket.socket(socket.AF_UNIX) as connection:
+            # With `settimeout`, connect fails at once on a full backlog instead of waiting.
+            timeval = struct.pack("ll", *divmod(int(self._timeout * 10**6), 10**6))
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeval)
+            try:
+                connection.connect(self._path)
+            except PermissionError:
+                raise LaneError(Code.DENIED, "This user may not connect to the lane.") from None
+            except OSError as error:
+                raise LaneError(Code.UNAVAILABLE, "The lane is not running.", detail=str(error)) from None
+            connection.settimeout(self._timeout)
+            yield Turn(connection)
+
+
+def _receive(connection: socket.socket) -> Response | LaneError:
+    """A malformed response is treated as a lost connection."""
     try:
         message, files = wire.receive(connection, wire.MAX_RESULT)
         if (failure := message.get("failure")) is None:
-            return Answer(Identity.parse(message["identity"]), files[0])
+            return Response(Identity.parse(message["identity"]), files[0])
         return LaneError(
             Code(failure["code"]),
             failure["message"],

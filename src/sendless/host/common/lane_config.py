@@ -1,4 +1,4 @@
-"""What a lane is told about itself: its lane.json, and its credential."""
+"""A lane's lane.json and its credential."""
 
 import json
 import os
@@ -11,13 +11,13 @@ from sendless.host.common.operations import LANE_KINDS, BuildKind, LaneKind
 CREDENTIAL_NAME = "google"
 
 
-class Unfit(Exception):
-    """The lane must not start. Never holds a secret."""
+class StartupError(Exception):
+    """A startup check failed. The message never includes a secret."""
 
 
 @dataclass(frozen=True)
 class Build:
-    """A gog build as it must be found on a host."""
+    """A pinned gog build on a host."""
 
     kind: BuildKind
     path: str
@@ -37,8 +37,8 @@ class LaneConfig:
     gog: Build
     enrol: Build
     callers: tuple[str, ...]  # the Unix users that may connect, besides root
-    lock: str | None = None  # the file by which the draft lane and the send lane exclude each other
-    ledger: str | None = None  # the send lane's folder for its record
+    lock: str | None = None  # the lock file that the draft lane and the send lane share
+    ledger: str | None = None  # the folder of the send lane's ledger
 
     @classmethod
     def load(cls, path: str) -> "LaneConfig":
@@ -47,11 +47,11 @@ class LaneConfig:
             builds = {name: Build(**values[name]) for name in ("gog", "enrol")}
             config = cls(**{**values, **builds, "callers": tuple(values["callers"])})
         except OSError as error:
-            raise Unfit(f"{path} cannot be read: {error.strerror}.") from None
+            raise StartupError(f"{path} cannot be read: {error.strerror}.") from None
         except (LookupError, TypeError, ValueError) as error:
-            raise Unfit(f"{path} is not a lane's configuration: {error!r}.") from None
+            raise StartupError(f"{path} is not a lane's configuration: {error!r}.") from None
         if config.kind not in LANE_KINDS or (config.gog.kind, config.enrol.kind) != (config.kind, "enrol"):
-            raise Unfit(f"{path} names builds that are not for this kind of lane.")
+            raise StartupError(f"{path} names builds that are not for this kind of lane.")
         return config
 
 
@@ -64,16 +64,17 @@ class Credential:
     @classmethod
     def load(cls) -> "Credential":
         if not (folder := os.environ.get("CREDENTIALS_DIRECTORY")):
-            raise Unfit("systemd passed no credential.")
+            raise StartupError("systemd passed no credential.")
         path = Path(folder, CREDENTIAL_NAME)
         try:
             values = json.loads(path.read_bytes())
             found = cls(values["client_id"], values["client_secret"], values["refresh_token"])
         except OSError as error:
-            raise Unfit(f"{path} cannot be read: {error.strerror}.") from None
+            raise StartupError(f"{path} cannot be read: {error.strerror}.") from None
         except (LookupError, TypeError, ValueError):
-            raise Unfit(f"{path} does not hold a client id, a client secret and a refresh token.") from None
+            problem = "does not hold a client id, a client secret and a refresh token"
+            raise StartupError(f"{path} {problem}.") from None
         token = () if found.refresh_token is None else (found.refresh_token,)
         if not all(isinstance(text, str) and text for text in (found.client_id, found.client_secret, *token)):
-            raise Unfit(f"{path} holds a value that is empty or is not text.")
+            raise StartupError(f"{path} holds a value that is empty or is not text.")
         return found

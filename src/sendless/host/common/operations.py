@@ -1,7 +1,7 @@
-"""The one table of what each lane may do.
+"""The table of operations that each lane may run.
 
-The gog safety profiles, the scopes asked of Google and the command trees that the probes expect are all
-derived from it. A new command here changes a profile, and every user then has to build gog again.
+The gog safety profiles, the OAuth scopes and the commands that the probe expects all derive from it. A new
+command here changes a profile, and every user then has to build gog again.
 """
 
 from collections.abc import Collection
@@ -18,7 +18,7 @@ OLDEST_GOG = (0, 34, 1)
 READONLY = "https://www.googleapis.com/auth/gmail.readonly"
 COMPOSE = "https://www.googleapis.com/auth/gmail.compose"
 MODIFY = "https://www.googleapis.com/auth/gmail.modify"
-# These only name the account. gog asks for them with every consent, so an imported token has them.
+# These only identify the account. gog requests them with every consent, so an imported token has them.
 IDENTITY_SCOPES = ("openid", "email", "https://www.googleapis.com/auth/userinfo.email")
 
 SCOPES: dict[LaneKind, tuple[str, ...]] = {
@@ -28,7 +28,7 @@ SCOPES: dict[LaneKind, tuple[str, ...]] = {
     "send": (READONLY, COMPOSE),
 }
 
-# The profiles, other than our own, that a build may have. "stock" stands for no profile at all.
+# The upstream profile that each build may have instead of the kit's. "stock" means no profile.
 STOCK = "stock"
 UPSTREAM_PROFILES: dict[BuildKind, str] = {
     "read": "readonly",
@@ -88,7 +88,7 @@ def allowed_commands(kind: BuildKind) -> tuple[str, ...]:
 
 
 def scope_problem(kind: LaneKind, granted: Collection[str]) -> str | None:
-    """How a grant differs from exactly the lane's scopes, if it does."""
+    """Describes how a grant differs from the lane's scopes. None if they match."""
     if missing := set(SCOPES[kind]) - set(granted):
         return f"The grant lacks {', '.join(sorted(missing))}, which the {kind} lane needs."
     if extra := set(granted) - {*SCOPES[kind], *IDENTITY_SCOPES}:
@@ -97,6 +97,6 @@ def scope_problem(kind: LaneKind, granted: Collection[str]) -> str | None:
 
 
 def switches(kind: LaneKind) -> tuple[str, ...]:
-    """What gog is told on every call of this lane: how to answer, and which of its own guards to raise."""
+    """The flags of every gog call on this lane: the output format, and gog's own safety guards."""
     guards = {"read": ("--readonly", "--gmail-no-send"), "send": ()}.get(kind, ("--gmail-no-send",))
     return ("--json", "--no-input", *guards)

@@ -1,4 +1,4 @@
-"""An agent is paused while a file of its name exists. Only root can make one, and anyone can look."""
+"""An agent is paused while its marker file exists. Only root can create one, and any user can check."""
 
 import os
 
@@ -14,5 +14,5 @@ def is_paused(agent: str) -> bool:
 
 
 def condition(agent: str) -> str:
-    """The line by which a unit says that it stays down while the agent is paused."""
+    """The unit file line that keeps a unit from starting while the agent is paused."""
     return f"ConditionPathExists=!{marker(agent)}"

@@ -1,6 +1,6 @@
-"""Find out what a gog build really is, by running it, and judge that against what was pinned.
+"""Runs a gog build to learn its version, profile and commands, and compares them with the pin.
 
-The send code is still inside a profile build, so reading the file proves nothing. Only its answers do.
+A build with a profile still contains the code that sends, so only running it shows what it refuses.
 """
 
 import json
@@ -28,33 +28,33 @@ from sendless.host.common.operations import (
 Run = Callable[[Sequence[str]], Outcome]
 Aspect = Literal["version", "profile", "commands", "refusals"]
 
-DEADLINE = 30.0
-_NOBODY = "probe@example.invalid"
-_HARMLESS = ("--json", "--no-input", "--dry-run", f"--account={_NOBODY}")
+TIMEOUT_SECONDS = 30.0
+_ADDRESS = "probe@example.invalid"
+_DRY_RUN_FLAGS = ("--json", "--no-input", "--dry-run", f"--account={_ADDRESS}")
 
-# Each is complete, because gog reports a missing argument before it consults the profile. A build that does
-# not refuse one stops at --dry-run, or at the empty input. `api call` goes to the network before it looks at
-# --dry-run, so it is given no API to look up.
+# Arguments for each command that a build must refuse. They are complete, because gog reports a missing
+# argument before it checks the profile. A build that accepts one stops at --dry-run, or at the empty input.
+# `api call` uses the network before it checks --dry-run, so it is given an empty API name.
 REFUSALS: dict[str, tuple[str, ...]] = {
-    "send": (f"--to={_NOBODY}", "--subject=probe", "--body=probe"),
-    "gmail.send": (f"--to={_NOBODY}", "--subject=probe", "--body=probe"),
+    "send": (f"--to={_ADDRESS}", "--subject=probe", "--body=probe"),
+    "gmail.send": (f"--to={_ADDRESS}", "--subject=probe", "--body=probe"),
     "gmail.reply": ("--body=probe", "--", "0"),
     "gmail.reply-all": ("--body=probe", "--", "0"),
-    "gmail.forward": (f"--to={_NOBODY}", "--", "0"),
+    "gmail.forward": (f"--to={_ADDRESS}", "--", "0"),
     "gmail.autoreply": ("--body=probe", "--", "probe"),
     "gmail.drafts.send": ("--", "0"),
     "gmail.settings.autoforward.update": ("--disable",),
     "api.call": ("--", "", "", ""),
-    "auth.add": ("--", _NOBODY),
+    "auth.add": ("--", _ADDRESS),
     "auth.credentials.set": ("--", "-"),
     "auth.tokens.import": ("--", "-"),
-    "auth.tokens.export": ("--out=/dev/null/probe", "--", _NOBODY),
+    "auth.tokens.export": ("--out=/dev/null/probe", "--", _ADDRESS),
     "config.set": ("--", "gmail_no_send", "false"),
 }
 
-# Upstream's profiles open hundreds of commands for other Google services, which a lane's token cannot use.
-# In the families that touch mail, credentials or gog itself, they may have these and no others.
-_GUARDED = {"api", "auth", "backup", "config", "gmail", "login", "logout", "mcp", "send", "update"}
+# Upstream's profiles allow hundreds of commands for other Google services, which a lane's token cannot use.
+# In the groups that touch mail, credentials or gog itself, only the commands listed here are accepted.
+_SENSITIVE_GROUPS = {"api", "auth", "backup", "config", "gmail", "login", "logout", "mcp", "send", "update"}
 _UPSTREAM_READS = """
     auth.alias.list auth.credentials.list auth.doctor auth.list auth.service-account.status auth.services
     auth.status auth.tokens.list config.get config.keys config.list config.no-send.list config.path
@@ -66,7 +66,7 @@ _UPSTREAM_WRITES = """
     gmail.drafts.reply-all gmail.drafts.update gmail.labels.create gmail.labels.modify gmail.labels.rename
     gmail.labels.style gmail.mark-read gmail.messages.modify gmail.thread.modify gmail.unread
 """
-_TOLERATED = {
+_UPSTREAM_ALLOWED = {
     "readonly": frozenset(_UPSTREAM_READS.split()),
     "agent-safe": frozenset((_UPSTREAM_READS + _UPSTREAM_WRITES).split()),
 }
@@ -80,34 +80,34 @@ class Fault:
 
 @contextmanager
 def runner(build: Build, uid: int | None = None, gids: Sequence[int] = ()) -> Iterator[Run]:
-    """Runs the build with no credential in reach. WrongFile, and nothing runs, unless its digest is right.
+    """Yields a function that runs the build without credentials. Raises if the digest is wrong.
 
-    Root passes an unprivileged `uid` and its `gids`, the primary first, of which one may execute the file.
+    Root passes an unprivileged `uid` and its `gids`, primary first. One of them must be able to run the file.
     """
-    with closing(Executable(build.path, build.sha256)) as executable, throwaway_home() as environment:
-        if uid is not None:
-            os.chown(environment["GOG_HOME"], uid, gids[0])
-        yield partial(executable.run, environment=environment, deadline=DEADLINE, uid=uid, gids=gids)
+    with closing(Executable(build.path, build.sha256)) as gog, without_credentials(gog, uid, gids) as run:
+        yield run
 
 
 @contextmanager
-def throwaway_home() -> Iterator[dict[str, str]]:
-    """The whole environment of a gog that has no credentials."""
+def without_credentials(gog: Executable, uid: int | None = None, gids: Sequence[int] = ()) -> Iterator[Run]:
     with tempfile.TemporaryDirectory(prefix="sendless-probe-") as home:
-        # Each run is over in a moment, and collecting its garbage would take a fifth of that.
-        yield {"HOME": home, "GOG_HOME": home, "GOG_KEYRING_BACKEND": "file", "GOGC": "off"}
+        if uid is not None:
+            os.chown(home, uid, gids[0])
+        # Each run is short, and garbage collection would take a fifth of its time.
+        environment = {"HOME": home, "GOG_HOME": home, "GOG_KEYRING_BACKEND": "file", "GOGC": "off"}
+        yield partial(gog.run, environment=environment, timeout=TIMEOUT_SECONDS, uid=uid, gids=gids)
 
 
 def describe(run: Run) -> dict[str, Any]:
-    """The build's own account of its version, profile and commands. What it would not tell is None."""
+    """The version, profile and commands that the build reports. Whatever it does not report is None."""
     observed: dict[str, Any] = {"version": None, "profile": None, "commands": None, "problem": None}
     try:
-        observed["version"] = str(_document(run(["version", "--json"]))["version"])
-        schema = _document(run(["schema", "--json", "--include-hidden"]))
+        observed["version"] = str(_parse_output(run(["version", "--json"]))["version"])
+        schema = _parse_output(run(["schema", "--json", "--include-hidden"]))
         baked = schema["automation"]["safety"]["baked_profile"]
         profile = str(baked["name"]) if baked["enabled"] else STOCK
-        observed.update(profile=profile, commands=sorted(_leaves(schema["command"])))
-    except _Silent as error:
+        observed.update(profile=profile, commands=sorted(_leaf_commands(schema["command"])))
+    except _RunFailed as error:
         observed["problem"] = str(error)
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
         observed["problem"] = "its answer is not the JSON that gog prints"
@@ -115,29 +115,31 @@ def describe(run: Run) -> dict[str, Any]:
 
 
 def observe(kind: BuildKind, run: Run) -> dict[str, Any]:
-    """`describe`, and under "refusals" how the build answered each command that it must refuse. JSON-able."""
+    """The result of `describe`, plus "refusals": the build's response to each forbidden command."""
 
     def attempt(command: str) -> dict[str, Any]:
-        outcome = run([*_HARMLESS, *command.split("."), *REFUSALS[command]])
+        outcome = run([*_DRY_RUN_FLAGS, *command.split("."), *REFUSALS[command]])
         return {"code": outcome.code, "stderr": outcome.stderr.strip()[:300]}
 
+    forbidden = _forbidden_commands(kind)
     with ThreadPoolExecutor(max_workers=4) as pool:
         description = pool.submit(describe, run)
-        refusals = dict(zip(_to_refuse(kind), pool.map(attempt, _to_refuse(kind)), strict=True))
+        refusals = dict(zip(forbidden, pool.map(attempt, forbidden), strict=True))
     return {**description.result(), "refusals": refusals}
 
 
 def faults(build: Build, observed: Mapping[str, Any]) -> list[Fault]:
-    """All that is wrong with a build, given what `observe` saw. Whatever was not seen is a fault."""
-    return [*description_faults(build, observed), *(Fault("refusals", s) for s in _refusals(build, observed))]
+    """Every fault in the result of `observe`. A missing observation is a fault."""
+    refusals = [Fault("refusals", sentence) for sentence in _refusal_faults(build, observed)]
+    return description_faults(build, observed) + refusals
 
 
 def description_faults(build: Build, observed: Mapping[str, Any]) -> list[Fault]:
-    """The faults that `describe` is enough to find."""
+    """The faults that the result of `describe` shows."""
     return [
-        *(Fault("version", sentence) for sentence in _version(build, observed)),
-        *(Fault("profile", sentence) for sentence in _profile(build, observed)),
-        *(Fault("commands", sentence) for sentence in _commands(build, observed)),
+        *(Fault("version", sentence) for sentence in _version_faults(build, observed)),
+        *(Fault("profile", sentence) for sentence in _profile_faults(build, observed)),
+        *(Fault("commands", sentence) for sentence in _command_faults(build, observed)),
     ]
 
 
@@ -147,9 +149,9 @@ def release(version: str) -> tuple[int, ...] | None:
     return tuple(map(int, match.groups())) if match else None
 
 
-def _version(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
+def _version_faults(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
     if (version := observed.get("version")) is None:
-        yield _untold("version", observed)
+        yield _not_reported("version", observed)
     elif (found := release(version)) is None:
         yield f"It reports the version {_quote(version)}, so it was not built from a release tag."
     elif found != release(build.version):
@@ -158,9 +160,9 @@ def _version(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
         yield f"It is gog {version}, and the oldest accepted is {'.'.join(map(str, OLDEST_GOG))}."
 
 
-def _profile(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
+def _profile_faults(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
     if (profile := observed.get("profile")) is None:
-        yield _untold("profile", observed)
+        yield _not_reported("profile", observed)
     elif profile == STOCK and build.kind != "send":
         yield "It is a stock build, which can send mail. Only the send lane may have one."
     elif profile != build.profile:
@@ -169,62 +171,62 @@ def _profile(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
         yield f"The profile {_quote(profile)} is not accepted for the {build.kind} build."
 
 
-def _commands(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
+def _command_faults(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
     if observed.get("commands") is None:
-        yield _untold("commands", observed)
+        yield _not_reported("commands", observed)
         return
     found, needed = set(observed["commands"]), set(allowed_commands(build.kind))
     if _may_be_stock(build):
         extra = set()
-    elif tolerated := _TOLERATED.get(build.profile):
-        extra = {command for command in found - tolerated if command.split(".")[0] in _GUARDED}
-        # These profiles close the reads of settings too. Only the audit misses them.
+    elif allowed := _UPSTREAM_ALLOWED.get(build.profile):
+        extra = {command for command in found - allowed if command.split(".")[0] in _SENSITIVE_GROUPS}
+        # These profiles also block reading settings, which the lane can work without.
         needed = {command for command in needed if not command.startswith("gmail.settings.")}
     else:
         extra = found - needed
     if extra:
-        yield f"It has commands that the {build.kind} build must not have: {_listing(extra)}."
+        yield f"It has commands that the {build.kind} build must not have: {_format_commands(extra)}."
     if missing := needed - found:
-        yield f"It lacks commands that the {build.kind} build needs: {_listing(missing)}."
+        yield f"It lacks commands that the {build.kind} build needs: {_format_commands(missing)}."
 
 
-def _refusals(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
+def _refusal_faults(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
     if _may_be_stock(build):
         return
-    for command in _to_refuse(build.kind):
+    for command in _forbidden_commands(build.kind):
         words = command.replace(".", " ")
-        texts = [
+        expected = [
             f'command "{words}" is {verb} baked safety profile "{build.profile}"'
             for verb in ("blocked by", "not included in")
         ]
-        if (answer := observed.get("refusals", {}).get(command)) is None:
+        if (refusal := observed.get("refusals", {}).get(command)) is None:
             yield f"`{words}` was not tried."
-        elif answer["code"] == 0:
+        elif refusal["code"] == 0:
             yield f"It accepts `{words}`."
-        elif answer["code"] != 2 or answer["stderr"] not in texts:
-            said = f"exit {answer['code']}, {_quote(answer['stderr'])}"
-            yield f"`{words}` failed, but not with the refusal of the pinned profile: {said}."
+        elif refusal["code"] != 2 or refusal["stderr"] not in expected:
+            result = f"exit {refusal['code']}, {_quote(refusal['stderr'])}"
+            yield f"`{words}` failed, but not with the refusal of the pinned profile: {result}."
 
 
-class _Silent(Exception):
-    """The build gave no answer at all."""
+class _RunFailed(Exception):
+    """The build timed out or exited with an error."""
 
 
-def _document(outcome: Outcome) -> Any:
+def _parse_output(outcome: Outcome) -> Any:
     if outcome.timed_out:
-        raise _Silent("it did not answer in time")
+        raise _RunFailed("it did not answer in time")
     if outcome.code != 0:
-        raise _Silent(f"exit {outcome.code}, {_quote(outcome.stderr.strip())}")
+        raise _RunFailed(f"exit {outcome.code}, {_quote(outcome.stderr.strip())}")
     return json.loads(outcome.stdout)
 
 
-def _leaves(node: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+def _leaf_commands(node: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
     for child in node.get("subcommands") or ():
         name = prefix + child["name"]
-        yield from _leaves(child, f"{name}.") if child.get("subcommands") else (name,)
+        yield from _leaf_commands(child, f"{name}.") if child.get("subcommands") else (name,)
 
 
-def _to_refuse(kind: BuildKind) -> list[str]:
+def _forbidden_commands(kind: BuildKind) -> list[str]:
     return [command for command in REFUSALS if command not in allowed_commands(kind)]
 
 
@@ -232,17 +234,17 @@ def _may_be_stock(build: Build) -> bool:
     return build.kind == "send" and build.profile == STOCK
 
 
-def _untold(what: str, observed: Mapping[str, Any]) -> str:
+def _not_reported(what: str, observed: Mapping[str, Any]) -> str:
     return f"It did not report its {what}: {observed.get('problem') or 'it was not asked'}."
 
 
 def _quote(text: str) -> str:
-    """A build's own words, on one line and with no control character."""
+    """Puts a build's output on one line, with control characters escaped."""
     return json.dumps(text[:200])
 
 
-def _listing(commands: Iterable[str], most: int = 8) -> str:
-    # A command that sends is the one that a reader most needs to see.
+def _format_commands(commands: Iterable[str], limit: int = 8) -> str:
+    # Forbidden commands come first, so that truncation does not hide them.
     names = sorted(commands, key=lambda command: (command not in REFUSALS, command))
-    shown = ", ".join(_quote(name.replace(".", " ")) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+    shown = ", ".join(_quote(name.replace(".", " ")) for name in names[:limit])
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"

@@ -1,4 +1,4 @@
-"""One question and one answer on a Unix socket, in the lanes' wire format, for the other services."""
+"""One request and one response per connection, in the lanes' wire format, for the other services."""
 
 import json
 import socket
@@ -9,15 +9,15 @@ from typing import Any
 from sendless.host.common import systemd, wire
 from sendless.host.common.wire import Code, LaneError
 
-IDLE_SECONDS = 30
+IDLE_TIMEOUT_SECONDS = 30
 
 Handler = Callable[[str, dict[str, Any], int], object]  # takes the operation, its arguments and a uid
 
 
 def attend(connection: socket.socket, users: Collection[str], handle: Handler) -> None:
-    """Answer one of `users` or root, and hang up."""
+    """Serve one request from root or one of `users`, then close the connection."""
     with connection, suppress(OSError, EOFError):
-        connection.settimeout(IDLE_SECONDS)
+        connection.settimeout(IDLE_TIMEOUT_SECONDS)
         try:
             if not systemd.admitted(uid := systemd.peer_uid(connection), users):
                 raise LaneError(Code.DENIED, "This user is not admitted.")

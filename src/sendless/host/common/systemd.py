@@ -1,4 +1,4 @@
-"""What the gate and the lanes need from systemd and the kernel to serve a socket."""
+"""Socket activation, readiness notification and peer credentials."""
 
 import os
 import pwd
@@ -13,7 +13,7 @@ _UCRED = struct.Struct("iII")
 
 
 def listening_sockets() -> dict[str, socket.socket]:
-    """What systemd opened for this process, by FileDescriptorName. LookupError if there is nothing."""
+    """The sockets that systemd passed, by FileDescriptorName. Raises LookupError if there are none."""
     names = os.environ.get("LISTEN_FDNAMES", MAIN_SOCKET).split(":")
     if os.environ.get("LISTEN_PID") != str(os.getpid()) or os.environ.get("LISTEN_FDS") != str(len(names)):
         raise LookupError("systemd passed no socket. Start this service through its socket unit.")
@@ -32,20 +32,19 @@ def listening_socket() -> socket.socket:
 
 
 def notify(state: str = "READY=1") -> None:
-    """Tell systemd how the service is doing, if it has asked."""
+    """Like sd_notify(3)."""
     if address := os.environ.get("NOTIFY_SOCKET"):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
             manager.sendto(state.encode(), "\0" + address[1:] if address.startswith("@") else address)
 
 
 def peer_uid(connection: socket.socket) -> int:
-    """Who connected, on the kernel's word."""
     _pid, uid, _gid = _UCRED.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _UCRED.size))
     return int(uid)
 
 
 def admitted(uid: int, users: Collection[str]) -> bool:
-    """Whether this is root or one of `users`. Names are looked up each time: a uid can change hands."""
+    """Whether `uid` is root or one of `users`. Names are resolved each time, since a uid can be reused."""
     return uid == 0 or any(_uid(user) == uid for user in users)
 
 

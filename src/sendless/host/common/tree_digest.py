@@ -1,4 +1,4 @@
-"""One digest for a whole folder. Standard library only: the controller, `apply` and the audit all take it."""
+"""The digest of a folder tree. Standard library only, since `apply` and the audit run it on hosts."""
 
 import hashlib
 import json
@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 
 def digest(root: str) -> str:
-    """It covers each name, kind, mode, content and link, and that all have the owner of `root` itself."""
-    whole = hashlib.sha256()
+    """Covers each entry's name, type, mode, content or link target, and whether it has `root`'s owner."""
+    sha256 = hashlib.sha256()
     for entry in _entries(root, "", os.lstat(root).st_uid):
-        whole.update(json.dumps(entry).encode())
-    return whole.hexdigest()
+        sha256.update(json.dumps(entry).encode())
+    return sha256.hexdigest()
 
 
 def _entries(root: str, name: str, owner: int) -> Iterator[tuple[str, bool, str, str]]:
@@ -26,5 +26,5 @@ def _entries(root: str, name: str, owner: int) -> Iterator[tuple[str, bool, str,
             content = hashlib.file_digest(file, "sha256").hexdigest()
     yield name, status.st_uid == owner, mode, content
     if stat.S_ISDIR(status.st_mode):
-        for inner in sorted(os.listdir(path)):
-            yield from _entries(root, f"{name}/{inner}", owner)
+        for child in sorted(os.listdir(path)):
+            yield from _entries(root, f"{name}/{child}", owner)

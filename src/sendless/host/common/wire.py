@@ -47,7 +47,7 @@ class Code(StrEnum):
 
 @dataclass(frozen=True)
 class Identity:
-    """What a lane has found itself to be."""
+    """A lane's verified description of itself, sent with every response."""
 
     mailbox: str
     kind: str
@@ -56,7 +56,7 @@ class Identity:
     gog_version: str
     gog_sha256: str
     gog_profile: str
-    flags: tuple[str, ...]  # the switches that gog gets on every call
+    flags: tuple[str, ...]  # that gog gets on every call
     account: str
     client: str
     client_id: str
@@ -73,10 +73,10 @@ class Identity:
 
 
 class LaneError(Exception):
-    """A call that did not succeed.
+    """A failed call.
 
     `uncertain` marks a write that may have reached Gmail. Without it the mailbox is certainly unchanged.
-    `message` is the kit's own text. `detail` is gog's, which can quote mail: it is not for a model.
+    `message` is the kit's own text. `detail` is gog's, which can quote mail: never show it to a model.
     """
 
     def __init__(
@@ -119,13 +119,13 @@ def send(connection: socket.socket, message: Mapping[str, Any], files: Sequence[
 
 
 def receive(connection: socket.socket, file_limit: int) -> tuple[dict[str, Any], list[bytes]]:
-    """The next message and its files, of `file_limit` bytes together. EOFError if the peer has gone."""
+    """Receive a message, and files of at most `file_limit` bytes in all. EOFError if the peer closed."""
     start, descriptors, flags, _ = socket.recv_fds(connection, _LENGTH.size, MAX_FILES)
     try:
-        (length,) = _LENGTH.unpack(start + _read(connection, _LENGTH.size - len(start)))
+        (length,) = _LENGTH.unpack(start + _receive_exactly(connection, _LENGTH.size - len(start)))
         if length > MAX_MESSAGE or flags & socket.MSG_CTRUNC:
             raise _too_large()
-        return _parse(_read(connection, length)), _contents(descriptors, file_limit)
+        return _parse(_receive_exactly(connection, length)), _read_files(descriptors, file_limit)
     finally:
         for descriptor in descriptors:
             os.close(descriptor)
@@ -148,7 +148,7 @@ def receive_request(connection: socket.socket, file_limit: int) -> Request:
     return Request(operation, arguments, files)
 
 
-def _read(connection: socket.socket, size: int) -> bytes:
+def _receive_exactly(connection: socket.socket, size: int) -> bytes:
     data = bytearray()
     while len(data) < size:
         if not (chunk := connection.recv(min(size - len(data), 2**18))):
@@ -167,15 +167,15 @@ def _parse(payload: bytes) -> dict[str, Any]:
     return message
 
 
-def _contents(descriptors: Sequence[int], limit: int) -> list[bytes]:
-    """Read through the descriptors themselves: opening one again would lend the sender our permissions."""
-    states = [os.fstat(descriptor) for descriptor in descriptors]
-    if not all(stat.S_ISREG(state.st_mode) for state in states):
+def _read_files(descriptors: Sequence[int], limit: int) -> list[bytes]:
+    """Reads the descriptors directly. Reopening one would use this process's permissions for the sender."""
+    stats = [os.fstat(descriptor) for descriptor in descriptors]
+    if not all(stat.S_ISREG(each.st_mode) for each in stats):
         raise LaneError(Code.REFUSED, "Only regular files can be attached.")
-    if sum(state.st_size for state in states) > limit:
+    if sum(each.st_size for each in stats) > limit:
         raise LaneError(Code.TOO_LARGE, f"The files are larger than {limit // 10**6} MB together.")
     try:
-        return [os.pread(fd, state.st_size, 0) for fd, state in zip(descriptors, states, strict=True)]
+        return [os.pread(fd, each.st_size, 0) for fd, each in zip(descriptors, stats, strict=True)]
     except OSError:
         raise LaneError(Code.REFUSED, "An attached file is not open for reading.") from None
 

@@ -1,7 +1,7 @@
-"""From an operation and its values to gog's arguments. Nothing else in a lane builds a command.
+"""Maps an operation and its arguments to a gog command line.
 
-A value is either the tail of one `--flag=value` or comes after `--`, so it is never read as a flag. Each path
-is the lane's own. Bodies and attachments go through files, since any user can list a process's arguments.
+A value is either the tail of one `--flag=value` or comes after `--`, so it is never read as a flag. The lane
+chooses every path. Bodies and attachments are passed in files, since any user can list a process's arguments.
 """
 
 import re
@@ -11,91 +11,93 @@ from dataclasses import dataclass, field
 from sendless.host.common.operations import OPERATIONS
 from sendless.host.common.wire import Code, LaneError
 
+Values = Mapping[str, object]  # an operation's arguments, before validation
+
 MAX_RECIPIENTS = 100  # in each of To, Cc and Bcc
 
-_UNSAFE = r"\x00-\x1f\x7f\ud800-\udfff"  # control characters, and what UTF-8 cannot hold
+_CONTROL = r"\x00-\x1f\x7f\ud800-\udfff"  # control characters, and surrogates, which UTF-8 cannot encode
 
 
-class Shape:
-    def __init__(self, pattern: str, meaning: str) -> None:
-        self.pattern, self.meaning = re.compile(pattern), meaning
+class ValueType:
+    def __init__(self, pattern: str, description: str) -> None:
+        self.pattern, self.description = re.compile(pattern), description
 
 
-ID = Shape(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}", "a Gmail id")
-TOKEN = Shape(r"[A-Za-z0-9_=-]{1,4096}", "a token that Gmail gave out")
-FORMAT = Shape(r"full|metadata|raw", "full, metadata or raw")
-HEADER = Shape(r"[A-Za-z][A-Za-z0-9-]{0,63}", "a header name")
-LINE = Shape(rf"(?=.*\S)[^{_UNSAFE}]{{1,2048}}", "one line of at most 2,048 characters, and not blank")
-BODY = Shape(r"[^\x00\ud800-\udfff]*", "text")
-# gog splits at commas, and before 0.37.0 even inside quotes. A display name carries one encoded (RFC 2047).
-MAILBOX = Shape(rf"(?=.*@)[^,{_UNSAFE}]{{3,998}}", "one address with no comma")
-# gog takes a label's name as well as its id, in any case. No tool has a use for SPAM.
-LABEL = Shape(r"(?!(?i:spam)$)[A-Za-z0-9_]{1,64}", "the id of a label other than SPAM")
+ID = ValueType(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}", "a Gmail id")
+TOKEN = ValueType(r"[A-Za-z0-9_=-]{1,4096}", "a token that Gmail gave out")
+FORMAT = ValueType(r"full|metadata|raw", "full, metadata or raw")
+HEADER = ValueType(r"[A-Za-z][A-Za-z0-9-]{0,63}", "a header name")
+LINE = ValueType(rf"(?=.*\S)[^{_CONTROL}]{{1,2048}}", "one line of at most 2,048 characters, and not blank")
+BODY = ValueType(r"[^\x00\ud800-\udfff]*", "text")
+# gog splits at commas, before 0.37.0 even inside quotes. A display name must encode them (RFC 2047).
+MAILBOX = ValueType(rf"(?=.*@)[^,{_CONTROL}]{{3,998}}", "one address with no comma")
+# gog accepts a label's name as well as its id, in any case. No tool needs SPAM.
+LABEL = ValueType(r"(?!(?i:spam)$)[A-Za-z0-9_]{1,64}", "the id of a label other than SPAM")
 # gog trims a path, and the backslash is its escape for a comma.
-FILE_NAME = Shape(rf"(?!\.\.?$)(?!\s)[^/\\{_UNSAFE}]{{1,255}}(?<!\s)", "a plain file name")
+FILE_NAME = ValueType(rf"(?!\.\.?$)(?!\s)[^/\\{_CONTROL}]{{1,255}}(?<!\s)", "a plain file name")
 
 
 @dataclass
 class Command:
-    """What to run, once `inputs` have been written."""
+    """`files` maps paths to contents, which must be written before gog runs."""
 
     flags: list[str] = field(default_factory=list)
     positionals: list[str] = field(default_factory=list)
-    inputs: dict[str, bytes] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
 
     def arguments(self, operation: str) -> list[str]:
         tail = ["--", *self.positionals] if self.positionals else []
         return [*OPERATIONS[operation].command.split("."), *self.flags, *tail]
 
 
-class Request:
-    """A caller's values. Each is checked as it is taken, and one that nobody takes is refused."""
+class Arguments:
+    """A caller's arguments. Each is validated as it is read, and any that is never read is rejected."""
 
-    def __init__(self, values: Mapping[str, object], files: Sequence[bytes], folder: str) -> None:
+    def __init__(self, values: Values, files: Sequence[bytes], folder: str) -> None:
         self._values = {name: value for name, value in values.items() if value is not None}
         self._files, self.folder = list(files), folder
 
-    def one(self, name: str, shape: Shape) -> str:
-        return _checked(name, self._values.pop(name, None), shape)
+    def required(self, name: str, value_type: ValueType) -> str:
+        return _validate(name, self._values.pop(name, None), value_type)
 
-    def optional(self, name: str, shape: Shape) -> str | None:
-        return self.one(name, shape) if name in self._values else None
+    def optional(self, name: str, value_type: ValueType) -> str | None:
+        return self.required(name, value_type) if name in self._values else None
 
-    def several(self, name: str, shape: Shape, most: int) -> list[str]:
+    def list_of(self, name: str, value_type: ValueType, maximum: int) -> list[str]:
         values = self._values.pop(name, [])
-        if not isinstance(values, list) or len(values) > most:
-            raise _refused(f"{name} must be a list of at most {most}.")
-        return [_checked(f"each of {name}", value, shape) for value in values]
+        if not isinstance(values, list) or len(values) > maximum:
+            raise _invalid(f"{name} must be a list of at most {maximum}.")
+        return [_validate(f"each of {name}", value, value_type) for value in values]
 
-    def count(self, name: str, default: int, most: int) -> int:
+    def integer(self, name: str, default: int, maximum: int) -> int:
         value = self._values.pop(name, default)
-        if type(value) is not int or not 1 <= value <= most:
-            raise _refused(f"{name} must be a whole number from 1 to {most}.")
+        if type(value) is not int or not 1 <= value <= maximum:
+            raise _invalid(f"{name} must be a whole number from 1 to {maximum}.")
         return value
 
     def attachments(self) -> list[tuple[str, bytes]]:
         files, self._files = self._files, []
-        names = self.several("attachments", FILE_NAME, 100)
+        names = self.list_of("attachments", FILE_NAME, 100)
         if len(names) != len(files) or any(len(name.encode()) > 255 for name in names):
-            raise _refused("each attachment needs one name, of at most 255 bytes.")
+            raise _invalid("each attachment needs one name, of at most 255 bytes.")
         return list(zip(names, files, strict=True))
 
-    def finish(self) -> None:
+    def reject_unused(self) -> None:
         if self._values or self._files:
-            raise _refused("it has an argument or a file that the operation does not take.")
+            raise _invalid("it has an argument or a file that the operation does not take.")
 
 
-def build(operation: str, values: Mapping[str, object], files: Sequence[bytes], folder: str) -> Command:
-    """`folder` is an empty one of the lane's own, for this command's files."""
-    request = Request(values, files, folder)
-    command = BUILDERS[operation](request)
-    request.finish()
+def build(operation: str, values: Values, files: Sequence[bytes], folder: str) -> Command:
+    """`folder` is an empty directory, private to the lane, for this command's files."""
+    args = Arguments(values, files, folder)
+    command = BUILDERS[operation](args)
+    args.reject_unused()
     return command
 
 
-def known_defect(operation: str, values: Mapping[str, object], release: tuple[int, ...]) -> str | None:
-    """Why this release of gog cannot be trusted with this call, if it cannot."""
-    if release < (0, 37, 0) and operation == "update_draft" and not values.get("reply_to_message_id"):
+def known_defect(operation: str, values: Values, version: tuple[int, ...]) -> str | None:
+    """Returns why this gog version would get this call wrong, or None."""
+    if version < (0, 37, 0) and operation == "update_draft" and not values.get("reply_to_message_id"):
         return (
             "Before 0.37.0, gog turns an updated draft that is not a reply into a reply to itself. "
             "Make a new draft, or ask an operator to upgrade gog."
@@ -103,89 +105,89 @@ def known_defect(operation: str, values: Mapping[str, object], release: tuple[in
     return None
 
 
-def _search(request: Request) -> Command:
-    flags = [f"--max={request.count('max', default=20, most=100)}"]
-    if page := request.optional("page", TOKEN):
+def _search(args: Arguments) -> Command:
+    flags = [f"--max={args.integer('max', default=20, maximum=100)}"]
+    if page := args.optional("page", TOKEN):
         flags.append(f"--page={page}")
-    return Command(flags, [request.one("query", LINE)])
+    return Command(flags, [args.required("query", LINE)])
 
 
-def _get_message(request: Request) -> Command:
-    flags = [f"--format={request.optional('format', FORMAT) or 'full'}"]
-    if headers := request.several("headers", HEADER, 50):
+def _get_message(args: Arguments) -> Command:
+    flags = [f"--format={args.optional('format', FORMAT) or 'full'}"]
+    if headers := args.list_of("headers", HEADER, 50):
         flags.append(f"--headers={','.join(headers)}")
-    return Command(flags, [request.one("message_id", ID)])
+    return Command(flags, [args.required("message_id", ID)])
 
 
-def _create_draft(request: Request) -> Command:
+def _create_draft(args: Arguments) -> Command:
     command = Command()
-    # Empty fields are passed too, because an update keeps some of those left out and resets others.
+    # Empty fields are passed too, because an update keeps some omitted fields and resets others.
     for name in ("to", "cc", "bcc"):
-        command.flags.append(f"--{name}={','.join(request.several(name, MAILBOX, MAX_RECIPIENTS))}")
-    command.flags.append(f"--subject={request.one('subject', LINE)}")
+        command.flags.append(f"--{name}={','.join(args.list_of(name, MAILBOX, MAX_RECIPIENTS))}")
+    command.flags.append(f"--subject={args.required('subject', LINE)}")
     for name, flag in (("from", "--from"), ("reply_to", "--reply-to")):
-        if address := request.optional(name, MAILBOX):
+        if address := args.optional(name, MAILBOX):
             command.flags.append(f"{flag}={address}")
-    if parent := request.optional("reply_to_message_id", ID):
+    if parent := args.optional("reply_to_message_id", ID):
         command.flags.append(f"--reply-to-message-id={parent}")
 
     for name, flag in (("text", "--body-file"), ("html", "--body-html-file")):
-        if (body := request.optional(name, BODY)) and body.strip():
-            command.inputs[f"{request.folder}/{name}"] = body.encode()
-            command.flags.append(f"{flag}={request.folder}/{name}")
-    if not command.inputs:
-        raise _refused("a draft needs text or html that is not blank.")
+        if (body := args.optional(name, BODY)) and body.strip():
+            command.files[f"{args.folder}/{name}"] = body.encode()
+            command.flags.append(f"{flag}={args.folder}/{name}")
+    if not command.files:
+        raise _invalid("a draft needs text or html that is not blank.")
 
-    # gog names an attachment after its file, so each gets a folder in which no name can collide.
-    for number, (name, content) in enumerate(request.attachments()):
-        path = f"{request.folder}/{number}/{name}"
-        command.inputs[path] = content
+    # gog names an attachment after its file, so each gets its own folder in case two share a name.
+    for number, (name, content) in enumerate(args.attachments()):
+        path = f"{args.folder}/{number}/{name}"
+        command.files[path] = content
         command.flags.append("--attach=" + path.replace(",", r"\,"))
     return command
 
 
-def _update_draft(request: Request) -> Command:
-    command = _create_draft(request)
+def _update_draft(args: Arguments) -> Command:
+    command = _create_draft(args)
     if not any(flag.startswith("--attach=") for flag in command.flags):
         command.flags.append("--clear-attachments")
-    command.positionals.append(request.one("draft_id", ID))
+    command.positionals.append(args.required("draft_id", ID))
     return command
 
 
-def _modify(request: Request, target: str) -> Command:
-    changes = {name: request.several(name, LABEL, 100) for name in ("add", "remove")}
+def _modify(args: Arguments, target: str) -> Command:
+    changes = {name: args.list_of(name, LABEL, 100) for name in ("add", "remove")}
     flags = [f"--{name}={','.join(labels)}" for name, labels in changes.items() if labels]
     if not flags:
-        raise _refused("it names no label to add or remove.")
-    return Command(flags, [request.one(target, ID)])
+        raise _invalid("it names no label to add or remove.")
+    return Command(flags, [args.required(target, ID)])
 
 
-# `send_draft` is missing on purpose: nothing that serves a gate can build the command that sends.
-BUILDERS: dict[str, Callable[[Request], Command]] = {
+# `send_draft` is left out on purpose, so that a lane that serves a gate cannot build the command that sends.
+BUILDERS: dict[str, Callable[[Arguments], Command]] = {
     "list_labels": lambda _: Command(),
     "search": _search,
     "get_message": _get_message,
-    "get_thread": lambda request: Command(positionals=[request.one("thread_id", ID)]),
+    "get_thread": lambda args: Command(positionals=[args.required("thread_id", ID)]),
     "list_send_as": lambda _: Command(),
     "list_filters": lambda _: Command(),
     "get_auto_forwarding": lambda _: Command(),
     "get_vacation": lambda _: Command(),
     "list_drafts": lambda _: Command(["--all", "--max=500"]),
-    "get_draft": lambda request: Command(positionals=[request.one("draft_id", ID)]),
+    "get_draft": lambda args: Command(positionals=[args.required("draft_id", ID)]),
     "create_draft": _create_draft,
     "update_draft": _update_draft,
-    "create_label": lambda request: Command(positionals=[request.one("name", LINE)]),
-    "modify_message": lambda request: _modify(request, "message_id"),
-    "modify_thread": lambda request: _modify(request, "thread_id"),
+    "create_label": lambda args: Command(positionals=[args.required("name", LINE)]),
+    "modify_message": lambda args: _modify(args, "message_id"),
+    "modify_thread": lambda args: _modify(args, "thread_id"),
 }
 
 
-def _checked(name: str, value: object, shape: Shape) -> str:
-    if not isinstance(value, str) or not shape.pattern.fullmatch(value):
-        raise _refused(f"{name} must be {shape.meaning}.")
+def _validate(name: str, value: object, value_type: ValueType) -> str:
+    if not isinstance(value, str) or not value_type.pattern.fullmatch(value):
+        raise _invalid(f"{name} must be {value_type.description}.")
     return value
 
 
-def _refused(problem: str) -> LaneError:
-    """Never quotes the value, which may be a stranger's text."""
+def _invalid(problem: str) -> LaneError:
+    """`problem` must not quote the value, which may come from a stranger's mail."""
     return LaneError(Code.REFUSED, f"The lane refused the request: {problem}")

@@ -1,4 +1,4 @@
-"""What a failed run of gog means to the caller."""
+"""Maps a failed gog run to the error that the caller gets."""
 
 from signal import SIGXFSZ
 
@@ -25,24 +25,24 @@ _BY_EXIT_CODE = {
 def explain(outcome: Outcome, config: LaneConfig, *, writes: bool) -> LaneError:
     # The Go runtime also exits with 2, when the program crashes.
     crashed = outcome.code == _USAGE and "\ngoroutine " in outcome.stderr
-    # gog repeats a write after some of Gmail's answers, so its last error says nothing of the first try.
-    never_began = outcome.code in (_USAGE, _NO_CLIENT, CANNOT_RUN) and not crashed
+    # gog retries a write after some Gmail errors, so the first try may have succeeded whatever the last says.
+    not_started = outcome.code in (_USAGE, _NO_CLIENT, CANNOT_RUN) and not crashed
     code, message = (Code.FAILED, "gog crashed.") if crashed else _cause(outcome, config)
-    return LaneError(
-        code, message, uncertain=writes and not never_began, detail=outcome.stderr.strip()[-500:]
-    )
+    detail = outcome.stderr.strip()[-500:]
+    return LaneError(code, message, uncertain=writes and not not_started, detail=detail)
 
 
-def waiting(config: LaneConfig) -> LaneError:
+def not_authorized(config: LaneConfig) -> LaneError:
     return LaneError(
         Code.WAITING,
         f"The {config.kind} lane of {config.mailbox} is waiting for authorization. "
-        f"An operator must run {_authorize(config)}.",
+        f"An operator must run {_auth_hint(config)}.",
     )
 
 
 def _cause(outcome: Outcome, config: LaneConfig) -> tuple[Code, str]:
-    # An error can quote the request's URL, and with it the caller's query. There a quote or colon is escaped.
+    # An error can quote the request URL, and so the caller's query. Quotes and colons are escaped in a URL,
+    # so a query cannot imitate these patterns.
     text = outcome.stderr
     if outcome.timed_out:
         return Code.DEADLINE, "Gmail did not answer in time."
@@ -55,7 +55,7 @@ def _cause(outcome: Outcome, config: LaneConfig) -> tuple[Code, str]:
         )
     if outcome.code == _NO_TOKEN or (outcome.code != _USAGE and '"invalid_grant"' in text):
         return Code.EXPIRED, (
-            f"Google no longer accepts this token. An operator must authorize again: {_authorize(config)}. "
+            f"Google no longer accepts this token. An operator must authorize again: {_auth_hint(config)}. "
             "A likely cause is that the OAuth app is in Testing, where a grant expires after 7 days."
         )
     if outcome.code == 1 and "Google API error (400" in text:
@@ -63,5 +63,5 @@ def _cause(outcome: Outcome, config: LaneConfig) -> tuple[Code, str]:
     return _BY_EXIT_CODE.get(outcome.code, (Code.FAILED, "gog failed, or lost its connection to Google."))
 
 
-def _authorize(config: LaneConfig) -> str:
+def _auth_hint(config: LaneConfig) -> str:
     return f"`sendless authorize {config.mailbox} {config.kind}`"

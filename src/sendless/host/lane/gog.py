@@ -1,4 +1,4 @@
-"""A lane's two checked builds, and the keyring that they share. The only code that sees a secret."""
+"""A lane's two verified gog builds and their keyring. No other module of the lane uses a secret."""
 
 import json
 import secrets
@@ -6,20 +6,19 @@ import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from sendless.host.common import probe
 from sendless.host.common.executable import Executable, Outcome
-from sendless.host.common.lane_config import Build, Credential, LaneConfig, Unfit
+from sendless.host.common.lane_config import Build, Credential, LaneConfig, StartupError
 from sendless.host.common.operations import scope_problem, switches
 from sendless.host.common.wire import Code, LaneError
 from sendless.host.lane import failures
 
 
 @dataclass(frozen=True)
-class Checked:
-    """A build that is open, and what it said of itself."""
+class VerifiedBuild:
+    """An open gog executable, with the version, profile and commands that it reported."""
 
     executable: Executable
     version: str
@@ -27,109 +26,108 @@ class Checked:
     commands: frozenset[str]
 
     @classmethod
-    def open(cls, build: Build) -> "Checked":
+    def open(cls, build: Build) -> Self:
         executable = Executable(build.path, build.sha256)
-        with probe.throwaway_home() as environment:
-            seen = probe.describe(partial(executable.run, environment=environment, deadline=probe.DEADLINE))
-        if faults := probe.description_faults(build, seen):
+        with probe.without_credentials(executable) as run:
+            reported = probe.describe(run)
+        if faults := probe.description_faults(build, reported):
             executable.close()
-            raise Unfit(f"{build.path}: {faults[0].sentence}")
-        return cls(executable, seen["version"], seen["profile"], frozenset(seen["commands"]))
+            raise StartupError(f"{build.path}: {faults[0].sentence}")
+        return cls(executable, reported["version"], reported["profile"], frozenset(reported["commands"]))
 
 
 @dataclass(frozen=True)
-class Kit:
-    """All that it takes to make a keyring and use it."""
-
+class LaneContext:
     config: LaneConfig
     credential: Credential
-    gog: Checked
-    enrol: Checked
-    environment: Mapping[str, str]  # for gog, besides its own settings
+    gog: VerifiedBuild
+    enrol: VerifiedBuild
+    environment: Mapping[str, str]  # extra variables for gog
 
 
 class Keyring:
-    """A fresh keyring in the empty folder `home`, under a passphrase that dies with this process."""
+    """A new keyring in the empty folder `home`. Its passphrase exists only in this process and its gogs."""
 
-    def __init__(self, kit: Kit, home: str, inherit: Sequence[int] = ()) -> None:
-        self._kit, self._inherit = kit, inherit
+    def __init__(self, context: LaneContext, home: str, pass_fds: Sequence[int] = ()) -> None:
+        self._context, self._pass_fds = context, pass_fds
         self._passphrase = secrets.token_urlsafe(32)
         self._environment = {
-            **kit.environment,
+            **context.environment,
             "HOME": home,
             "GOG_HOME": home,
             "GOG_KEYRING_BACKEND": "file",
             "GOG_KEYRING_PASSWORD": self._passphrase,
         }
-        self._mending, self._suspect = threading.Lock(), False
+        self._reload_lock, self._needs_reload = threading.Lock(), False
         self._load()
 
     def call(self, arguments: Sequence[str], *, deadline: float, writes: bool = False) -> bytes:
         """Run one gog command for the lane's account, and return what it printed."""
-        config = self._kit.config
-        if self._kit.credential.refresh_token is None:
-            raise failures.waiting(config)
-        with self._mending:
-            if self._suspect:
-                self._suspect = False
+        config = self._context.config
+        if self._context.credential.refresh_token is None:
+            raise failures.not_authorized(config)
+        with self._reload_lock:
+            if self._needs_reload:
+                self._needs_reload = False
                 self._load()
-        fixed = [*switches(config.kind), f"--account={config.account}", f"--client={config.client}"]
-        outcome = self._run(self._kit.gog, [*fixed, *arguments], deadline)
+        flags = [*switches(config.kind), f"--account={config.account}", f"--client={config.client}"]
+        outcome = self._run(self._context.gog, [*flags, *arguments], deadline, stdin=b"")
         if outcome.code != 0:
-            # gog rewrites keyring entries in place, so one that was killed may have left half of one.
+            # gog rewrites keyring entries in place, so a killed gog may have left one truncated.
             if outcome.code < 0:
-                self._suspect = True
+                self._needs_reload = True
             raise failures.explain(outcome, config, writes=writes)
         return outcome.stdout
 
     def scopes(self) -> tuple[str, ...] | None:
-        """What Google said it had granted, when it last refreshed the token. None before then."""
+        """The scopes that Google reported at the last token refresh. None before the first refresh."""
         try:
-            accounts = json.loads(self._enrol(["auth", "list"]))["accounts"]
+            accounts = json.loads(self._run_enrol(["auth", "list"]))["accounts"]
             return tuple(sorted({scope for entry in accounts for scope in entry.get("scopes") or ()})) or None
         except (LaneError, LookupError, TypeError, ValueError):
             return None
 
     def _load(self) -> None:
-        """The token goes in without scopes, so that any which gog later lists have come from Google."""
-        credential = self._kit.credential
+        """The token is imported without scopes, so any that gog lists later have come from Google."""
+        credential = self._context.credential
         client = {"client_id": credential.client_id, "client_secret": credential.client_secret}
-        token = {"email": self._kit.config.account, "refresh_token": credential.refresh_token}
+        token = {"email": self._context.config.account, "refresh_token": credential.refresh_token}
         try:
-            self._enrol(["auth", "credentials", "set", "--", "-"], {"installed": client})
+            self._run_enrol(["auth", "credentials", "set", "--", "-"], {"installed": client})
             if credential.refresh_token is not None:
-                self._enrol(["auth", "tokens", "import", "--", "-"], token)
+                self._run_enrol(["auth", "tokens", "import", "--", "-"], token)
         except LaneError:
-            self._suspect = True
+            self._needs_reload = True
             raise
 
-    def _enrol(self, arguments: Sequence[str], document: object = None) -> bytes:
-        fixed = ["--json", "--no-input", f"--client={self._kit.config.client}"]
-        stdin = b"" if document is None else json.dumps(document).encode()
-        outcome = self._run(self._kit.enrol, [*fixed, *arguments], probe.DEADLINE, stdin)
+    def _run_enrol(self, arguments: Sequence[str], payload: object = None) -> bytes:
+        flags = ["--json", "--no-input", f"--client={self._context.config.client}"]
+        stdin = b"" if payload is None else json.dumps(payload).encode()
+        outcome = self._run(self._context.enrol, [*flags, *arguments], probe.TIMEOUT_SECONDS, stdin)
         if outcome.code != 0:
             detail = f"exit {outcome.code}: {outcome.stderr.strip()[-300:]}"
             raise LaneError(Code.UNAVAILABLE, "The lane could not build its keyring.", detail=detail)
         return outcome.stdout
 
-    def _run(self, build: Checked, arguments: Sequence[str], deadline: float, stdin: bytes = b"") -> Outcome:
+    def _run(self, build: VerifiedBuild, arguments: Sequence[str], timeout: float, stdin: bytes) -> Outcome:
         outcome = build.executable.run(
-            arguments, environment=self._environment, deadline=deadline, stdin=stdin, inherit=self._inherit
+            arguments, environment=self._environment, timeout=timeout, stdin=stdin, pass_fds=self._pass_fds
         )
-        stderr, credential = outcome.stderr, self._kit.credential
+        stderr, credential = outcome.stderr, self._context.credential
         for secret in filter(None, (credential.refresh_token, credential.client_secret, self._passphrase)):
             stderr = stderr.replace(secret, "[secret]")
         return replace(outcome, stderr=stderr)
 
 
-def prove(kit: Kit, deadline: float) -> dict[str, Any]:
-    """Try the credential with one real call. The keyring is new, so no cached token can vouch for it."""
+def prove(context: LaneContext, timeout: float) -> dict[str, Any]:
+    """Test the credential with one real call. A new keyring rules out a cached access token."""
+    kind = context.config.kind
     scopes, code, problem = None, None, None
     try:
         with tempfile.TemporaryDirectory(prefix="sendless-prove-") as home:
-            keyring = Keyring(kit, home)
+            keyring = Keyring(context, home)
             try:
-                keyring.call(["gmail", "labels", "list"], deadline=deadline)
+                keyring.call(["gmail", "labels", "list"], deadline=timeout)
             finally:
                 scopes = keyring.scopes()
     except LaneError as error:
@@ -137,6 +135,6 @@ def prove(kit: Kit, deadline: float) -> dict[str, Any]:
     if scopes is None and problem is None:
         code, problem = "scopes", "The call worked, but Google did not say which scopes it has granted."
     # A missing scope is the better explanation of a forbidden call.
-    elif scopes and code in (None, Code.FORBIDDEN) and (mismatch := scope_problem(kit.config.kind, scopes)):
+    elif scopes and code in (None, Code.FORBIDDEN) and (mismatch := scope_problem(kind, scopes)):
         code, problem = "scopes", mismatch
     return {"ok": problem is None, "scopes": scopes and list(scopes), "problem": problem, "code": code}

@@ -1,4 +1,4 @@
-"""`sendless-lane`: check everything, build a keyring, and then serve the socket or prove the credential."""
+"""`sendless-lane`: run the startup checks, then serve the socket or test the credential."""
 
 import argparse
 import ctypes
@@ -14,11 +14,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sendless.host.common import locks, systemd
-from sendless.host.common.executable import WrongFile
-from sendless.host.common.lane_config import Credential, LaneConfig, Unfit
+from sendless.host.common.executable import VerificationError
+from sendless.host.common.lane_config import Credential, LaneConfig, StartupError
 from sendless.host.common.wire import LaneError
-from sendless.host.lane.gog import Checked, Keyring, Kit, prove
-from sendless.host.lane.server import LIMITS, Lane, Limits, dismiss
+from sendless.host.lane.gog import Keyring, LaneContext, VerifiedBuild, prove
+from sendless.host.lane.server import LIMITS, Lane, Limits, reject_pending
 
 _PR_SET_DUMPABLE = 4
 
@@ -27,7 +27,7 @@ def main(
     argv: Sequence[str] | None = None,
     environment: Mapping[str, str] = {},
     limits: Limits = LIMITS,
-    serving: type[Lane] = Lane,
+    lane_class: type[Lane] = Lane,
 ) -> int:
     """gog gets `environment` and its own settings, and nothing from the environment of this process."""
     parser = argparse.ArgumentParser(description="One lane of one mailbox.")
@@ -37,30 +37,31 @@ def main(
     os.umask(0o077)
     if options.mode == "prove":
         return _prove(options.config, environment, limits)
-    return _serve(options.config, environment, limits, serving)
+    return _serve(options.config, environment, limits, lane_class)
 
 
-def _serve(path: str, environment: Mapping[str, str], limits: Limits, serving: type[Lane]) -> int:
+def _serve(path: str, environment: Mapping[str, str], limits: Limits, lane_class: type[Lane]) -> int:
     try:
         listener = systemd.listening_socket()
     except LookupError as error:
         print(f"sendless-lane: {error}", file=sys.stderr)
         return 1
     try:
-        kit = _check(path, environment)
-        claim = _claim(kit.config.home, limits.wait)
-        _wipe(kit.config.home)
-        shared = None if kit.config.lock is None else os.open(kit.config.lock, os.O_RDONLY)
-        held = [claim] if shared is None else [claim, shared]
-        lane = serving(kit, Keyring(kit, kit.config.home, inherit=held), limits, shared)
-    except (Unfit, WrongFile, LaneError, OSError) as error:
-        print(f"sendless-lane: {_line(error)} Run `sendless apply` to repair the lane.", file=sys.stderr)
-        dismiss(listener)
+        context = _load_context(path, environment)
+        home_lock = _lock_home(context.config.home, limits.lock_timeout)
+        _clear_home(context.config.home)
+        drafts_lock = None if context.config.lock is None else os.open(context.config.lock, os.O_RDONLY)
+        locks_held = [home_lock] if drafts_lock is None else [home_lock, drafts_lock]
+        keyring = Keyring(context, context.config.home, pass_fds=locks_held)
+        lane = lane_class(context, keyring, limits, drafts_lock)
+    except (StartupError, VerificationError, LaneError, OSError) as error:
+        print(f"sendless-lane: {_one_line(error)} Run `sendless apply` to repair the lane.", file=sys.stderr)
+        reject_pending(listener)
         return 1
 
-    stop, signals = socket.socketpair()
-    signals.setblocking(False)
-    signal.set_wakeup_fd(signals.fileno())  # whichever thread the signal lands on
+    stop, wakeup = socket.socketpair()
+    wakeup.setblocking(False)
+    signal.set_wakeup_fd(wakeup.fileno())  # works whichever thread receives the signal
     signal.signal(signal.SIGTERM, lambda *_: None)
     status = "ready" if lane.identity().authorized else "waiting for authorization"
     systemd.notify(f"READY=1\nSTATUS={status}")
@@ -70,46 +71,47 @@ def _serve(path: str, environment: Mapping[str, str], limits: Limits, serving: t
 
 def _prove(path: str, environment: Mapping[str, str], limits: Limits) -> int:
     try:
-        proof = prove(_check(path, environment), limits.read)
-    except (Unfit, WrongFile, OSError) as error:
-        proof = {"ok": False, "scopes": None, "problem": _line(error), "code": "unfit"}
+        proof = prove(_load_context(path, environment), limits.read_timeout)
+    except (StartupError, VerificationError, OSError) as error:
+        proof = {"ok": False, "scopes": None, "problem": _one_line(error), "code": "unfit"}
     print(json.dumps(proof))
     return 0 if proof["ok"] else 1
 
 
-def _check(path: str, environment: Mapping[str, str]) -> Kit:
-    """The credential is read last, and only by the right user with the right builds."""
+def _load_context(path: str, environment: Mapping[str, str]) -> LaneContext:
+    """The credential is read last, once the user and both builds have been verified."""
     # No core dump, and no other process of this user can read our memory.
     if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0) != 0:
-        raise Unfit("The kernel would not make this process non-dumpable.")
+        raise StartupError("The kernel would not make this process non-dumpable.")
     config = LaneConfig.load(path)
-    if (user := _user()) != config.user:
-        raise Unfit(f"This lane must run as {config.user}, and is running as {user}.")
-    gog, enrol = Checked.open(config.gog), Checked.open(config.enrol)
-    return Kit(config, Credential.load(), gog, enrol, environment)
+    if (user := _current_user()) != config.user:
+        raise StartupError(f"This lane must run as {config.user}, and is running as {user}.")
+    gog, enrol = VerifiedBuild.open(config.gog), VerifiedBuild.open(config.enrol)
+    return LaneContext(config, Credential.load(), gog, enrol, environment)
 
 
-def _claim(home: str, patience: float) -> int:
-    """Check GOG_HOME and lock it for this process's life.
+def _lock_home(home: str, timeout: float) -> int:
+    """Check GOG_HOME, and lock it until this process exits.
 
-    Every gog inherits the lock. So when a lane is killed, the next cannot start while a write is still going.
+    Every gog inherits the lock, so a killed lane's successor cannot start while a write is still running.
     """
     try:
-        claim = os.open(home, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        home_lock = os.open(home, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     except OSError as error:
         problem = f"GOG_HOME is not a directory that the lane can open: {error.strerror}"
-        raise Unfit(f"{home}: {problem}.") from None
-    state = os.fstat(claim)
-    if (state.st_uid, mode := stat.S_IMODE(state.st_mode)) != (os.geteuid(), 0o700):
-        found = f"has mode {mode:04o} and belongs to uid {state.st_uid}"
-        raise Unfit(f"{home}: GOG_HOME must have mode 0700 and belong to {_user()}. It {found}.")
-    if not locks.acquire(claim, patience):
-        raise Unfit(f"{home}: another lane, or a gog that it left running, is using it.")
-    return claim
+        raise StartupError(f"{home}: {problem}.") from None
+    info = os.fstat(home_lock)
+    if (info.st_uid, mode := stat.S_IMODE(info.st_mode)) != (os.geteuid(), 0o700):
+        expected = f"must have mode 0700 and belong to {_current_user()}"
+        found = f"has mode {mode:04o} and belongs to uid {info.st_uid}"
+        raise StartupError(f"{home}: GOG_HOME {expected}. It {found}.")
+    if not locks.acquire(home_lock, timeout):
+        raise StartupError(f"{home}: another lane, or a gog that it left running, is using it.")
+    return home_lock
 
 
-def _wipe(home: str) -> None:
-    """Not only the keyring: a service-account key or a config file left here would outrank it."""
+def _clear_home(home: str) -> None:
+    """Removes everything, since gog would prefer a leftover service-account key or config to the keyring."""
     for entry in Path(home).iterdir():
         if entry.is_dir() and not entry.is_symlink():
             shutil.rmtree(entry)
@@ -117,11 +119,11 @@ def _wipe(home: str) -> None:
             entry.unlink()
 
 
-def _line(error: Exception) -> str:
+def _one_line(error: Exception) -> str:
     return " ".join(f"{error} {error.detail if isinstance(error, LaneError) else ''}".split())
 
 
-def _user() -> str:
+def _current_user() -> str:
     try:
         return pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:

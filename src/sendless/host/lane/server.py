@@ -1,4 +1,4 @@
-"""Serve a lane's socket: admit the caller, run the operation, answer."""
+"""Serves a lane's socket: checks the caller, runs the operation and sends the response."""
 
 import fcntl
 import json
@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass
@@ -19,47 +19,48 @@ from sendless.host.common import locks, probe, systemd, wire
 from sendless.host.common.operations import OPERATIONS, is_write, switches
 from sendless.host.common.wire import BEGIN_WRITE_SESSION, Code, Identity, LaneError, Request
 from sendless.host.lane import commands
-from sendless.host.lane.gog import Keyring, Kit, prove
+from sendless.host.lane.commands import Values
+from sendless.host.lane.gog import Keyring, LaneContext, prove
 
 
 @dataclass(frozen=True)
 class Limits:
     """Times are in seconds."""
 
-    read: float = 60  # for one run of gog
-    write: float = 120
-    wait: float = 60  # for a turn, for a free slot, or for an earlier lane's gog to end
-    idle: float = 30  # for a caller to speak or listen
-    turn: float = 120  # after which a turn takes no further call
-    processes: int = 8
-    connections: int = 32  # any more wait in the socket's backlog
+    read_timeout: float = 60  # for one run of gog
+    write_timeout: float = 120
+    lock_timeout: float = 60  # for a lock, a process slot, or a previous lane's gog to exit
+    idle_timeout: float = 30  # for a caller to send or receive
+    session_timeout: float = 120  # after which a write session accepts no more calls
+    max_processes: int = 8
+    max_connections: int = 32  # any more wait in the socket's backlog
 
 
 LIMITS = Limits()
 
 
 class Lane:
-    def __init__(self, kit: Kit, keyring: Keyring, limits: Limits, lock: int | None = None) -> None:
-        """`lock` is the open file that `config.lock` names."""
+    def __init__(self, context: LaneContext, keyring: Keyring, limits: Limits, lock: int | None) -> None:
+        """`lock` is the open file that `config.lock` names, if any."""
         self._lock = lock
-        self._kit, self._config, self._keyring, self._limits = kit, kit.config, keyring, limits
-        self._slots = threading.Semaphore(limits.processes)
+        self._context, self._config, self._keyring, self._limits = context, context.config, keyring, limits
+        self._process_slots = threading.Semaphore(limits.max_processes)
         self._writing = threading.Semaphore(1)
         self._scopes: tuple[str, ...] | None = None
 
     def serve(self, listener: socket.socket, stop: socket.socket) -> None:
-        """Until `stop` is readable, and then until the last answer has gone out.
+        """Serve until `stop` is readable, then finish the requests in progress.
 
-        Connections that arrive meanwhile stay in the backlog, which systemd keeps for the next lane.
+        Later connections stay in the backlog, which systemd keeps for the next lane process.
         """
-        room = threading.Semaphore(self._limits.connections)
-        with ThreadPoolExecutor(self._limits.connections) as pool:
-            while room.acquire() and stop not in select.select([listener, stop], [], [])[0]:
-                connection, _ = listener.accept()
-                pool.submit(self._attend, connection).add_done_callback(lambda _: room.release())
+        connection_slots = threading.Semaphore(self._limits.max_connections)
+        with ThreadPoolExecutor(self._limits.max_connections) as pool:
+            while connection_slots.acquire() and stop not in select.select([listener, stop], [], [])[0]:
+                handled = pool.submit(self._handle_connection, listener.accept()[0])
+                handled.add_done_callback(lambda _: connection_slots.release())
 
     def identity(self) -> Identity:
-        config, gog, credential = self._config, self._kit.gog, self._kit.credential
+        config, gog, credential = self._config, self._context.gog, self._context.credential
         return Identity(
             mailbox=config.mailbox,
             kind=config.kind,
@@ -76,44 +77,44 @@ class Lane:
             scopes=self._scopes,
         )
 
-    def _attend(self, connection: socket.socket) -> None:
+    def _handle_connection(self, connection: socket.socket) -> None:
         with connection:
             try:
-                connection.settimeout(self._limits.idle)
+                connection.settimeout(self._limits.idle_timeout)
                 uid = systemd.peer_uid(connection)
                 if systemd.admitted(uid, self._config.callers):
-                    self._converse(connection, uid)
+                    self._serve_requests(connection, uid)
                 else:
                     _log(f"turned away uid {uid}")
                     denied = LaneError(Code.DENIED, "This user may not call the lane.")
                     wire.send(connection, _failure(denied))
             except (OSError, EOFError):
-                pass  # the caller has gone or stopped listening
+                pass  # the caller disconnected or stopped reading
             except Exception as error:
-                # Hanging up tells the caller that the outcome is unknown. The error's text might hold mail.
+                # A disconnect tells the caller that the outcome is unknown. The error text could hold mail.
                 _log(f"dropped a connection after an unexpected {type(error).__name__}")
 
-    def _converse(self, connection: socket.socket, uid: int) -> None:
-        """One request, or the requests of one turn."""
+    def _serve_requests(self, connection: socket.socket, uid: int) -> None:
+        """Serve one request or one write session. A lone write takes the same lock as a session."""
         try:
-            request = _request(connection)
+            request = _receive_request(connection)
             session = request.operation == BEGIN_WRITE_SESSION
             with self._holding(self._writing) if session or is_write(request.operation) else nullcontext():
-                self._answer(connection, request, uid)
+                self._respond(connection, request, uid)
                 if session:
                     self._serve_write_session(connection, uid)
         except LaneError as error:
             self._send(connection, _failure(error))
 
     def _serve_write_session(self, connection: socket.socket, uid: int) -> None:
-        deadline = time.monotonic() + self._limits.turn
+        deadline = time.monotonic() + self._limits.session_timeout
         while (remaining := deadline - time.monotonic()) > 0:
-            if not select.select([connection], [], [], min(remaining, self._limits.idle))[0]:
+            if not select.select([connection], [], [], min(remaining, self._limits.idle_timeout))[0]:
                 break
-            self._answer(connection, _request(connection), uid)
-        raise _lapsed()
+            self._respond(connection, _receive_request(connection), uid)
+        raise _timed_out()
 
-    def _answer(self, connection: socket.socket, request: Request, uid: int) -> None:
+    def _respond(self, connection: socket.socket, request: Request, uid: int) -> None:
         try:
             result = self._perform(*request, uid)
         except LaneError as error:
@@ -122,48 +123,46 @@ class Lane:
         else:
             self._send(connection, {}, [result])
 
-    def _send(self, connection: socket.socket, reply: Mapping[str, Any], files: Sequence[bytes] = ()) -> None:
-        wire.send(connection, {**reply, "identity": asdict(self.identity())}, files)
+    def _send(self, connection: socket.socket, message: dict[str, Any], files: Sequence[bytes] = ()) -> None:
+        wire.send(connection, {**message, "identity": asdict(self.identity())}, files)
 
-    def _perform(
-        self, operation: str, values: Mapping[str, object], files: Sequence[bytes], uid: int
-    ) -> bytes:
+    def _perform(self, operation: str, values: Values, files: Sequence[bytes], uid: int) -> bytes:
         if operation in ("identity", BEGIN_WRITE_SESSION):
             return b"{}"
         if operation == "prove":
             if uid != 0:
                 raise LaneError(Code.DENIED, "Only root may ask a lane to prove its token.")
-            with self._holding(self._slots):
-                return json.dumps(prove(self._kit, self._limits.read)).encode()
-        if problem := self._unsupported(operation, values):
+            with self._holding(self._process_slots):
+                return json.dumps(prove(self._context, self._limits.read_timeout)).encode()
+        if problem := self._why_unsupported(operation, values):
             raise LaneError(Code.UNSUPPORTED, problem)
         result = self._run(operation, values, files)
         if self._scopes is None:
-            with suppress(OSError):  # a write has happened, and its answer must go out
+            with suppress(OSError):  # the response must still be sent, since a write may have happened
                 self._scopes = self._keyring.scopes()
         return result
 
-    def _unsupported(self, operation: str, values: Mapping[str, object]) -> str | None:
-        kind, gog = self._config.kind, self._kit.gog
+    def _why_unsupported(self, operation: str, values: Values) -> str | None:
+        kind, gog = self._config.kind, self._context.gog
         if operation not in commands.BUILDERS or kind not in OPERATIONS[operation].lanes:
             return f"The {kind} lane has no such operation."
         if (command := OPERATIONS[operation].command) not in gog.commands:
             return f'The gog profile "{gog.profile}" does not include `{command.replace(".", " ")}`.'
         return commands.known_defect(operation, values, probe.release(gog.version) or ())
 
-    def _run(self, operation: str, values: Mapping[str, object], files: Sequence[bytes]) -> bytes:
+    def _run(self, operation: str, values: Values, files: Sequence[bytes]) -> bytes:
         writes = is_write(operation)
-        deadline = self._limits.write if writes else self._limits.read
+        deadline = self._limits.write_timeout if writes else self._limits.read_timeout
         with ExitStack() as stack:
             try:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
                 command = commands.build(operation, values, files, folder)
-                for path, content in command.inputs.items():
+                for path, content in command.files.items():
                     Path(path).parent.mkdir(exist_ok=True)
                     Path(path).write_bytes(content)
             except OSError as error:
                 raise LaneError(Code.FAILED, f"The lane could not stage files: {error.strerror}.") from None
-            with self._drafts_lock() if writes else nullcontext(), self._holding(self._slots):
+            with self._drafts_lock() if writes else nullcontext(), self._holding(self._process_slots):
                 return self._keyring.call(command.arguments(operation), deadline=deadline, writes=writes)
 
     @contextmanager
@@ -171,42 +170,42 @@ class Lane:
         """The file lock between the draft lane and the send lane. It does not exclude this lane's threads."""
         with ExitStack() as stack:
             if self._lock is not None:
-                if not locks.acquire(self._lock, self._limits.wait):
-                    raise _busy()
+                if not locks.acquire(self._lock, self._limits.lock_timeout):
+                    raise _busy_error()
                 stack.callback(fcntl.flock, self._lock, fcntl.LOCK_UN)
             yield
 
     @contextmanager
     def _holding(self, semaphore: threading.Semaphore) -> Iterator[None]:
-        if not semaphore.acquire(timeout=self._limits.wait):
-            raise _busy()
+        if not semaphore.acquire(timeout=self._limits.lock_timeout):
+            raise _busy_error()
         try:
             yield
         finally:
             semaphore.release()
 
 
-def dismiss(listener: socket.socket) -> None:
-    """Answer those who wait for a lane that cannot start. Otherwise they would stay in the backlog."""
+def reject_pending(listener: socket.socket) -> None:
+    """Send an error to each queued caller of a lane that cannot start, so that none is left waiting."""
     failure = _failure(LaneError(Code.UNAVAILABLE, "The lane failed its checks at start."))
     while select.select([listener], [], [], 0)[0]:
         with listener.accept()[0] as connection, suppress(OSError):
             wire.send(connection, failure)
 
 
-def _request(connection: socket.socket) -> Request:
+def _receive_request(connection: socket.socket) -> Request:
     try:
         return wire.receive_request(connection, wire.MAX_ATTACHED)
     except TimeoutError:
-        raise _lapsed() from None
+        raise _timed_out() from None
 
 
-def _lapsed() -> LaneError:
-    """The answer to a request that may be on its way. A bare hang-up would leave a write in doubt."""
+def _timed_out() -> LaneError:
+    """Sent before closing, because a bare disconnect would make a write in transit uncertain."""
     return LaneError(Code.DEADLINE, "The lane stopped waiting for this call, and did nothing.")
 
 
-def _busy() -> LaneError:
+def _busy_error() -> LaneError:
     return LaneError(Code.BUSY, "The lane is busy. Try again shortly.")
 
 

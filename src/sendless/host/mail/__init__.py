@@ -1,1 +1,1 @@
-"""From what a stranger wrote to what a model may be shown: parse, render, sanitize, wrap, page."""
+"""Parses untrusted mail, and sanitizes, wraps and pages it for a model."""

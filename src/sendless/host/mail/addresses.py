@@ -1,14 +1,14 @@
-"""Addresses and domains: as the owner writes them, and as they are compared with those in mail."""
+"""Normalizes, compares and validates addresses and domains."""
 
 import re
 from contextlib import suppress
 
 _DOMAIN = re.compile(r"(?:[a-z0-9](?:[a-z0-9-]*[a-z0-9])?\.)*[a-z](?:[a-z0-9-]*[a-z0-9])?")
 _LOCAL = re.compile(r"[a-z0-9!#$%&'+/=?^_`{|}~.-]+")
-_GMAIL = ("gmail.com", "googlemail.com")
+_GMAIL_DOMAINS = ("gmail.com", "googlemail.com")
 
 
-def normal(address: str) -> str:
+def normalize(address: str) -> str:
     """Lower case, with an international domain in its xn-- form."""
     local, at, domain = address.strip().lower().rpartition("@")
     if not domain.isascii():
@@ -18,41 +18,41 @@ def normal(address: str) -> str:
 
 
 def delivered_as(address: str) -> str:
-    """One spelling for all that Gmail treats as the same address. Its own domains ignore dots."""
-    local, _, domain = normal(address).rpartition("@")
+    """The canonical form of addresses that Gmail treats as the same. Its own domains ignore dots."""
+    local, _, domain = normalize(address).rpartition("@")
     local, plus, tag = local.replace('"', "").replace("\\", "").partition("+")
-    if domain in _GMAIL:
-        local, domain = local.replace(".", ""), _GMAIL[0]
+    if domain in _GMAIL_DOMAINS:
+        local, domain = local.replace(".", ""), _GMAIL_DOMAINS[0]
     return f"{local}{plus}{tag}@{domain}"
 
 
-def untagged(address: str) -> str:
+def without_plus_tag(address: str) -> str:
     return re.sub(r"\+.*@", "@", delivered_as(address))
 
 
-def within(domain: str, parent: str) -> bool:
+def is_within_domain(domain: str, parent: str) -> bool:
     return domain == parent or domain.endswith(f".{parent}")
 
 
-def covers(pattern: str, address: str) -> bool | None:
-    """None for another spelling that may reach the same person, such as one with a plus tag."""
-    address = normal(address)
+def matches(pattern: str, address: str) -> bool | None:
+    """None for a variant that may reach the same person, such as one with a plus tag."""
+    address = normalize(address)
     if "@" not in pattern:
-        return within(address.rpartition("@")[2], pattern)
+        return is_within_domain(address.rpartition("@")[2], pattern)
     if address == pattern:
         return True
-    return None if delivered_as(pattern) in (delivered_as(address), untagged(address)) else False
+    return None if delivered_as(pattern) in (delivered_as(address), without_plus_tag(address)) else False
 
 
-def written_address(text: str) -> str:
-    local, _, domain = normal(text).rpartition("@")
+def validate_address(text: str) -> str:
+    local, _, domain = normalize(text).rpartition("@")
     if not (_LOCAL.fullmatch(local) and _DOMAIN.fullmatch(domain) and "." in domain):
         raise ValueError(f"{text!r} is not an address. Write one alone, as name@example.com.")
     return f"{local}@{domain}"
 
 
-def written_pattern(text: str) -> str:
-    pattern = normal(text).removeprefix("*@").removeprefix("@")
+def validate_pattern(text: str) -> str:
+    pattern = normalize(text).removeprefix("*@").removeprefix("@")
     local, at, domain = pattern.rpartition("@")
     if not _DOMAIN.fullmatch(domain) or "." not in domain or (at and not _LOCAL.fullmatch(local)):
         raise ValueError(

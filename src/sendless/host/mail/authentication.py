@@ -1,20 +1,20 @@
-"""Gmail's own verdicts on who sent a message, from the Authentication-Results that it put on top."""
+"""Gmail's SPF, DKIM and DMARC results, from the topmost Authentication-Results header."""
 
 import re
 from typing import NamedTuple
 
-from sendless.host.mail.addresses import normal, within
+from sendless.host.mail.addresses import is_within_domain, normalize
 from sendless.host.mail.message import Message
 
-_GMAIL = "mx.google.com"
+_GMAIL_SERVER = "mx.google.com"
 _WORDS = ("pass", "fail", "softfail", "neutral", "policy", "temperror", "permerror", "none")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _COMMENT = re.compile(r"\([^()]*\)")
-_DEEPEST_COMMENT = 4
+_MAX_COMMENT_DEPTH = 4
 
 
 class Verdicts(NamedTuple):
-    """Each is one of a few fixed words, so it can stand outside the wrapper."""
+    """Each is one of a few fixed words, so it is safe outside the untrusted-content wrapper."""
 
     spf: str = "none"
     dkim: str = "none"
@@ -23,35 +23,36 @@ class Verdicts(NamedTuple):
 
 def verdicts(message: Message) -> Verdicts:
     server, *results = _clauses(message.get("authentication-results"))
-    if server[:1] != [_GMAIL]:
+    if server[:1] != [_GMAIL_SERVER]:
         return Verdicts()
 
-    def of(method: str) -> list[list[str]]:
+    def clauses_for(method: str) -> list[list[str]]:
         return [words for words in results if words and words[0].startswith(f"{method}=")]
 
-    spf, dkim, dmarc = of("spf"), of("dkim"), of("dmarc")
+    spf, dkim, dmarc = clauses_for("spf"), clauses_for("dkim"), clauses_for("dmarc")
     return Verdicts(
-        _word(spf[0]) if len(spf) == 1 else "none",
-        min(map(_word, dkim), key=_WORDS.index, default="none"),  # one good signature is enough
-        _word(dmarc[0]) if len(dmarc) == 1 and _concerns_the_author(dmarc[0], message) else "none",
+        _result(spf[0]) if len(spf) == 1 else "none",
+        min(map(_result, dkim), key=_WORDS.index, default="none"),  # one good signature is enough
+        _result(dmarc[0]) if len(dmarc) == 1 and _matches_from_domain(dmarc[0], message) else "none",
     )
 
 
 def _clauses(header: str) -> list[list[str]]:
-    """Quotations and comments go first: Gmail copies the sender's envelope address into both."""
+    """Quoted strings and comments are removed first, since Gmail copies the envelope sender into both."""
     text = _QUOTED.sub("", header.lower())
-    for _ in range(_DEEPEST_COMMENT):
+    for _ in range(_MAX_COMMENT_DEPTH):
         text = _COMMENT.sub(" ", text)
     return [[]] if re.search(r'["()\\]', text) else [clause.split() for clause in text.split(";")]
 
 
-def _word(clause: list[str]) -> str:
+def _result(clause: list[str]) -> str:
     word = clause[0].partition("=")[2]
     return word if word in _WORDS else "none"
 
 
-def _concerns_the_author(clause: list[str], message: Message) -> bool:
-    """A pass for one domain says nothing of a From that this parser reads as another."""
+def _matches_from_domain(clause: list[str], message: Message) -> bool:
+    """A pass counts only if Gmail checked the domain that this parser finds in From."""
     checked = [word.removeprefix("header.from=") for word in clause if word.startswith("header.from=")]
-    domain = normal(message.sender.address).rpartition("@")[2] if message.sender else ""
-    return _word(clause) != "pass" or (len(checked) == 1 and bool(domain) and within(domain, checked[0]))
+    domain = normalize(message.sender.address).rpartition("@")[2] if message.sender else ""
+    same_domain = len(checked) == 1 and bool(domain) and is_within_domain(domain, checked[0])
+    return same_domain or _result(clause) != "pass"

@@ -9,8 +9,8 @@ from encodings.aliases import aliases
 
 import webencodings
 
-# Mail programs read a label as browsers do ("iso-8859-1" is Windows-1252), so the web's table comes first.
-# These labels it lacks, blanks out, or maps to a narrower charset than senders use.
+# Mail programs read a label as browsers do ("iso-8859-1" is Windows-1252), so the WHATWG table is used. It
+# lacks these labels, maps them to its replacement encoding, or maps them to a narrower charset.
 _MAIL_CHARSETS = {
     "gb2312": "gb18030",
     "gbk": "gb18030",
@@ -20,7 +20,7 @@ _MAIL_CHARSETS = {
     "unicode-1-1-utf-7": "utf_7",
     "us-ascii": "utf_8",
 }
-# Python's codecs that are not charsets (punycode, zlib, unicode_escape) are kept out of a sender's reach.
+# A sender must not be able to select a Python codec that is no charset (punycode, zlib, unicode_escape).
 _PYTHON_CHARSETS = {name for name in aliases.values() if not name.endswith("_codec")} - {"rot_13", "mbcs"}
 
 _ENCODED_WORD = r"=\?[!->@-~]+\?[bBqQ]\?[ ->@-~]*\?="
@@ -44,17 +44,17 @@ def _encoding(charset: str) -> webencodings.Encoding:
 def decode(data: bytes, charset: str | None) -> str:
     """No charset, or an unknown one, means UTF-8. What does not decode becomes U+FFFD."""
     text, _ = webencodings.decode(data, _encoding(charset or ""))
-    return _SURROGATE.sub("\ufffd", text)  # UTF-7 can spell half a pair, which no later step could encode
+    return _SURROGATE.sub("\ufffd", text)  # UTF-7 can yield a lone surrogate, which UTF-8 cannot encode
 
 
-def octets(parsed: str) -> bytes:
-    """The bytes behind a string that the email package made from them."""
+def _raw_bytes(parsed: str) -> bytes:
+    """Recovers the bytes from a string that the email package parsed."""
     return parsed.encode("utf-8", "surrogateescape")
 
 
 def unfold(value: str) -> str:
     """A header's value on one line, with its encoded words left as they are."""
-    return decode(octets(_FOLD.sub("", value).strip(" \t")), None)
+    return decode(_raw_bytes(_FOLD.sub("", value).strip(" \t")), None)
 
 
 def decode_words(value: str) -> str:

@@ -1,4 +1,4 @@
-"""Finding a pattern however it is dressed up: in full-width or styled letters, or broken by marks."""
+"""Matches a pattern in text that is disguised with full-width or styled letters, or combining marks."""
 
 import unicodedata
 from bisect import bisect_left, bisect_right
@@ -19,20 +19,20 @@ _PUNCTUATION = {
     "/": "\u2044\u2215\u29f8",
     "_": "\u02cd\u07fa\u2017\u203f\u2581",
 }
-_PLAIN = {char: plain for plain, chars in _PUNCTUATION.items() for char in chars}
-_WEIGHTLESS = regex.compile(r"[\p{M}\p{Default_Ignorable_Code_Point}]")
+_ASCII = {char: plain for plain, chars in _PUNCTUATION.items() for char in chars}
+_MARK_OR_INVISIBLE = regex.compile(r"[\p{M}\p{Default_Ignorable_Code_Point}]")
 
 
 def _fold(char: str) -> str:
-    if char in _PLAIN:
-        return _PLAIN[char]
-    parts = _WEIGHTLESS.sub("", unicodedata.normalize("NFKD", char))
+    if char in _ASCII:
+        return _ASCII[char]
+    parts = _MARK_OR_INVISIBLE.sub("", unicodedata.normalize("NFKD", char))
     # A Hangul syllable or a whole-word ligature stays one character, so folding cannot multiply a text.
-    return "".join(_PLAIN.get(part, part) for part in parts) if parts.isascii() or len(parts) == 1 else char
+    return "".join(_ASCII.get(part, part) for part in parts) if parts.isascii() or len(parts) == 1 else char
 
 
 def substitute(pattern: regex.Pattern[str], replace: Callable[[str], str], text: str) -> str:
-    """Match against the text's plain spelling, and replace the stretch of the real text that it came from."""
+    """Match against the text folded to plain characters, and replace those spans in the original."""
     if text.isascii():
         return pattern.sub(lambda match: replace(match[0]), text)
     table = {ord(char): _fold(char) for char in set(text)}
@@ -49,5 +49,5 @@ def substitute(pattern: regex.Pattern[str], replace: Callable[[str], str], text:
 
 
 def with_round_brackets(text: str) -> str:
-    """The same text, with whatever looks like an angle bracket made round."""
+    """Replaces everything that looks like an angle bracket with a parenthesis."""
     return "".join({"<": "(", ">": ")"}.get(_fold(char)[:1], char) for char in text)

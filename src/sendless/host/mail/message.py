@@ -22,7 +22,7 @@ class Address(NamedTuple):
 class Body:
     kind: Literal["plain", "html"]
     content: str  # with "\n" for every line ending
-    shown: bool  # false for an alternative that a mail program passes over
+    shown: bool  # false for an alternative that a mail program does not display
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Message:
     headers: tuple[tuple[str, str], ...]  # from the top down: lower-case name, unfolded value
     bodies: tuple[Body, ...] = ()
     attachments: tuple[Attachment, ...] = ()
-    # The limit that it went past, if any. Such a message has some headers, and no body or attachment.
+    # The limit that the message exceeded, if any. It then has some headers, and no body or attachment.
     unreadable: str = ""
 
     def get_all(self, name: str) -> tuple[str, ...]:

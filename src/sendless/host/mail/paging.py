@@ -1,4 +1,4 @@
-"""Answers that end before OpenClaw's cut-off, which would take a wrapper's end with it."""
+"""Splits results into pages that OpenClaw will not truncate, which would cut off a wrapper's end marker."""
 
 import json
 from bisect import bisect_right
@@ -10,13 +10,13 @@ import regex
 from sendless.host.mail.wrapper import wrap
 
 PAGE_SIZE = 15_000  # OpenClaw cuts at 16,000
-_ENVELOPE = 400  # kept free for the keys around the entries, and for the next page's token
-_SMALLEST_PIECE = 500
+_RESERVED = 400  # kept free for the keys around the entries, and for the next page's token
+_MIN_SLICE = 500
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One message: what the gate itself says of it, and the sender's texts, which may run over pages."""
+    """One message: trusted fields from the gate, and the sender's texts, which may span pages."""
 
     id: str
     facts: Mapping[str, object]
@@ -25,7 +25,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Place:
-    """A character of an entry's texts, taken end to end."""
+    """A position in an entry's concatenated texts."""
 
     id: str
     offset: int
@@ -40,23 +40,23 @@ def size(answer: object) -> int:
     return len(as_json(answer).encode("utf-16-le")) // 2
 
 
-def largest_fitting(build: Callable[[int], object], most: int, room: int = PAGE_SIZE - _ENVELOPE) -> int:
-    """The largest n up to `most` for which build(n) fits, or 0."""
-    if size(build(most)) <= room:
-        return most
-    return bisect_right(range(1, most), room, key=lambda n: size(build(n)))
+def largest_fitting(build: Callable[[int], object], maximum: int, room: int = PAGE_SIZE - _RESERVED) -> int:
+    """The largest n up to `maximum` for which build(n) fits, or 0."""
+    if size(build(maximum)) <= room:
+        return maximum
+    return bisect_right(range(1, maximum), room, key=lambda n: size(build(n)))
 
 
 def fill(entries: Iterable[Entry], start: Place) -> tuple[list[dict[str, object]], Place | None]:
-    """One page, and where the next begins. Takes no more entries than it must."""
+    """Returns one page and the start of the next. Consumes no more entries than it needs."""
     page: list[dict[str, object]] = []
     for entry in entries:
         offset = start.offset if entry.id == start.id else 0
-        room = PAGE_SIZE - _ENVELOPE - size(page)
-        if page and size(_piece(entry, offset, offset + _SMALLEST_PIECE)) > room:
+        room = PAGE_SIZE - _RESERVED - size(page)
+        if page and size(_slice(entry, offset, offset + _MIN_SLICE)) > room:
             return page, Place(entry.id, offset)
-        end = _end(entry, offset, room)
-        page.append(_piece(entry, offset, end))
+        end = _break_offset(entry, offset, room)
+        page.append(_slice(entry, offset, end))
         if end < _length(entry):
             return page, Place(entry.id, end)
     return page, None
@@ -66,20 +66,20 @@ def _length(entry: Entry) -> int:
     return sum(map(len, entry.texts.values()))
 
 
-def _piece(entry: Entry, start: int, end: int) -> dict[str, object]:
-    piece = dict(entry.facts)
+def _slice(entry: Entry, start: int, end: int) -> dict[str, object]:
+    fields = dict(entry.facts)
     for key, text in entry.texts.items():
         if part := text[max(start, 0) : max(end, 0)]:
-            piece[key] = wrap(part)
+            fields[key] = wrap(part)
         start, end = start - len(text), end - len(text)
-    return piece
+    return fields
 
 
-def _end(entry: Entry, start: int, room: int) -> int:
-    """Where to stop: after a line if one ends nearby, else after a word, else between two letters."""
-    left = max(_length(entry) - start, 0)
-    count = largest_fitting(lambda n: _piece(entry, start, start + n), min(left, PAGE_SIZE), room)
-    if count == left:
+def _break_offset(entry: Entry, start: int, room: int) -> int:
+    """Prefers a nearby line end, then a word end, then a grapheme boundary."""
+    remaining = max(_length(entry) - start, 0)
+    count = largest_fitting(lambda n: _slice(entry, start, start + n), min(remaining, PAGE_SIZE), room)
+    if count == remaining:
         return start + count
     earliest = start + count * 9 // 10
     tail = "".join(entry.texts.values())[earliest : start + count + 1]

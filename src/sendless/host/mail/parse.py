@@ -29,12 +29,12 @@ _END_OF_HEADERS = re.compile(rb"\n\r?\n")
 _META_CHARSET = re.compile(rb"""<meta[^>]*charset=["']?([\w-]+)""", re.IGNORECASE)
 
 
-class _PastLimit(Exception):
+class _LimitExceeded(Exception):
     pass
 
 
 class _Part(email.message.Message):
-    """Stops the parser as soon as the message grows past a limit."""
+    """Stops the parser as soon as the message exceeds a limit."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,17 +44,17 @@ class _Part(email.message.Message):
         payload.root, payload.depth = self.root, self.depth + 1
         self.root.parts += 1
         if payload.depth > MAX_DEPTH:
-            raise _PastLimit(f"its parts are nested more than {MAX_DEPTH} deep")
+            raise _LimitExceeded(f"its parts are nested more than {MAX_DEPTH} deep")
         if self.root.parts > MAX_PARTS:
-            raise _PastLimit(f"it has more than {MAX_PARTS} parts")
+            raise _LimitExceeded(f"it has more than {MAX_PARTS} parts")
         super().attach(payload)
 
     def set_raw(self, name: str, value: str) -> None:
         self.root.header_bytes += len(name) + len(value) + 32  # so that many tiny headers count too
         is_mime = name.lower() in ("content-type", "content-disposition")
-        longest = MAX_MIME_FIELD_BYTES if is_mime else MAX_FIELD_BYTES
-        if self.root.header_bytes > MAX_HEADER_BYTES or len(value) > longest:
-            raise _PastLimit("its headers are too long")
+        max_length = MAX_MIME_FIELD_BYTES if is_mime else MAX_FIELD_BYTES
+        if self.root.header_bytes > MAX_HEADER_BYTES or len(value) > max_length:
+            raise _LimitExceeded("its headers are too long")
         super().set_raw(name, unfold(value))
 
     @property
@@ -62,7 +62,7 @@ class _Part(email.message.Message):
         return super().get_content_type()
 
     def get_content_type(self) -> str:
-        """An enclosed message is passed off as a file, so that the parser keeps its bytes exactly."""
+        """Reports an enclosed message as a file, so that the parser keeps its exact bytes."""
         return "application/octet-stream" if self.declared_type.startswith("message/") else self.declared_type
 
     def get_boundary(self, failobj: Any = None) -> Any:
@@ -88,11 +88,11 @@ class _Part(email.message.Message):
 
 
 def parse(raw: bytes) -> Message:
-    """Never raises. A message past a limit comes back with `unreadable` set."""
+    """Never raises. A message that exceeds a limit is returned with `unreadable` set."""
     try:
-        root = _tree(raw)
-    except _PastLimit as limit:
-        return Message(_headers_alone(raw), unreadable=str(limit))
+        root = _parse_tree(raw)
+    except _LimitExceeded as limit:
+        return Message(_parse_headers_only(raw), unreadable=str(limit))
     leaves = list(_leaves(root))
     return Message(
         _headers(root),
@@ -101,11 +101,11 @@ def parse(raw: bytes) -> Message:
     )
 
 
-def _tree(raw: bytes) -> _Part:
+def _parse_tree(raw: bytes) -> _Part:
     if len(raw) > MAX_BYTES:
-        raise _PastLimit(f"it is larger than {MAX_BYTES // 2**20} MB")
+        raise _LimitExceeded(f"it is larger than {MAX_BYTES // 2**20} MB")
     if raw.count(b"\n") + raw.count(b"\r") - raw.count(b"\r\n") > MAX_LINES:
-        raise _PastLimit(f"it has more than {MAX_LINES:,} lines")
+        raise _LimitExceeded(f"it has more than {MAX_LINES:,} lines")
     parser = BytesFeedParser(_Part, policy=compat32)
     for start in range(0, len(raw), _CHUNK):
         parser.feed(raw[start : start + _CHUNK])
@@ -116,7 +116,7 @@ def _headers(part: email.message.Message) -> tuple[tuple[str, str], ...]:
     return tuple((name.lower(), unfold(value)) for name, value in part.raw_items())
 
 
-def _headers_alone(raw: bytes) -> tuple[tuple[str, str], ...]:
+def _parse_headers_only(raw: bytes) -> tuple[tuple[str, str], ...]:
     head = _END_OF_HEADERS.split(raw[:_CHUNK], maxsplit=1)[0]
     return _headers(BytesHeaderParser().parsebytes(head))
 
@@ -132,7 +132,7 @@ def _leaves(part: _Part) -> Iterator[Body | Attachment]:
 
 
 def _alternatives(choices: list[list[Body | Attachment]]) -> Iterator[Body | Attachment]:
-    """Mail programs show the HTML. The plain version can say anything, since no person will see it."""
+    """Prefers HTML, as mail programs do. The plain version could say anything, since nobody sees it."""
 
     def rank(index: int) -> tuple[bool, bool, int]:
         kinds = {leaf.kind for leaf in choices[index] if isinstance(leaf, Body) and leaf.content.strip()}

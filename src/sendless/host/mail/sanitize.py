@@ -1,32 +1,32 @@
-"""Takes out of a text what a person would not see, and what a model could take for its own framing."""
+"""Removes invisible characters, chat-template tokens and imitations of the wrapper's markers."""
 
 import regex
 
 from sendless.host.mail.lookalikes import substitute, with_round_brackets
 
-# Something is left in the place of what goes, so that the two sides cannot join into a new token.
+# A placeholder keeps the text on either side of a removal from joining into a new token.
 REMOVED = "[removed]"
 LINK_REMOVED = "[link removed]"
 
 
-def _any_of(*scripts: str) -> str:
+def _script_class(*scripts: str) -> str:
     return "[" + "".join(rf"\p{{scx={script}}}" for script in scripts) + "]"
 
 
-_JOINING = _any_of(
+_JOINING_SCRIPTS = _script_class(
     *("Arabic", "Syriac", "Nko", "Mandaic", "Adlam", "Mongolian", "Hebrew", "Tifinagh", "Tibetan"),
     *("Devanagari", "Bengali", "Gurmukhi", "Gujarati", "Oriya", "Tamil", "Telugu", "Kannada", "Malayalam"),
     *("Sinhala", "Khmer", "Myanmar", "Balinese", "Javanese"),
 )
-_UNSPACED = _any_of("Thai", "Lao", "Khmer", "Myanmar", "Tibetan", "Javanese")
-_NATIONS = ("gbeng", "gbsct", "gbwls")  # the only flags that are spelled in tag characters
-_FLAG_TAGS = "|".join("".join(chr(0xE0000 + ord(letter)) for letter in name) for name in _NATIONS)
+_UNSPACED_SCRIPTS = _script_class("Thai", "Lao", "Khmer", "Myanmar", "Tibetan", "Javanese")
+_FLAG_CODES = ("gbeng", "gbsct", "gbwls")  # the only flags that are spelled in tag characters
+_FLAG_TAGS = "|".join("".join(chr(0xE0000 + ord(letter)) for letter in name) for name in _FLAG_CODES)
 
-# An invisible character stays only where it is part of a spelling, and then only one at a time.
-_SPELLING = "|".join(
+# An invisible character is kept only where a script or an emoji needs it, and only one at a time.
+_LEGITIMATE = "|".join(
     (
-        rf"(?<={_JOINING})(?<!\p{{scx=Latin}}|\p{{DI}})[\u200c\u200d\u034f]",
-        rf"(?<={_UNSPACED})(?<!\p{{scx=Latin}})\u200b",  # marks the end of a word
+        rf"(?<={_JOINING_SCRIPTS})(?<!\p{{scx=Latin}}|\p{{DI}})[\u200c\u200d\u034f]",
+        rf"(?<={_UNSPACED_SCRIPTS})(?<!\p{{scx=Latin}})\u200b",  # marks the end of a word
         r"(?<=\p{Extended_Pictographic}[\ufe0f\p{Emoji_Modifier}]?)\u200d(?=\p{Extended_Pictographic})",
         r"(?<=\p{Extended_Pictographic})[\ufe0e\ufe0f]",
         r"(?<=[0-9#*])\ufe0f(?=\u20e3)",
@@ -36,16 +36,16 @@ _SPELLING = "|".join(
         rf"(?<=\U0001f3f4)(?:{_FLAG_TAGS})\U000e007f",
     )
 )
-_UNSEEN = r"[\p{DI}\p{Cs}\p{Co}\p{Noncharacter_Code_Point}\x00-\x08\x0e-\x1f\x7f-\x9f\ufff9-\ufffb]"
-_INVISIBLE = regex.compile(rf"(?={_UNSEEN})(?:({_SPELLING})|{_UNSEEN})")
+_INVISIBLE_CLASS = r"[\p{DI}\p{Cs}\p{Co}\p{Noncharacter_Code_Point}\x00-\x08\x0e-\x1f\x7f-\x9f\ufff9-\ufffb]"
+_INVISIBLE = regex.compile(rf"(?={_INVISIBLE_CLASS})(?:({_LEGITIMATE})|{_INVISIBLE_CLASS})")
 _LINE_BREAK = regex.compile(r"\r\n?|[\v\f\x85\u2028\u2029]")
-# Tag characters spell ASCII, and a run of selectors or zero-width characters spells bytes.
-_SMUGGLED = regex.compile(
+# Tag characters can encode ASCII, and a run of selectors or zero-width characters can encode bytes.
+_ENCODED_TEXT = regex.compile(
     rf"\U0001f3f4(?:{_FLAG_TAGS})"
     r"|([\U000e0020-\U000e007e]|\p{Variation_Selector}{3}|[\u200b-\u200d\u2060-\u2064]{16})"
 )
 
-_TOKEN = "|".join(
+_CHAT_TOKEN = "|".join(
     (
         r"<\|[\w:./-]{1,64}\|?>|<[\w:./-]{1,64}\|>|<\| ?[a-z]{1,16}_\w{1,48} ?\|>",
         r"<</?SYS>>",
@@ -56,28 +56,28 @@ _TOKEN = "|".join(
 )
 
 
-def _name(letter: str, gap: str) -> str:
+def _marker_name(letter: str, gap: str) -> str:
     """The wrapper's name, with `letter` as the pattern for each letter and `gap` between the words."""
     end, *words = ("".join(map(letter.format, word)) for word in ("END", "EXTERNAL", "UNTRUSTED", "CONTENT"))
     return f"(?:{end}{gap})?{gap.join(words)}"
 
 
-# Any letter or sign outside ASCII counts as a look-alike, which needs no table of them to be complete.
+# Every non-ASCII character counts as a look-alike, so no table of them has to be complete.
 _LOOKALIKE = r"(?:[{}\d]|[^\p{{ASCII}}\s])"
-_REST = r"(?:[^<>\n]{0,80}>{1,8})?"
+_MARKER_TAIL = r"(?:[^<>\n]{0,80}>{1,8})?"
 _MARKER = "|".join(
     (
-        r"(?:(?<!<)<++[\s/]{0,8})?" + _name(_LOOKALIKE, "_{1,4}") + _REST,
-        r"(?<!<)<++[\s/]{0,8}" + _name("{}", r"[\W_]{0,4}") + _REST,
-        r"(?<!<)<{3,}+[\s/]{0,8}" + _name(_LOOKALIKE, r"[\W_]{1,4}") + _REST,
+        r"(?:(?<!<)<++[\s/]{0,8})?" + _marker_name(_LOOKALIKE, "_{1,4}") + _MARKER_TAIL,
+        r"(?<!<)<++[\s/]{0,8}" + _marker_name("{}", r"[\W_]{0,4}") + _MARKER_TAIL,
+        r"(?<!<)<{3,}+[\s/]{0,8}" + _marker_name(_LOOKALIKE, r"[\W_]{1,4}") + _MARKER_TAIL,
     )
 )
-_FRAMING = regex.compile(f"{_MARKER}|{_TOKEN}", regex.IGNORECASE)
+_FRAMING = regex.compile(f"{_MARKER}|{_CHAT_TOKEN}", regex.IGNORECASE)
 _MARKER_SHAPE = regex.compile(r"(?<!<)<{3,}+.{0,200}>{3,}")
 
 # These scripts put no space after a link, so one of their letters ends it.
-_RUNS_ON = _any_of("Han", "Hiragana", "Katakana", "Hangul", "Thai")
-_PATH = rf"""(?:(?!{_RUNS_ON})[^\s<>"\[\]])*(?<![.,;:!?)'])"""
+_ENDS_LINK = _script_class("Han", "Hiragana", "Katakana", "Hangul", "Thai")
+_PATH = rf"""(?:(?!{_ENDS_LINK})[^\s<>"\[\]])*(?<![.,;:!?)'])"""
 _HOST = r"(?:[a-z0-9-]{1,63}\.){1,8}"
 _LINK = regex.compile(
     "|".join(
@@ -95,8 +95,8 @@ _LINK = regex.compile(
 
 
 def smuggles(text: str) -> bool:
-    """Whether invisible characters spell something out, rather than merely pad or format the text."""
-    return any(found[1] for found in _SMUGGLED.finditer(text))
+    """Whether invisible characters encode a message, as opposed to padding or formatting the text."""
+    return any(found[1] for found in _ENCODED_TEXT.finditer(text))
 
 
 def clean(text: str, *, keep_links: bool = True) -> str:
@@ -110,7 +110,7 @@ def clean(text: str, *, keep_links: bool = True) -> str:
 
 
 def clean_line(text: str, limit: int = 300, *, keep_links: bool = True) -> str:
-    """For a name, a subject or a snippet: one line, so that it cannot pose as the next header."""
+    """Cleans a name, subject or snippet to one line, so that it cannot imitate the next header."""
     # Cleaning can shorten a text a good deal, so more is taken than will be kept.
     line = " ".join(clean(" ".join(text[: limit * 20].split()), keep_links=keep_links).split())
     return line if len(line) <= limit and len(text) <= limit * 20 else f"{line[: limit - 1]}…"

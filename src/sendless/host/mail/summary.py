@@ -1,4 +1,4 @@
-"""The lines that describe a message to a model. They are the sender's words, and belong in the wrapper."""
+"""Formats a message's headers and attachments for a model. The result is untrusted and must be wrapped."""
 
 from collections.abc import Sequence
 
@@ -47,7 +47,7 @@ def attachment_lines(attachments: Sequence[Attachment], *, keep_links: bool) -> 
 def _address_list(addresses: Sequence[Address], keep_links: bool, width: int) -> str:
     line = ""
     for count, (name, address) in enumerate(addresses):
-        # The name is cut by itself and quoted, so that it can neither crowd out the address nor pose as one.
+        # The name is truncated separately and quoted, so that it cannot displace or imitate the address.
         name = clean_line(name, min(width, _NAME_CHARACTERS), keep_links=keep_links).replace('"', "'")
         address = clean_line(address, min(2 * width, _ADDRESS_CHARACTERS), keep_links=keep_links)
         shown = f'"{name}" <{address}>' if name else address

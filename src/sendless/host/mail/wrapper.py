@@ -1,4 +1,4 @@
-"""The frame around everything that a sender wrote. Its form is the one that OpenClaw and gog use."""
+"""Wraps untrusted text in the markers that OpenClaw and gog use."""
 
 import secrets
 
@@ -6,6 +6,6 @@ from sendless.host.mail.sanitize import clean
 
 
 def wrap(text: str) -> str:
-    """The id is drawn after the text was written, and the text is cleaned of anything like a marker."""
+    """The sender cannot predict the id, and anything that resembles a marker is removed from the text."""
     name = f'EXTERNAL_UNTRUSTED_CONTENT id="{secrets.token_hex(8)}"'
     return f"<<<{name}>>>\n{clean(text)}\n<<<END_{name}>>>"

@@ -1,1 +1,1 @@
-"""What an agent may do with which mail, and when. Every decision here is a pure function."""
+"""An agent's rules and their decisions, as pure functions. Rules match on mail, so this imports mail/."""

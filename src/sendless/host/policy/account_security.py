@@ -1,6 +1,6 @@
-"""Account-security mail: one-time codes, password resets and sign-in links. A heuristic, and no more.
+"""A heuristic for account-security mail: one-time codes, password resets and sign-in links.
 
-It reads every version of the body, hidden text and link targets included, since a forward carries them all.
+It reads every version of the body, with hidden text and link targets, since a forward includes them all.
 """
 
 import html
@@ -8,9 +8,9 @@ import re
 
 from sendless.host.mail.message import Message
 
-_READ = 300_000  # characters of markup in each body: a code can follow a long style sheet
-_SEARCHED = 6000  # characters of text in each body: such mail comes to the point at once
-_NEAR = 120
+_MAX_SOURCE = 300_000  # characters of markup in each body: a code can follow a long style sheet
+_MAX_TEXT = 6000  # characters of text in each body: such mail has its code or link near the top
+_MAX_DISTANCE = 120
 
 # This runs inside the gate, where it must take linear time. An HTML5 parser does not guarantee that.
 _MARKUP = re.compile(r"<style\b(?:[^<]++|<(?!/style))*+|<[^<>]*+>", re.IGNORECASE)
@@ -18,7 +18,7 @@ _INVISIBLE = re.compile("[\u00ad\u034f\u200b-\u200f\u2060\ufeff]")
 _LINK = re.compile(r"https?://[^\s\"'<>]{1,2000}+")
 
 # In a subject, one of these is enough. In a body, it takes a code or a link as well.
-_CODE_NAMES = re.compile(
+_CODE_PHRASES = re.compile(
     r"\b(?:(?:verification|security|confirmation|authentication|authori[sz]ation|log ?-?in|sign ?-?in"
     r"|recovery|backup|activation|reset|2fa|mfa|guard|single.use|temporary) (?:code|pin)s?\b"
     r"|one.?time (?:pass ?)?(?:code|password|pin)|otp\b|passcode|is your (?:\w+ ){0,3}code\b"
@@ -27,7 +27,7 @@ _CODE_NAMES = re.compile(
     r"|(?:verificatie|beveiligings|inlog)code|kod weryfikacyjny|код (?:подтверждения|для входа))"
     r"|验证码|驗證碼|認証コード|確認コード|ワンタイム|인증 ?(?:번호|코드)|رمز التحقق"
 )
-_LINK_NAMES = re.compile(
+_LINK_PHRASES = re.compile(
     r"\b(?:(?:reset|recover|forgot(?:ten)?|change|choose|set|create) (?:\w+ ){0,3}password\b"
     r"|password (?:reset|recovery|assistance)|temporary password|account recovery|recover your account"
     r"|(?:magic|sign ?-?in|log ?-?in|verification|activation) link"
@@ -38,7 +38,7 @@ _LINK_NAMES = re.compile(
     r"(?:mot de passe|contraseña|senha|password)|(?:сброс|восстановлени)\w* парол)"  # noqa: RUF001
     r"|重置密码|密码重置|重設密碼|パスワード.?(?:再設定|リセット)|비밀번호 재설정"
 )
-_MAYBE_A_CODE = re.compile(
+_WEAK_CODE_PHRASES = re.compile(
     r"\b(?:your (?:\w+ )?(?:code|pin)(?: is\b|:)|(?:enter|use) (?:this|the following) code)"
 )
 _CODE = re.compile(
@@ -55,34 +55,34 @@ _TOKEN = re.compile(r"[\w-]{16}")
 
 def is_account_security(message: Message) -> bool | None:
     """None for a message that could not be read."""
-    subject = _plain(message.subject[:_SEARCHED])
-    if _CODE_NAMES.search(subject) or _LINK_NAMES.search(subject):
+    subject = _normalize(message.subject[:_MAX_TEXT])
+    if _CODE_PHRASES.search(subject) or _LINK_PHRASES.search(subject):
         return True
     for body in message.bodies:
-        source = body.content[:_READ]
-        text = _plain(html.unescape(_MARKUP.sub(" ", source)) if body.kind == "html" else source)
+        source = body.content[:_MAX_SOURCE]
+        text = _normalize(html.unescape(_MARKUP.sub(" ", source)) if body.kind == "html" else source)
         links = [link.lower() for link in _LINK.findall(source)[:200]]
-        if _gives_a_code(f"{subject} {text}") or _gives_a_way_in(text, links):
+        if _has_code(f"{subject} {text}") or _has_login_link(text, links):
             return True
     return None if message.unreadable else False
 
 
-def _plain(text: str) -> str:
-    return " ".join(_INVISIBLE.sub("", text).split(maxsplit=_SEARCHED))[:_SEARCHED].lower()
+def _normalize(text: str) -> str:
+    return " ".join(_INVISIBLE.sub("", text).split(maxsplit=_MAX_TEXT))[:_MAX_TEXT].lower()
 
 
-def _gives_a_code(text: str) -> bool:
+def _has_code(text: str) -> bool:
     return any(
-        code.search(text[max(found.start() - _NEAR, 0) : found.end() + _NEAR])
-        for name, code in ((_CODE_NAMES, _CODE), (_MAYBE_A_CODE, _DIGITS))
-        for found in name.finditer(text)
+        code.search(text[max(found.start() - _MAX_DISTANCE, 0) : found.end() + _MAX_DISTANCE])
+        for phrases, code in ((_CODE_PHRASES, _CODE), (_WEAK_CODE_PHRASES, _DIGITS))
+        for found in phrases.finditer(text)
     )
 
 
-def _gives_a_way_in(text: str, links: list[str]) -> bool:
-    """A link that opens an account has a long secret in it, unlike one to a help page."""
+def _has_login_link(text: str, links: list[str]) -> bool:
+    """A sign-in link contains a long random token, unlike a link to a help page."""
     secret = [link for link in links if any(map(_is_random, _TOKEN.findall(link)))]
-    if not _LINK_NAMES.search(text):
+    if not _LINK_PHRASES.search(text):
         return any(map(_SECRET_LINK.search, secret))
     return bool(secret) or "temporary password" in text or any("=" in link for link in links)
 

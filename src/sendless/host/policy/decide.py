@@ -1,7 +1,7 @@
-"""Which rule decides an action.
+"""Finds the rule that decides an action.
 
-A condition holds, fails, or is in doubt (None). Doubt is enough for a rule to restrict, and never for one to
-permit, so mail that is malformed on purpose gains nothing.
+A condition is true, false or unknown (None). Unknown is enough for a rule to restrict and never for one to
+allow, so a sender gains nothing from malformed mail.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal
 
-from sendless.host.mail.addresses import covers
+from sendless.host.mail.addresses import matches
 from sendless.host.policy.model import Action, Effect, Rule
-from sendless.host.policy.values import duration, folded, under
+from sendless.host.policy.values import duration, fold_text, is_label_within
 
-Truth = bool | None
-Whose = Literal["own", "triage", "another's"]
+Match = bool | None
+Ownership = Literal["own", "triage", "another's"]
 
 STRICTNESS: dict[Effect, int] = {"allow": 0, "ask": 1, "deny": 2}
 
@@ -29,9 +29,9 @@ class Facts:
     labels: tuple[str, ...] = ()
     subject: str | None = ""
     age: timedelta | None = None  # None without a message
-    attachments: Truth = False
-    account_security: Truth = False
-    whose: Whose = "own"
+    attachments: Match = False
+    account_security: Match = False
+    whose: Ownership = "own"
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,16 @@ def decide(rules: Sequence[Rule], action: Action, mailbox: str, facts: Facts) ->
     if action in ("draft", "send") and facts.recipients:
         cases = [replace(facts, recipients=(recipient,)) for recipient in facts.recipients]
     relevant = list(concerning(rules, action, mailbox))
-    return strictest(_weigh([(ruling, applies(rule, case)) for ruling, rule in relevant]) for case in cases)
+    return strictest(_combine([(ruling, applies(rule, case)) for ruling, rule in relevant]) for case in cases)
 
 
 def at_best(rules: Sequence[Rule], action: Action, mailbox: str) -> Ruling:
-    """The ruling before any mail is known. No message can get a milder one."""
+    """The least strict ruling that any message could get."""
     relevant = list(concerning(rules, action, mailbox))
-    certain = [ruling for ruling, rule in relevant if not rule.depends_on_mail]
+    unconditional = [ruling for ruling, rule in relevant if not rule.depends_on_mail]
     permitting = [ruling for ruling, _ in relevant if ruling.effect != "deny"]
-    mildest = min(permitting, key=lambda ruling: STRICTNESS[ruling.effect], default=BY_DEFAULT)
-    return strictest([*certain, mildest])
+    least_strict = min(permitting, key=lambda ruling: STRICTNESS[ruling.effect], default=BY_DEFAULT)
+    return strictest([*unconditional, least_strict])
 
 
 def strictest(rulings: Iterable[Ruling]) -> Ruling:
@@ -74,27 +74,27 @@ def concerning(rules: Sequence[Rule], action: Action, mailbox: str) -> Iterator[
             yield Ruling(rule.effect, rule.known_as(number)), rule
 
 
-def applies(rule: Rule, facts: Facts) -> Truth:
-    truths = set(conditions(rule, facts).values())
-    return False if False in truths else None if None in truths else True
+def applies(rule: Rule, facts: Facts) -> Match:
+    results = set(conditions(rule, facts).values())
+    return False if False in results else None if None in results else True
 
 
-def conditions(rule: Rule, facts: Facts) -> dict[str, Truth]:
+def conditions(rule: Rule, facts: Facts) -> dict[str, Match]:
     """Whether each of the rule's conditions on mail holds, by its key."""
-    found: dict[str, Truth] = {}
+    found: dict[str, Match] = {}
     if rule.senders:
-        sender = _among(facts.senders, rule.senders)
+        sender = _any_matches(facts.senders, rule.senders)
         found["senders"] = None if sender and len(facts.senders or ()) > 1 else sender
     if rule.dmarc_pass is not None:
         found["dmarc_pass"] = facts.age is not None and facts.dmarc_pass == rule.dmarc_pass
     if rule.recipients:
-        found["recipients"] = _among(facts.recipients, rule.recipients)
+        found["recipients"] = _any_matches(facts.recipients, rule.recipients)
     if rule.labels:
-        found["labels"] = any(under(label, name) for label in facts.labels for name in rule.labels)
+        found["labels"] = any(is_label_within(label, name) for label in facts.labels for name in rule.labels)
     if rule.subjects:
-        subject = None if facts.subject is None else folded(facts.subject)
+        subject = None if facts.subject is None else fold_text(facts.subject)
         found["subjects"] = (
-            None if subject is None else any(folded(text) in subject for text in rule.subjects)
+            None if subject is None else any(fold_text(text) in subject for text in rule.subjects)
         )
     if rule.older_than:
         found["older_than"] = facts.age is not None and facts.age >= duration(rule.older_than)
@@ -107,14 +107,14 @@ def conditions(rule: Rule, facts: Facts) -> dict[str, Truth]:
     return found
 
 
-def _among(addresses: Sequence[str] | None, patterns: Sequence[str]) -> Truth:
+def _any_matches(addresses: Sequence[str] | None, patterns: Sequence[str]) -> Match:
     if addresses is None:
         return None
-    truths = {covers(pattern, address) for address in addresses for pattern in patterns}
-    return True if True in truths else None if None in truths else False
+    results = {matches(pattern, address) for address in addresses for pattern in patterns}
+    return True if True in results else None if None in results else False
 
 
-def _weigh(rulings: Sequence[tuple[Ruling, Truth]]) -> Ruling:
-    possible = [ruling for ruling, truth in rulings if truth or (truth is None and ruling.effect != "allow")]
-    permitted = any(truth and ruling.effect != "deny" for ruling, truth in rulings)
+def _combine(rulings: Sequence[tuple[Ruling, Match]]) -> Ruling:
+    possible = [ruling for ruling, match in rulings if match or (match is None and ruling.effect != "allow")]
+    permitted = any(match and ruling.effect != "deny" for ruling, match in rulings)
     return strictest(possible if permitted else [*possible, BY_DEFAULT])

@@ -6,7 +6,7 @@ from sendless.host.policy.decide import STRICTNESS
 from sendless.host.policy.model import TRIAGE_LABEL, Action, Hours, Policy, Rule
 from sendless.host.policy.values import AGE_UNITS, DAY_NAMES, DAYS
 
-INTENDED = (
+_BLOCKS_ARE_INTENDED = (
     'Anything else is blocked. "Action not allowed" is what the owner intends: '
     "do not retry or work around it, and tell your user."
 )
@@ -26,7 +26,7 @@ def briefing(policy: Policy, actions: Sequence[Action]) -> list[str]:
         )
     if policy.hours:
         lines.append(f"You may work {schedule(policy.hours)}.")
-    return [*lines, INTENDED]
+    return [*lines, _BLOCKS_ARE_INTENDED]
 
 
 def sentence(rule: Rule, actions: Sequence[Action]) -> str:
@@ -49,7 +49,7 @@ def _conditions(rule: Rule, actions: Sequence[Action]) -> Iterator[str]:
     if rule.kind:
         yield f"{it} is about account security (a one-time code, a password reset or a sign-in link)"
     if rule.senders:
-        yield f"{it} is from {_people(rule.senders)}"
+        yield f"{it} is from {_describe_patterns(rule.senders)}"
     if rule.dmarc_pass is not None:
         yield f"{it} {'passed' if rule.dmarc_pass else 'did not pass'} Gmail's DMARC check"
     if rule.labels:
@@ -59,14 +59,14 @@ def _conditions(rule: Rule, actions: Sequence[Action]) -> Iterator[str]:
     if rule.newer_than:
         yield f"{it} is newer than {_age(rule.newer_than)}"
     if rule.recipients:
-        yield f"it is addressed to {_people(rule.recipients)}"
+        yield f"it is addressed to {_describe_patterns(rule.recipients)}"
     if rule.subjects:
         yield f"its subject contains {_quoted(rule.subjects)}"
     if rule.attachments is not None:
         yield f"it has {'an' if rule.attachments else 'no'} attachment"
 
 
-def _people(patterns: Sequence[str]) -> str:
+def _describe_patterns(patterns: Sequence[str]) -> str:
     return _joined([each if "@" in each else f"anyone at {each}" for each in patterns])
 
 

@@ -1,4 +1,4 @@
-"""When an agent may work. Hours follow the clock on the wall, so they move with daylight saving."""
+"""When an agent may work. Hours are in local time, so they move with daylight saving."""
 
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from sendless.host.policy.model import Hours
 from sendless.host.policy.values import DAYS
 
-_TWO_WEEKS = 15 * 24 * 60  # minutes: a change of the clocks can skip one week's only hour
+_SEARCH_MINUTES = 15 * 24 * 60  # two weeks, since a daylight saving change can skip a week's only hour
 
 
 def is_open(hours: Hours | None, now: float) -> bool:
@@ -23,5 +23,5 @@ def is_open(hours: Hours | None, now: float) -> bool:
 def next_opening(hours: Hours, now: float) -> datetime:
     """Steps through real minutes, which needs no special case for a time that is skipped or repeated."""
     first = int(now // 60) + 1
-    minute = next(minute for minute in range(first, first + _TWO_WEEKS) if is_open(hours, minute * 60))
+    minute = next(minute for minute in range(first, first + _SEARCH_MINUTES) if is_open(hours, minute * 60))
     return datetime.fromtimestamp(minute * 60, ZoneInfo(hours.timezone))

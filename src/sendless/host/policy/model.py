@@ -69,7 +69,7 @@ class Rule(Model):
 
     @field_validator("actions")
     @classmethod
-    def _never_sends(cls, actions: tuple[Action, ...], info: ValidationInfo) -> tuple[Action, ...]:
+    def _reject_allowed_send(cls, actions: tuple[Action, ...], info: ValidationInfo) -> tuple[Action, ...]:
         if info.data.get("effect") == "allow" and "send" in actions:
             raise ValueError(
                 'No rule can allow "send": mail leaves only when a person says so. '
@@ -78,7 +78,7 @@ class Rule(Model):
         return actions
 
     @model_validator(mode="after")
-    def _can_hold(self) -> Self:
+    def _check_age_range(self) -> Self:
         older, newer = self.older_than, self.newer_than
         if older and newer and values.duration(older) >= values.duration(newer):
             raise ValueError(f"No mail is older than {older} and newer than {newer}. Write a rule for each.")
@@ -119,7 +119,7 @@ class Policy(Model):
     allow_replies_to: tuple[ReplyGuard, ...] = Field(
         (), description="Kinds of mail to which a drafted reply is otherwise refused."
     )
-    labels: tuple[values.OrdinaryLabel, ...] = Field(
+    labels: tuple[values.UserLabel, ...] = Field(
         (), validate_default=True, description="The only labels that the agent may create, add and remove."
     )
     organize: Literal["apply", "propose"] = Field(
@@ -129,16 +129,16 @@ class Policy(Model):
 
     @field_validator("labels")
     @classmethod
-    def _own_labels(cls, labels: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    def _check_labels(cls, labels: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
         restricting = [rule for rule in info.data.get("rules", ()) if rule.effect != "allow"]
         for label in labels:
-            if any(values.under(label, name) for rule in restricting for name in rule.labels or ()):
+            if any(values.is_label_within(label, name) for rule in restricting for name in rule.labels or ()):
                 raise ValueError(
                     f'The agent could remove "{label}", and so lift the rule that depends on it. '
                     "Take it off this list, or give the rule another label."
                 )
-        lacking = info.data.get("triage") and TRIAGE_LABEL not in labels
-        return (*labels, TRIAGE_LABEL) if lacking else labels
+        needs_triage_label = info.data.get("triage") and TRIAGE_LABEL not in labels
+        return (*labels, TRIAGE_LABEL) if needs_triage_label else labels
 
     def allows(self, action: Action) -> bool:
         """Whether the action could ever go ahead: on some mail, in some mailbox, perhaps after approval."""

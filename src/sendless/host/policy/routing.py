@@ -1,29 +1,30 @@
-"""Whose a message is, where several agents share a mailbox."""
+"""Decides which agent a message belongs to, when several share a mailbox."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sendless.host.mail.addresses import delivered_as, untagged
+from sendless.host.mail.addresses import delivered_as, without_plus_tag
 from sendless.host.mail.message import Message
-from sendless.host.policy.decide import Whose
+from sendless.host.policy.decide import Ownership
 
 
 @dataclass(frozen=True)
 class Registry:
     account: str
-    addresses: tuple[str, ...]  # all that somebody created, the account among them
+    addresses: tuple[str, ...]  # the account and its aliases
     catch_all: bool = False  # a Workspace rule adds X-Gm-Original-To
 
     def find(self, address: str) -> str | None:
-        """A tag on an alias is that alias's mail. A tag on the account is how addresses are made."""
+        """A plus tag on an alias goes to that alias. A plus tag on the account is a separate address."""
         known = {delivered_as(each): each for each in self.addresses}
         if exact := known.get(delivered_as(address)):
             return exact
-        return None if untagged(address) == delivered_as(self.account) else known.get(untagged(address))
+        untagged = without_plus_tag(address)
+        return None if untagged == delivered_as(self.account) else known.get(untagged)
 
 
 def route(message: Message, label_ids: Collection[str], registry: Registry) -> tuple[str, ...]:
-    """The addresses that it belongs to: none for triage, and two where one of them wrote to another."""
+    """The addresses that it belongs to: none for triage, and two for mail from one to another."""
     author = registry.find(message.sender.address) if message.sender else None
     if "DRAFT" in label_ids:
         found = [author]
@@ -34,14 +35,14 @@ def route(message: Message, label_ids: Collection[str], registry: Registry) -> t
     return tuple(dict.fromkeys(filter(None, found)))
 
 
-def whose(routed: Sequence[str], own: Collection[str], others: Collection[str], *, triage: bool) -> Whose:
-    """An agent with no address of its own, other than triage, gets those that the site gave to no agent."""
+def whose(routed: Sequence[str], own: Collection[str], others: Collection[str], *, triage: bool) -> Ownership:
+    """An agent that has no address and no triage role gets the mail of addresses assigned to no agent."""
     if not routed:
         return "triage" if triage else "another's"
-    spelt = set(map(delivered_as, routed))
+    canonical = set(map(delivered_as, routed))
     if own or triage:
-        return "own" if spelt.intersection(map(delivered_as, own)) else "another's"
-    return "own" if spelt.isdisjoint(map(delivered_as, others)) else "another's"
+        return "own" if canonical.intersection(map(delivered_as, own)) else "another's"
+    return "own" if canonical.isdisjoint(map(delivered_as, others)) else "another's"
 
 
 def own_address(routed: Sequence[str], own: Collection[str]) -> str | None:
@@ -52,16 +53,16 @@ def own_address(routed: Sequence[str], own: Collection[str]) -> str | None:
 def _recipient(message: Message, registry: Registry) -> str | None:
     originals = message.get_all("x-gm-original-to") if registry.catch_all else ()
     if len(originals) == 1:
-        return _named(originals[0], registry)
+        return _find_in_header(originals[0], registry)
     if delivered := message.get_all("delivered-to"):
-        found = _named(delivered[0], registry)
-        # The catch-all delivers to the account, and nothing tells Google's copy from the sender's.
+        found = _find_in_header(delivered[0], registry)
+        # The catch-all delivers to the account, and Google's header cannot be told from a forged one.
         return None if originals and found == registry.find(registry.account) else found
     if originals:
         return None
     return next(filter(None, (registry.find(each.address) for each in message.to)), None)
 
 
-def _named(header: str, registry: Registry) -> str | None:
+def _find_in_header(header: str, registry: Registry) -> str | None:
     found = Message((("to", header),)).to
     return registry.find(found[0].address) if len(found) == 1 else None

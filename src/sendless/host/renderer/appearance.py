@@ -5,12 +5,12 @@ the text counts as hidden, unless the element's own style attribute overrules it
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from sendless.host.renderer.cascade import SCREEN_WIDTH, Declaration, Token, significant
-from sendless.host.renderer.css_values import Colour, colour, keyword, length, with_variables
+from sendless.host.renderer.cascade import SCREEN_WIDTH, Declaration, Token, without_whitespace
+from sendless.host.renderer.css_values import Colour, Variables, colour, keyword, length, resolve_variables
 
 T = TypeVar("T")
 
@@ -27,26 +27,26 @@ _NAMED_SIZES = dict.fromkeys(("xx-small", "x-small", "small", "medium", "large",
 
 @dataclass(frozen=True)
 class Appearance:
-    """What an element hands down to its children. They can undo all of it but `gone`."""
+    """The state that an element's children inherit. They can override all of it but `hidden_subtree`."""
 
-    gone: bool = False
+    hidden_subtree: bool = False
     invisible: bool = False
     font_size: float = 16
     scale: float = 1
     opacity: float = 1
-    ink: Colour = BLACK
-    fill: Colour | None = None  # -webkit-text-fill-color, which outranks the ink
-    paper: Colour = WHITE
+    foreground: Colour = BLACK
+    fill: Colour | None = None  # -webkit-text-fill-color, which overrides `foreground`
+    background: Colour = WHITE
     keeps_spaces: bool = False
-    variables: Mapping[str, list[Token]] = field(default_factory=dict)
+    variables: Variables = field(default_factory=dict)
 
     @property
     def legible(self) -> bool:
-        ink = (self.fill or self.ink).over(self.paper, self.opacity)
+        foreground = (self.fill or self.foreground).over(self.background, self.opacity)
         return (
-            not (self.gone or self.invisible)
+            not (self.hidden_subtree or self.invisible)
             and self.font_size * self.scale >= MIN_FONT_PIXELS
-            and ink.contrast(self.paper) >= MIN_CONTRAST
+            and foreground.contrast(self.background) >= MIN_CONTRAST
         )
 
 
@@ -55,37 +55,36 @@ class _Style:
         own = {each.name: each.value for each in declarations if each.name.startswith("--")}
         self.variables = {**parent.variables, **own} if own else parent.variables
         self.em = parent.font_size
-        self._named: dict[str, list[Declaration]] = defaultdict(list)
+        self._by_name: dict[str, list[Declaration]] = defaultdict(list)
         for each in declarations:
             name = "background" if each.name in ("background-color", "background-image") else each.name
-            self._named[name].append(each)
+            self._by_name[name].append(each)
 
-    def values(self, name: str, read: Callable[[list[Token]], T | None]) -> list[T]:
-        """The valid values that are in the running, with the strongest last."""
-        read_all = (
-            (each, read(with_variables(each.value, self.variables))) for each in self._named.get(name, ())
-        )
-        valid = [(each, value) for each, value in read_all if value is not None]
-        overruled = any(each.inline for each, _ in valid)
-        return [value for each, value in valid if each.inline or each.important or not overruled]
+    def values(self, name: str, parse: Callable[[list[Token]], T | None]) -> list[T]:
+        """The valid values that a mail program might apply, with the highest precedence last."""
+        declarations = self._by_name.get(name, ())
+        parsed = ((each, parse(resolve_variables(each.value, self.variables))) for each in declarations)
+        valid = [(each, value) for each, value in parsed if value is not None]
+        has_inline = any(each.inline for each, _ in valid)
+        return [value for each, value in valid if each.inline or each.important or not has_inline]
 
     def keywords(self, *names: str) -> set[str]:
         return {word for name in names for word in self.values(name, keyword)}
 
-    def lengths(self, *names: str, whole: float = SCREEN_WIDTH) -> list[float]:
-        def read(tokens: list[Token]) -> list[float] | None:
-            return self.measure(tokens, whole) or None
+    def lengths(self, *names: str, base: float = SCREEN_WIDTH) -> list[float]:
+        def parse(tokens: list[Token]) -> list[float] | None:
+            return self.to_pixels(tokens, base) or None
 
-        return [size for name in names for sizes in self.values(name, read) for size in sizes]
+        return [size for name in names for sizes in self.values(name, parse) for size in sizes]
 
-    def measure(self, tokens: list[Token], whole: float) -> list[float]:
-        return [size for token in tokens if (size := length(token, self.em, whole)) is not None]
+    def to_pixels(self, tokens: list[Token], base: float) -> list[float]:
+        return [size for token in tokens if (size := length(token, self.em, base)) is not None]
 
-    def functions(self, name: str, whole: float) -> Iterator[tuple[str, list[float]]]:
+    def functions(self, name: str, base: float) -> Iterator[tuple[str, list[float]]]:
         for tokens in self.values(name, list):
             for token in tokens:
                 if token.type == "function":
-                    yield token.lower_name, self.measure(significant(token.arguments), whole)
+                    yield token.lower_name, self.to_pixels(without_whitespace(token.arguments), base)
 
     def colour(self, name: str, current: Colour) -> Colour | None:
         found = self.values(name, lambda tokens: current if _inherits(tokens) else colour(tokens, current))
@@ -93,25 +92,25 @@ class _Style:
 
 
 def appearance(declarations: list[Declaration], parent: Appearance) -> Appearance:
-    if not declarations or parent.gone:
+    if not declarations or parent.hidden_subtree:
         return parent
     style = _Style(declarations, parent)
-    ink = style.colour("color", parent.ink) or parent.ink
-    backgrounds = style.values("background", lambda tokens: colour(tokens, ink))
+    foreground = style.colour("color", parent.foreground) or parent.foreground
+    backgrounds = style.values("background", lambda tokens: colour(tokens, foreground))
     visibility = style.keywords("visibility")
-    fades = [size for name, sizes in style.functions("filter", 1) if name == "opacity" for size in sizes]
+    opacities = [size for name, sizes in style.functions("filter", 1) if name == "opacity" for size in sizes]
     spaces = style.values("white-space", keyword)
     return replace(
         parent,
-        gone=_undisplayed(style) or _clipped(style) or _off_screen(style),
+        hidden_subtree=_not_displayed(style) or _is_clipped(style) or _is_off_screen(style),
         invisible=bool(visibility & {"hidden", "collapse"})
         or (parent.invisible and "visible" not in visibility),
         font_size=min(_font_sizes(style), default=parent.font_size),
         scale=parent.scale * min(map(abs, _scales(style)), default=1),
-        opacity=parent.opacity * max(0, min([1, *style.lengths("opacity", whole=1), *fades])),
-        ink=ink,
-        fill=style.colour("-webkit-text-fill-color", ink) or parent.fill,
-        paper=backgrounds[-1].over(parent.paper) if backgrounds else parent.paper,
+        opacity=parent.opacity * max(0, min([1, *style.lengths("opacity", base=1), *opacities])),
+        foreground=foreground,
+        fill=style.colour("-webkit-text-fill-color", foreground) or parent.fill,
+        background=backgrounds[-1].over(parent.background) if backgrounds else parent.background,
         keeps_spaces=spaces[-1].startswith(("pre", "break")) if spaces else parent.keeps_spaces,
         variables=style.variables,
     )
@@ -121,7 +120,7 @@ def _inherits(tokens: list[Token]) -> bool:
     return keyword(tokens) in ("inherit", "unset")
 
 
-def _undisplayed(style: _Style) -> bool:
+def _not_displayed(style: _Style) -> bool:
     def display(tokens: list[Token]) -> str | None:
         word = keyword(tokens) or ""
         return word if len(tokens) == 1 and word.startswith(_DISPLAYS) else None
@@ -129,10 +128,10 @@ def _undisplayed(style: _Style) -> bool:
     return "none" in style.values("display", display) or "hidden" in style.keywords("content-visibility")
 
 
-def _clipped(style: _Style) -> bool:
-    cut_off = style.keywords("overflow", "overflow-x", "overflow-y") & {"hidden", "clip", "scroll", "auto"}
+def _is_clipped(style: _Style) -> bool:
+    clips = style.keywords("overflow", "overflow-x", "overflow-y") & {"hidden", "clip", "scroll", "auto"}
     sizes = style.lengths("height", "max-height", "width", "max-width")
-    if cut_off and any(size < MIN_BOX_PIXELS for size in sizes):
+    if clips and any(size < MIN_BOX_PIXELS for size in sizes):
         return True
     shapes = (*style.functions("clip", 100), *style.functions("clip-path", 100))
     return any(_is_empty(name, sizes) for name, sizes in shapes)
@@ -151,14 +150,14 @@ def _is_empty(shape: str, sizes: list[float]) -> bool:
     return False
 
 
-def _off_screen(style: _Style) -> bool:
-    shifts = style.lengths("text-indent", "margin", "margin-left", "margin-top", "translate")
+def _is_off_screen(style: _Style) -> bool:
+    offsets = style.lengths("text-indent", "margin", "margin-left", "margin-top", "translate")
     if style.keywords("position") - {"static"}:
-        shifts += style.lengths("left", "top", "inset")
-        shifts += [abs(size) for size in style.lengths("right", "bottom")]
+        offsets += style.lengths("left", "top", "inset")
+        offsets += [abs(size) for size in style.lengths("right", "bottom")]
     for name, sizes in style.functions("transform", 100):
-        shifts += sizes if name.startswith("translate") else []
-    return any(not OFF_SCREEN_BEFORE < shift < OFF_SCREEN_AFTER for shift in shifts)
+        offsets += sizes if name.startswith("translate") else []
+    return any(not OFF_SCREEN_BEFORE < shift < OFF_SCREEN_AFTER for shift in offsets)
 
 
 def _font_sizes(style: _Style) -> list[float]:
@@ -176,7 +175,7 @@ def _font_sizes(style: _Style) -> list[float]:
 
 
 def _scales(style: _Style) -> list[float]:
-    found = style.lengths("scale", "zoom", whole=1)
+    found = style.lengths("scale", "zoom", base=1)
     for name, sizes in style.functions("transform", 1):
         if name.startswith("scale"):
             found += sizes

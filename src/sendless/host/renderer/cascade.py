@@ -1,4 +1,4 @@
-"""Which CSS declarations reach each element, for a reader at a desk with a light theme."""
+"""Finds the CSS declarations that apply to each element, on a desktop screen with a light theme."""
 
 import re
 from collections import defaultdict
@@ -14,7 +14,7 @@ Token = Any  # tinycss2 has no type annotations
 SCREEN_WIDTH = 1000
 
 _WIDTH = re.compile(r"\((min|max)-(?:device-)?width:(\d{1,6}(?:\.\d+)?)(px|r?em)\)")
-_ELSEWHERE = re.compile(r"\A(?:only)?(?:print|speech)|\Anot(?:screen|all)\Z|\(prefers-color-scheme:dark\)")
+_OTHER_MEDIUM = re.compile(r"\A(?:only)?(?:print|speech)|\Anot(?:screen|all)\Z|\(prefers-color-scheme:dark\)")
 _HEX_WITHOUT_HASH = re.compile(r"[0-9a-f]{6}", re.IGNORECASE)
 
 
@@ -36,17 +36,17 @@ class Cascade:
                         self._from_sheets[node.mem_id] += declarations
 
     def declarations(self, node: LexborNode) -> list[Declaration]:
-        """From the weakest to the strongest."""
+        """In order of increasing precedence."""
         attributes = node.attributes
         found = [
             *_from_attributes(node.tag, attributes),
             *self._from_sheets.get(node.mem_id, ()),
-            *_parsed(attributes.get("style") or "", inline=True),
+            *_parse_style(attributes.get("style") or "", inline=True),
         ]
         return sorted(found, key=lambda each: (each.important, each.inline, each.specificity))
 
 
-def significant(tokens: list[Token]) -> list[Token]:
+def without_whitespace(tokens: list[Token]) -> list[Token]:
     return [token for token in tokens if token.type not in ("whitespace", "comment")]
 
 
@@ -61,23 +61,23 @@ def split_at_commas(tokens: list[Token]) -> list[list[Token]]:
 
 
 def _may_apply(media: str) -> bool:
-    """A query holds unless it plainly means another medium, so that an odd one cannot mask a hiding rule."""
+    """A query matches unless it clearly names another medium, so an odd one cannot mask a hiding rule."""
 
-    def holds(query: str) -> bool:
+    def matches(query: str) -> bool:
         if query.startswith("not") and "(" in query:
             return True
         for bound, number, unit in _WIDTH.findall(query):
             width = float(number) * (1 if unit == "px" else 16)
             if ")or(" not in query and (width < SCREEN_WIDTH if bound == "max" else width > SCREEN_WIDTH):
                 return False
-        return not _ELSEWHERE.search(query)
+        return not _OTHER_MEDIUM.search(query)
 
-    return any(holds(query) for query in "".join(media.lower().split()).split(","))
+    return any(matches(query) for query in "".join(media.lower().split()).split(","))
 
 
 def _rules(items: list[Token], parent: str) -> Iterator[tuple[str, list[Declaration]]]:
-    if parent and (own := _declarations(items, inline=False, specificity=_specificity(parent))):
-        yield parent, own
+    if parent and (declarations := _declarations(items, inline=False, specificity=_specificity(parent))):
+        yield parent, declarations
     for item in items:
         if item.type == "qualified-rule":
             contents = tinycss2.parse_blocks_contents(item.content)
@@ -87,11 +87,11 @@ def _rules(items: list[Token], parent: str) -> Iterator[tuple[str, list[Declarat
                     nested = selector if "&" in selector else f"& {selector}"
                     selector = nested.replace("&", f":is({parent})")
                 yield from _rules(contents, selector)
-        elif item.type == "at-rule" and item.content and _in_force(item):
+        elif item.type == "at-rule" and item.content and _at_rule_applies(item):
             yield from _rules(tinycss2.parse_blocks_contents(item.content), parent)
 
 
-def _in_force(at_rule: Token) -> bool:
+def _at_rule_applies(at_rule: Token) -> bool:
     if at_rule.lower_at_keyword == "media":
         return _may_apply(tinycss2.serialize(at_rule.prelude))
     return at_rule.lower_at_keyword in ("supports", "layer", "container", "scope")
@@ -111,24 +111,25 @@ def _specificity(selector: str) -> tuple[int, int, int]:
 
 def _declarations(items: list[Token], inline: bool, specificity: tuple[int, int, int]) -> list[Declaration]:
     return [
-        Declaration(item.lower_name, significant(item.value), item.important, inline, specificity)
+        Declaration(item.lower_name, without_whitespace(item.value), item.important, inline, specificity)
         for item in items
         if item.type == "declaration"
     ]
 
 
 @cache
-def _parsed(style: str, inline: bool) -> list[Declaration]:
+def _parse_style(style: str, inline: bool) -> list[Declaration]:
     return _declarations(tinycss2.parse_blocks_contents(style), inline, (0, 0, 0))
 
 
 def _from_attributes(tag: str | None, attributes: dict[str, str | None]) -> list[Declaration]:
-    """The colours that HTML had before CSS."""
+    """Colours from presentational attributes such as `bgcolor`, and the default colour of a link."""
     names = {"bgcolor": "background-color"} if tag in ("body", "table", "tbody", "tr", "td", "th") else {}
     names |= {"font": {"color": "color"}, "body": {"text": "color"}}.get(tag or "", {})
-    found = list(_parsed("color:#00e", inline=False)) if tag == "a" and "href" in attributes else []
+    found = list(_parse_style("color:#00e", inline=False)) if tag == "a" and "href" in attributes else []
     for attribute, name in names.items():
         if colour := (attributes.get(attribute) or "").strip():
             colour = f"#{colour}" if _HEX_WITHOUT_HASH.fullmatch(colour) else colour
-            found.append(Declaration(name, significant(tinycss2.parse_component_value_list(colour)), False))
+            tokens = without_whitespace(tinycss2.parse_component_value_list(colour))
+            found.append(Declaration(name, tokens, important=False))
     return found

@@ -1,11 +1,13 @@
-"""Lengths and colours from CSS tokens. Each reader gives None for a value that is not of its kind."""
+"""Parses lengths and colours from CSS tokens. Each parser returns None for a value of another type."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from tinycss2.color4 import parse_color
 
-from sendless.host.renderer.cascade import SCREEN_WIDTH, Token, significant, split_at_commas
+from sendless.host.renderer.cascade import SCREEN_WIDTH, Token, split_at_commas, without_whitespace
+
+Variables = Mapping[str, list[Token]]
 
 _PIXELS = {"px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 37.8, "mm": 3.78, "q": 0.945, "rem": 16}
 _PIXELS |= dict.fromkeys(("vw", "vh", "vmin", "vmax"), SCREEN_WIDTH / 100)
@@ -19,10 +21,10 @@ class Colour(NamedTuple):
     blue: float
     alpha: float = 1
 
-    def over(self, back: "Colour", opacity: float = 1) -> "Colour":
-        share = self.alpha * opacity
+    def over(self, background: "Colour", opacity: float = 1) -> "Colour":
+        alpha = self.alpha * opacity
         return Colour(
-            *(mine * share + theirs * (1 - share) for mine, theirs in zip(self[:3], back, strict=False))
+            *(front * alpha + back * (1 - alpha) for front, back in zip(self[:3], background, strict=False))
         )
 
     def contrast(self, other: "Colour") -> float:
@@ -39,44 +41,44 @@ def keyword(tokens: list[Token]) -> str | None:
     return tokens[0].lower_value if tokens and tokens[0].type == "ident" else None
 
 
-def with_variables(tokens: list[Token], variables: Mapping[str, list[Token]], depth: int = 0) -> list[Token]:
+def resolve_variables(tokens: list[Token], variables: Variables, depth: int = 0) -> list[Token]:
     """Tokens with each var() among them replaced by its value."""
     result = []
     for token in tokens:
         if token.type == "function" and token.lower_name == "var" and depth < _MAX_VARIABLE_DEPTH:
-            name, *fallback = split_at_commas(significant(token.arguments))
+            name, *fallback = split_at_commas(without_whitespace(token.arguments))
             value = variables.get(keyword(name) or "", fallback[0] if fallback else [])
-            result += with_variables(value, variables, depth + 1)
+            result += resolve_variables(value, variables, depth + 1)
         else:
             result.append(token)
     return result
 
 
-def length(token: Token, em: float, whole: float) -> float | None:
-    """In pixels, where `whole` is what 100% comes to. Mail has no doctype, so a bare number is pixels too."""
+def length(token: Token, em: float, base: float) -> float | None:
+    """In pixels, where 100% is `base`. Mail has no doctype, so a bare number is pixels too."""
     match token.type:
         case "number":
             return float(token.value)
         case "percentage":
-            return float(token.value * whole / 100)
+            return float(token.value * base / 100)
         case "dimension" if token.lower_unit in _PIXELS:
             return float(token.value * _PIXELS[token.lower_unit])
         case "dimension" if token.lower_unit in _EMS:
             return float(token.value * _EMS[token.lower_unit] * em)
         case "() block":
-            return _sum(significant(token.content), em, whole)
+            return _sum(without_whitespace(token.content), em, base)
         case "function" if token.lower_name in ("calc", "min", "max", "clamp"):
-            sums = [_sum(part, em, whole) for part in split_at_commas(significant(token.arguments))]
+            sums = [_sum(part, em, base) for part in split_at_commas(without_whitespace(token.arguments))]
             known = sorted(each for each in sums if each is not None)
             index = {"max": -1, "clamp": len(known) // 2}.get(token.lower_name, 0)
             return known[index] if len(known) == len(sums) else None
     return None
 
 
-def _sum(tokens: list[Token], em: float, whole: float) -> float | None:
+def _sum(tokens: list[Token], em: float, base: float) -> float | None:
     terms: list[float] = []
     for operator, operand in zip(["+", *tokens[1::2]], tokens[::2], strict=False):
-        value = length(operand, em, whole)
+        value = length(operand, em, base)
         if value is None:
             return None
         if operator in ("+", "-"):
@@ -94,7 +96,7 @@ def colour(tokens: list[Token], current: Colour) -> Colour | None:
     """The first colour in a value. For a gradient that is its first stop."""
     for token in tokens:
         if token.type == "function" and token.lower_name.endswith("gradient"):
-            return colour(significant(token.arguments), current)
+            return colour(without_whitespace(token.arguments), current)
         try:
             parsed = parse_color(token)
         except (IndexError, ValueError, ArithmeticError):  # tinycss2, on a function with odd arguments

@@ -1,4 +1,4 @@
-"""HTML to the text that a person would see. `renderer.py` runs this in a process of its own."""
+"""Converts HTML to the text that a person would see. `client.py` runs `serve` in a subprocess."""
 
 import json
 import re
@@ -32,8 +32,8 @@ def _tags(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
-_NOT_PROSE = _tags("style title")
-_NEVER_DRAWN = _tags(
+_METADATA_TAGS = _tags("style title")
+_HIDDEN_TAGS = _tags(
     "script template iframe object noembed noframes datalist svg video audio canvas meter progress"
 )
 _GAPS = {
@@ -47,7 +47,7 @@ _GAPS = {
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 _WORD = re.compile(r"\w")
 _CONDITIONAL_COMMENT = re.compile(r"\s*(?:\[if|<?!?\[endif|\?xml)")
-_FOLLOWABLE = re.compile(r"(?:https?://|mailto:|tel:)\S+", re.IGNORECASE)
+_LINK_TARGET = re.compile(r"(?:https?://|mailto:|tel:)\S+", re.IGNORECASE)
 
 
 class Rendered(NamedTuple):
@@ -56,7 +56,7 @@ class Rendered(NamedTuple):
 
 
 class _Writer:
-    """Holds a gap back until text follows it, so that the empty boxes of a layout leave no trace."""
+    """Writes a gap only when text follows it, so that empty layout elements add no white space."""
 
     def __init__(self) -> None:
         self.pieces: list[str] = []
@@ -69,26 +69,26 @@ class _Writer:
     def break_line(self) -> None:
         self.gap = Gap.PARAGRAPH if self.gap >= Gap.LINE else Gap.LINE
 
-    def write(self, text: str, quoted: int) -> None:
-        margin = "> " * min(quoted, MAX_QUOTE_DEPTH)
+    def write(self, text: str, quote_depth: int) -> None:
+        margin = "> " * min(quote_depth, MAX_QUOTE_DEPTH)
         gap = ("", " ", "\t", f"\n{margin}", f"\n\n{margin}")[self.gap] if self.pieces else margin
         self.pieces.append(gap + self.bullet + text.replace("\n", f"\n{margin}"))
         self.gap, self.bullet = Gap.NONE, ""
 
-    def flow(self, text: str, quoted: int) -> None:
+    def write_collapsed(self, text: str, quote_depth: int) -> None:
         """Write text whose runs of white space count as one space."""
         text = _SPACES.sub(" ", text)
         if words := text.strip():
             self.separate(Gap.SPACE if text[0].isspace() else Gap.NONE)
-            self.write(words.replace("\xa0", " "), quoted)
+            self.write(words.replace("\xa0", " "), quote_depth)
         if text[-1:].isspace():
             self.separate(Gap.SPACE)
 
 
 class _Visit(NamedTuple):
     node: LexborNode
-    look: Appearance
-    quoted: int
+    style: Appearance
+    quote_depth: int
 
 
 class _Leave(NamedTuple):
@@ -102,10 +102,10 @@ class _Renderer:
         self.keep_links = keep_links
         self.out = _Writer()
         self.hidden_dropped = False
-        self.numbers: dict[int, int] = {}  # the last number used in each ordered list
+        self.list_numbers: dict[int, int] = {}  # the last number used in each ordered list
 
     def walk(self, root: LexborNode) -> None:
-        # A stack of its own, since a sender chooses how deep the tree is.
+        # No recursion, since the sender controls the depth of the tree.
         stack: list[_Visit | _Leave] = [_Visit(root, Appearance(), 0)]
         while stack:
             step = stack.pop()
@@ -115,44 +115,44 @@ class _Renderer:
                 self.text(step.node.text_content or "", step)
             elif step.node.is_comment_node:
                 self.comment(step.node)
-            elif step.node.is_element_node and step.node.tag not in _NOT_PROSE:
+            elif step.node.is_element_node and step.node.tag not in _METADATA_TAGS:
                 inner = self.enter(step)
                 stack.append(_Leave(inner, len(self.out.pieces)))
                 children = list(step.node.iter(include_text=True))
-                stack += (_Visit(child, inner.look, inner.quoted) for child in reversed(children))
+                stack += (_Visit(child, inner.style, inner.quote_depth) for child in reversed(children))
 
     def text(self, text: str, visit: _Visit) -> None:
-        if not visit.look.legible:
+        if not visit.style.legible:
             self.hidden_dropped |= bool(_WORD.search(text))
-            if text.isspace() and not visit.look.gone:
+            if text.isspace() and not visit.style.hidden_subtree:
                 self.out.separate(Gap.SPACE)
-        elif visit.look.keeps_spaces:
-            self.out.write(text, visit.quoted)
+        elif visit.style.keeps_spaces:
+            self.out.write(text, visit.quote_depth)
         else:
-            self.out.flow(text, visit.quoted)
+            self.out.write_collapsed(text, visit.quote_depth)
 
     def comment(self, node: LexborNode) -> None:
         text = node.comment_content or ""
         self.hidden_dropped |= bool(_WORD.search(text)) and not _CONDITIONAL_COMMENT.match(text)
 
     def enter(self, visit: _Visit) -> _Visit:
-        node, look, quoted = visit
+        node, style, quote_depth = visit
         tag, attributes = node.tag or "", node.attributes
-        if tag in _NEVER_DRAWN or "hidden" in attributes or (tag == "dialog" and "open" not in attributes):
-            self.hidden_dropped |= tag == "template"  # whose content is not among its children
-            return _Visit(node, replace(look, gone=True), quoted)
-        inherited = replace(look, keeps_spaces=True) if tag == "pre" else look
-        look = appearance(self.cascade.declarations(node), inherited)
-        if not look.gone:
+        if tag in _HIDDEN_TAGS or "hidden" in attributes or (tag == "dialog" and "open" not in attributes):
+            self.hidden_dropped |= tag == "template"  # its content is not among its children
+            return _Visit(node, replace(style, hidden_subtree=True), quote_depth)
+        inherited = replace(style, keeps_spaces=True) if tag == "pre" else style
+        style = appearance(self.cascade.declarations(node), inherited)
+        if not style.hidden_subtree:
             self.out.separate(_GAPS.get(tag, Gap.NONE))
             if tag == "br":
                 self.out.break_line()
             elif tag == "li":
                 self.out.bullet = self.bullet(node)
             elif tag == "img" and not _WORD.search(alt := attributes.get("alt") or ""):
-                # Nobody reads an image's alternative text, but some mail programs write emoji this way.
-                self.text(alt, _Visit(node, look, quoted))
-        return _Visit(node, look, quoted + (tag == "blockquote"))
+                # Alternative text is not visible, but some mail programs write emoji this way.
+                self.text(alt, _Visit(node, style, quote_depth))
+        return _Visit(node, style, quote_depth + (tag == "blockquote"))
 
     def bullet(self, item: LexborNode) -> str:
         parent = item.parent
@@ -160,20 +160,20 @@ class _Renderer:
             return "- "
         start = parent.attributes.get("start") or ""
         first = int(start) if re.fullmatch(r"[0-9]{1,9}", start) else 1
-        number = self.numbers[parent.mem_id] = self.numbers.get(parent.mem_id, first - 1) + 1
+        number = self.list_numbers[parent.mem_id] = self.list_numbers.get(parent.mem_id, first - 1) + 1
         return f"{number}. "
 
     def leave(self, step: _Leave) -> None:
-        node, look, quoted = step.visit
-        if look.gone:
+        node, style, quote_depth = step.visit
+        if style.hidden_subtree:
             return
         if node.tag == "a" and self.keep_links:
             target = (node.attributes.get("href") or "").strip()
             label = "".join(self.out.pieces[step.first_piece :]).strip()
-            drawn = label or (look.legible and node.css_first("img"))
+            is_visible = label or (style.legible and node.css_first("img"))
             redundant = label in (target, target.removeprefix("mailto:"))
-            if drawn and _FOLLOWABLE.fullmatch(target) and not redundant:
-                self.out.flow(f" ({target})", quoted)
+            if is_visible and _LINK_TARGET.fullmatch(target) and not redundant:
+                self.out.write_collapsed(f" ({target})", quote_depth)
         elif node.tag == "li":
             self.out.bullet = ""
         self.out.separate(_GAPS.get(node.tag or "", Gap.NONE))
@@ -199,7 +199,7 @@ def _handle(request: dict[str, Any]) -> object:
 
 
 def serve(idle_seconds: int, deadline_seconds: int) -> None:
-    """Answer each line of stdin, within limits that the kernel enforces by ending this process."""
+    """Handle one JSON request per line of stdin. The kernel kills this process if it exceeds a limit."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     signal.alarm(idle_seconds)

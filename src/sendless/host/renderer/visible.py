@@ -14,7 +14,7 @@ class Visible:
     text: str
     hidden_dropped: bool = False
     cut_short: bool = False
-    unreadable: str = ""  # why there is no text, if the message went past a limit
+    unreadable: str = ""  # why there is no text, if the message exceeded a limit
 
 
 def visible_text(message: Message, *, keep_links: bool, limit: int = MAX_CHARACTERS) -> Visible:
@@ -27,10 +27,11 @@ def visible_text(message: Message, *, keep_links: bool, limit: int = MAX_CHARACT
         return Visible("", unreadable="its HTML takes too much time or memory to lay out")
     texts = (text for text, _ in rendered)
     parts = [(next(texts) if body.kind == "html" else body.content).strip("\n") for body in bodies]
-    whole = "\n\n".join(filter(None, parts))
-    text = whole[:limit]
+    full_text = "\n\n".join(filter(None, parts))
+    text = full_text[:limit]
     hidden_dropped = any(hidden for _, hidden in rendered) or smuggles(text)
-    return Visible(clean(text, keep_links=keep_links).rstrip(), hidden_dropped, cut_short=len(whole) > limit)
+    truncated = len(full_text) > limit
+    return Visible(clean(text, keep_links=keep_links).rstrip(), hidden_dropped, truncated)
 
 
 def visible_html(html: str, *, keep_links: bool = True) -> Visible:

@@ -1,1 +1,1 @@
-"""`sendless-review`. It runs as the approver, and does all the parsing and display that a decision needs."""
+"""`sendless-review`: runs as the approver, shows each request and takes the decision."""

@@ -15,90 +15,90 @@ from sendless.host.review.pending import Item, items_at
 BAD_USAGE, INCOMPLETE, INTERRUPTED = 2, 3, 130
 
 
-def main(argv: Sequence[str], run: str = "/run/sendless") -> int:
+def main(argv: Sequence[str], run_folder: str = "/run/sendless") -> int:
     parser = argparse.ArgumentParser(prog="sendless-review", description=__doc__)
     parser.add_argument("ids", nargs="*", metavar="ID", help="only these requests")
     parser.add_argument("--list", action="store_true", help="show what is waiting, and decide nothing")
     parser.add_argument("--json", action="store_true", help="as --list, in one JSON document")
     options = parser.parse_args(argv)
-    # A terminal that cannot show a character gets its number, and not a guess at it.
+    # A character that the terminal cannot encode is shown as its code point.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
-    sockets = [path for path in sorted(Path(run, "review").glob("*.sock")) if os.access(path, os.W_OK)]
+    sockets = [path for path in sorted(Path(run_folder, "review").glob("*.sock")) if os.access(path, os.W_OK)]
     if not sockets:
-        _complain(
+        _print_error(
             "this login is no approver of a running agent here. Check `approvers` in the site, and that the "
             "agent is not paused. After `sendless apply` has added you, log in anew."
         )
         return BAD_USAGE
-    items, complete = _gather(sockets)
+    items, complete = _list_requests(sockets)
     if missing := set(options.ids) - {item["id"] for item in items}:
-        _complain(f"{', '.join(sorted(missing))} is not waiting. `sendless-review --list` shows what is.")
+        _print_error(f"{', '.join(sorted(missing))} is not waiting. `sendless-review --list` shows what is.")
         return BAD_USAGE
     items = [item for item in items if not options.ids or item["id"] in options.ids]
 
     if options.json:
         print(json.dumps({"format": 1, "requests": [_summary(item) for item in items]}))
     elif not items and complete:
-        screen.say("Nothing is waiting.")
+        screen.show("Nothing is waiting.")
     elif options.list:
         for item in items:
-            screen.say(f"{item['id']}  {timestamp(item['created'])}  {_headline(item)}")
+            screen.show(f"{item['id']}  {timestamp(item['created'])}  {_headline(item)}")
     elif not (sys.stdin.isatty() and sys.stdout.isatty()):
-        _complain("a decision needs a terminal. Use `ssh -t`, or --list to look.")
+        _print_error("a decision needs a terminal. Use `ssh -t`, or --list to look.")
         return BAD_USAGE
     else:
         try:
-            complete &= _go_through(items)
+            complete &= _review_all(items)
         except (KeyboardInterrupt, EOFError):
-            screen.say()
-            screen.say("Stopped. The next review shows what is still open.")
+            screen.show()
+            screen.show("Stopped. The next review shows what is still open.")
             return INTERRUPTED
     return 0 if complete else INCOMPLETE
 
 
-def _gather(sockets: Sequence[Path]) -> tuple[list[Item], bool]:
+def _list_requests(sockets: Sequence[Path]) -> tuple[list[Item], bool]:
     items, complete = [], True
     for socket in sockets:
         try:
             items += items_at(socket)
         except LaneError as error:
-            _complain(f"{socket.stem}: {error}")
+            _print_error(f"{socket.stem}: {error}")
             complete = False
     return sorted(items, key=lambda item: (item["state"] == "pending", item["created"])), complete
 
 
-def _go_through(items: Sequence[Item]) -> bool:
-    """Returns whether each could be dealt with."""
+def _review_all(items: Sequence[Item]) -> bool:
+    """Returns whether every request was handled without an error."""
     complete = True
     for number, item in enumerate(items, 1):
-        screen.say()
-        screen.say(f"{number} of {len(items)}: {_headline(item)} ({item['id']})", screen.BOLD)
-        show = {"call": _call, "send": sending.review, "escalation": _escalation}[item["kind"]]
+        screen.show()
+        screen.show(f"{number} of {len(items)}: {_headline(item)} ({item['id']})", screen.BOLD)
+        handlers = {"call": _review_call, "send": sending.review, "escalation": _review_escalation}
         try:
-            (show if item["state"] == "pending" else sending.review_held)(item)
+            (handlers[item["kind"]] if item["state"] == "pending" else sending.review_held)(item)
         except LaneError as error:
-            screen.say(error.message, screen.RED)
+            screen.show(error.message, screen.RED)
             complete = False
     return complete
 
 
-def _call(item: Item) -> None:
+def _review_call(item: Item) -> None:
     detail = item["detail"]
     for label, values in (("Call", detail["arguments"]), ("About", detail["about"])):
-        for name, value in _flattened(values):
+        for name, value in _flatten(values):
             screen.quote(label, f"{name}: {value}")
             label = ""
     screen.field("Rule", item["rule"])
-    screen.say(f"{item.agent} asks to run {item['tool']}, once.")
-    if (word := screen.choose("approve", "deny")) == "deny":
+    screen.show(f"{item.agent} asks to run {item['tool']}, once.")
+    if (choice := screen.choose("approve", "deny")) == "deny":
         sending.deny(item)
-    elif word:
-        item.tell("decide", verdict="approve")
-        screen.say("Approved. It happens when the agent redeems the approval.", screen.GREEN)
+    elif choice:
+        item.call_gate("decide", verdict="approve")
+        screen.show("Approved. It happens when the agent redeems the approval.", screen.GREEN)
 
 
-def _escalation(item: Item) -> None:
+def _review_escalation(item: Item) -> None:
     try:
         if message := item.message():
             message_view.show_received(message)
@@ -107,17 +107,17 @@ def _escalation(item: Item) -> None:
     screen.field("Kind", item["detail"]["kind"].replace("_", " "))
     screen.field("Agent says", item["detail"]["reason"])
     if screen.choose("close"):
-        item.tell("decide", verdict="close")
-        screen.say("Closed.")
+        item.call_gate("decide", verdict="close")
+        screen.show("Closed.")
 
 
-def _flattened(value: object, name: str = "") -> Iterator[tuple[str, object]]:
+def _flatten(value: object, name: str = "") -> Iterator[tuple[str, object]]:
     if isinstance(value, Mapping):
-        for key, inner in value.items():
-            yield from _flattened(inner, f"{name}.{key}" if name else key)
+        for key, child in value.items():
+            yield from _flatten(child, f"{name}.{key}" if name else key)
     elif isinstance(value, list) and value:
-        for number, inner in enumerate(value, 1):
-            yield from _flattened(inner, f"{name}[{number}]" if len(value) > 1 else name)
+        for number, child in enumerate(value, 1):
+            yield from _flatten(child, f"{name}[{number}]" if len(value) > 1 else name)
     else:
         yield name, value
 
@@ -135,5 +135,5 @@ def _summary(item: Item) -> dict[str, object]:
     return {**fields, "agent": item.agent, **times}
 
 
-def _complain(problem: str) -> None:
+def _print_error(problem: str) -> None:
     print(f"sendless-review: {screen.escaped(problem)}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Show a whole message. The envelope comes last, so that no body can scroll it away from the question."""
+"""Shows a whole message. The headers come last, so that a long body cannot scroll them off the screen."""
 
 import hashlib
 from collections.abc import Mapping
@@ -12,30 +12,30 @@ from sendless.host.renderer.visible import visible_html
 from sendless.host.review import screen
 from sendless.host.review.markup import Markup
 
-_PEOPLE = {"from": "From", "reply-to": "Reply-To", "to": "To", "cc": "Cc", "bcc": "Bcc"}
-_ROUTINE = {"date", "message-id", "mime-version", "content-type", "content-transfer-encoding", "references"}
+_ADDRESS_HEADERS = {"from": "From", "reply-to": "Reply-To", "to": "To", "cc": "Cc", "bcc": "Bcc"}
+_OMITTED = {"date", "message-id", "mime-version", "content-type", "content-transfer-encoding", "references"}
 
 
 def show_draft(message: Message, written_to: Mapping[str, bool | None]) -> list[str]:
     """Returns the recipients that were shown."""
-    hides = show_bodies(message)
+    has_hidden = show_bodies(message)
     for name, value in message.headers:
-        if name not in {*_PEOPLE, *_ROUTINE, "subject"}:
+        if name not in {*_ADDRESS_HEADERS, *_OMITTED, "subject"}:
             screen.field("Header", f"{name}: {decode_words(value)}")
-    screen.say()
+    screen.show()
     show_attachments(message)
     for subject in message.get_all("subject"):
         screen.field("Subject", decode_words(subject))
     shown = set()
-    for name, label in _PEOPLE.items():
-        for person in _people(message, name):
+    for name, label in _ADDRESS_HEADERS.items():
+        for person in _addresses(message, name):
             screen.field(label, f'{person.address}  "{person.name}"' if person.name else person.address)
             if not person.address.isascii():
                 screen.warn("This address has letters outside ASCII, which can imitate others.")
             if name in ("to", "cc", "bcc"):
                 shown.add(person.address.lower())
-                _flag(written_to.get(person.address.lower()))
-    if hides:
+                _warn_if_new(written_to.get(person.address.lower()))
+    if has_hidden:
         screen.warn("The HTML holds text that a reader does not see. It is marked Hidden above.")
     return sorted(shown)
 
@@ -48,14 +48,14 @@ def show_received(message: Message) -> None:
 
 
 def show_bodies(message: Message) -> bool:
-    """Every alternative, whichever a mail program would pick. Returns whether any hides something."""
-    hides = False
+    """Shows every alternative, since mail programs pick differently. Returns whether any has hidden text."""
+    has_hidden = False
     for body in message.bodies:
         if body.kind == "plain":
             screen.quote("Text", body.content.rstrip("\n"))
         else:
-            hides |= _show_html(body.content)
-    return hides
+            has_hidden |= _show_html(body.content)
+    return has_hidden
 
 
 def show_attachments(message: Message) -> None:
@@ -86,15 +86,15 @@ def _show_html(source: str) -> bool:
     return bool(markup.hidden)
 
 
-def _people(message: Message, name: str) -> list[Address]:
-    """Those too that are no proper address: Gmail may still make one of them."""
-    proper = message.addresses(name)
-    every = recipients_in(("to", value) for value in message.get_all(name))
-    known = {person.address.lower() for person in proper}
-    return [*proper, *(Address("", address) for address in every if address not in known)]
+def _addresses(message: Message, name: str) -> list[Address]:
+    """Includes malformed addresses, since Gmail may still deliver to them."""
+    valid = message.addresses(name)
+    parsed = recipients_in(("to", value) for value in message.get_all(name))
+    known = {person.address.lower() for person in valid}
+    return [*valid, *(Address("", address) for address in parsed if address not in known)]
 
 
-def _flag(written_to: bool | None) -> None:
+def _warn_if_new(written_to: bool | None) -> None:
     if written_to is None:
         screen.warn("Sent could not be searched for this address.")
     elif not written_to:

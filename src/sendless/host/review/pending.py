@@ -1,4 +1,4 @@
-"""The gates and send lanes that an approver can reach."""
+"""The requests that wait for an approver, and the calls to their gate and send lane."""
 
 import base64
 import re
@@ -28,15 +28,15 @@ class Item:
     def agent(self) -> str:
         return self.socket.stem
 
-    def tell(self, operation: str, **arguments: object) -> Any:
+    def call_gate(self, operation: str, **arguments: object) -> Any:
         return rpc.ask(str(self.socket), operation, {"id": self["id"], **arguments})
 
     def message(self) -> Message | None:
-        raw = self.tell("message")
+        raw = self.call_gate("message")
         return None if raw is None else parse(base64.urlsafe_b64decode(raw + "=="))
 
-    def send_lane(self, operation: str, **arguments: object) -> Any:
-        """Where it is comes from the host's layout, so that no gate can lead an approver to another."""
+    def call_send_lane(self, operation: str, **arguments: object) -> Any:
+        """The socket path follows from the host's layout, so that a gate cannot redirect the approver."""
         if not re.fullmatch(r"[a-z0-9]+", self["mailbox"]):
             raise LaneError(Code.REFUSED, "The request names no mailbox.")
         path = self.socket.parent.parent / "lanes" / f"{self['mailbox']}-send.sock"

@@ -1,7 +1,7 @@
-"""The approver's terminal.
+"""Output to the approver's terminal, and prompts.
 
-Other people's text appears only to the right of a bar, with nothing in it that a terminal obeys. It is
-wrapped here, since a line that the terminal wrapped would begin where the kit's own words do.
+Untrusted text appears only to the right of a bar, with control characters escaped. It is wrapped here,
+because a line that the terminal wrapped would start in the column of the kit's own messages.
 """
 
 import shutil
@@ -12,10 +12,10 @@ from collections.abc import Collection, Iterator
 
 import regex
 
-LABEL = 10
+LABEL_WIDTH = 10
 BOLD, RED, GREEN, YELLOW = "1", "1;31", "1;32", "1;33"
 
-# Controls, what is invisible or reorders a line, and a pile of marks tall enough to cover the line above.
+# Control, invisible and bidirectional characters, and stacks of combining marks that cover the line above.
 _UNSAFE = regex.compile(r"[\p{C}\p{DI}\p{Zl}\p{Zp}]|(?<=\p{M}{3})\p{M}")
 
 
@@ -26,62 +26,63 @@ def escaped(text: str) -> str:
 def wrapped(line: str, width: int) -> Iterator[str]:
     start, used, space = 0, 0, -1
     for index, character in enumerate(line):
-        if used + (cells := _cells(character)) > width:
+        if used + (columns := _width(character)) > width:
             end = space + 1 if space > start else index
             yield line[start:end]
-            start, used = end, sum(map(_cells, line[end:index]))
-        used += cells
+            start, used = end, sum(map(_width, line[end:index]))
+        used += columns
         if character == " ":
             space = index
     yield line[start:]
 
 
-def _cells(character: str) -> int:
-    """At most this many: terminals disagree on symbols and on characters of ambiguous width."""
+def _width(character: str) -> int:
+    """An upper bound, since terminals disagree on symbols and on characters of ambiguous width."""
     if character.isascii():
         return 1
     wide = unicodedata.east_asian_width(character) in "WFA" or unicodedata.category(character)[0] == "S"
     return 2 if wide else 1
 
 
-def say(sentence: str = "", style: str = "") -> None:
-    """The kit's own words. They are escaped all the same, since some have come through a gate."""
-    print(_styled(escaped(sentence), style))
+def show(text: str = "", style: str = "") -> None:
+    """Print one of the kit's own messages. It is escaped too, since parts of it can come from a gate."""
+    print(_styled(escaped(text), style))
 
 
-def warn(sentence: str) -> None:
-    say(f"{'!':>{LABEL}} {sentence}", YELLOW)
+def warn(text: str) -> None:
+    show(f"{'!':>{LABEL_WIDTH}} {text}", YELLOW)
 
 
 def quote(label: str, text: str) -> None:
-    width = max(shutil.get_terminal_size().columns - LABEL - 4, 10)
+    width = max(shutil.get_terminal_size().columns - LABEL_WIDTH - 4, 10)
     for line in text.expandtabs(4).split("\n"):
         for piece in wrapped(escaped(line), width):
-            print(f"{_styled(f'{label:>{LABEL}}', BOLD)} | {piece}")
+            print(f"{_styled(f'{label:>{LABEL_WIDTH}}', BOLD)} | {piece}")
             label = ""
 
 
 def field(label: str, text: str) -> None:
-    """For a header, in which a line break is no more than another control character."""
+    """Like `quote`, with line breaks escaped as well."""
     quote(label, escaped(text))
 
 
-def ask(question: str) -> str:
-    """What was typed before the question was on the screen is no answer to it."""
+def prompt(question: str) -> str:
+    """Discards type-ahead, so that only input typed after the question appears can answer it."""
     sys.stdout.flush()
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
     return input(f"{_styled(question, BOLD)} ").strip()
 
 
-def choose(*words: str) -> str:
-    """One of `words` in full, or an empty string."""
-    while (word := ask(f"Type {_listed(words)}, or press Enter to leave it:").lower()) not in ("", *words):
-        say("That is none of them.")
-    return word
+def choose(*choices: str) -> str:
+    """Returns one of `choices`, typed in full, or an empty string."""
+    question = f"Type {_format_choices(choices)}, or press Enter to leave it:"
+    while (choice := prompt(question).lower()) not in ("", *choices):
+        show("That is none of them.")
+    return choice
 
 
-def _listed(words: Collection[str]) -> str:
-    *others, last = (f'"{word}"' for word in words)
+def _format_choices(choices: Collection[str]) -> str:
+    *others, last = (f'"{choice}"' for choice in choices)
     return f"{', '.join(others)} or {last}" if others else last
 
 

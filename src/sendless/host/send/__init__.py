@@ -1,1 +1,1 @@
-"""The send runner: the one program on a host that makes mail leave. Standard library only."""
+"""The send lane: the only program on a host that sends mail. Standard library only."""

@@ -1,82 +1,81 @@
-"""A lane for approvers. It hands out a draft with a packet, and sends that draft for that packet, once."""
+"""The lane that approvers call. It issues a packet for a draft, and sends that draft once per packet."""
 
 import base64
 import json
 import pwd
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any
 
-from sendless.host.common.lane_config import Unfit
+from sendless.host.common.lane_config import StartupError
 from sendless.host.common.operations import OPERATIONS
-from sendless.host.common.send_packet import Copy, Packet, differences, recipients_in
+from sendless.host.common.send_packet import Copy, Packet, changed_parts, recipients_in
 from sendless.host.common.wire import Code, LaneError
-from sendless.host.lane import commands
-from sendless.host.lane.gog import Keyring, Kit
+from sendless.host.lane.commands import ID, Arguments, Values
+from sendless.host.lane.gog import Keyring, LaneContext
 from sendless.host.lane.server import Lane, Limits
 from sendless.host.send.ledger import Ledger, Send
 
-PACKET_SECONDS = 15 * 60
-SENT_WITHIN = 15 * 60  # how far from its approval a copy in Sent can be dated, given unequal clocks
-
-Values = Mapping[str, object]
+PACKET_LIFETIME_SECONDS = 15 * 60
+SENT_WINDOW_SECONDS = 15 * 60  # between an approval and the date of its copy in Sent, allowing for clock skew
 
 
 class Runner(Lane):
-    def __init__(self, kit: Kit, keyring: Keyring, limits: Limits, lock: int | None = None) -> None:
-        super().__init__(kit, keyring, limits, lock)
-        if kit.config.kind != "send" or kit.config.ledger is None:
-            raise Unfit("The send runner serves only a send lane that has a ledger.")
-        self._ledger = Ledger(kit.config.ledger)
-        self._ledger.find("")  # a ledger that cannot be read stops the start
+    def __init__(self, context: LaneContext, keyring: Keyring, limits: Limits, lock: int | None) -> None:
+        super().__init__(context, keyring, limits, lock)
+        if context.config.kind != "send" or context.config.ledger is None:
+            raise StartupError("The send runner serves only a send lane that has a ledger.")
+        self._ledger = Ledger(context.config.ledger)
+        self._ledger.find("")  # fail at startup if the ledger is unreadable
 
     def _perform(self, operation: str, values: Values, files: Sequence[bytes], uid: int) -> bytes:
         if operation in ("identity", "prove"):
             return super()._perform(operation, values, files, uid)
-        acts: dict[str, Callable[[Values, str], object]] = {
+        handlers: dict[str, Callable[[Values, str], object]] = {
             "fetch_draft": self._offer,
             "send_draft": self._approve,
             "outcome": self._outcome,
             "settle": self._settle,
         }
-        if operation not in acts:
+        if operation not in handlers:
             raise LaneError(Code.UNSUPPORTED, "The send lane has no such operation.")
-        # Root is let in to check the lane. A send has to bear a person's name.
+        # Root may connect to check the lane, but a send must be recorded under an approver's name.
         if (approver := pwd.getpwuid(uid).pw_name) not in self._config.callers:
             raise LaneError(Code.DENIED, "Only an approver may do this, under their own login.")
-        return json.dumps(acts[operation](values, approver)).encode()
+        return json.dumps(handlers[operation](values, approver)).encode()
 
     def _offer(self, values: Values, approver: str) -> dict[str, object]:
-        draft_id, account = _text(values, "draft_id"), self._config.account
-        draft = self._draft(draft_id)
+        draft_id, account = _required_id(values, "draft_id"), self._config.account
+        draft = self._fetch_draft(draft_id)
         recipients, now = draft.recipients(), time.time()
         digest, key = draft.digest(account, draft_id), secrets.token_hex(16)
-        packet = Packet(account, draft_id, digest, recipients, approver, int(now) + PACKET_SECONDS, key)
+        expires = int(now) + PACKET_LIFETIME_SECONDS
+        packet = Packet(account, draft_id, digest, recipients, approver, expires, key)
         self._ledger.offer(packet, draft.fingerprint(), now)
         with ThreadPoolExecutor(4) as pool:
-            known = dict(zip(recipients, pool.map(self._written_to, recipients), strict=True))
+            written_to = dict(zip(recipients, pool.map(self._has_written_to, recipients), strict=True))
         return {
             "packet": asdict(packet),
             "message_id": draft.message_id,
             "thread_id": draft.thread_id,
             "raw": base64.b64encode(draft.raw).decode(),
-            "written_to": known,
+            "written_to": written_to,
         }
 
     def _approve(self, values: Values, approver: str) -> dict[str, object]:
-        """The server runs this alone among its threads, and the lock keeps the draft lane's writes out."""
+        """The caller holds the lane's write lock. The file lock keeps out the draft lane's writes."""
         with self._drafts_lock():
-            send = self._offered(values, approver)
+            send = self._validate_packet(values, approver)
             stopped = "The runner stopped during the send."
             send = self._ledger.record(send, "held", stopped, time=time.time())
             send = self._compare_and_send(send)
         return (self._reconcile(send) if send.state == "held" else send).receipt()
 
-    def _offered(self, values: Values, approver: str) -> Send:
-        send = self._ledger.find(_text(values, "key"))
+    def _validate_packet(self, values: Values, approver: str) -> Send:
+        send = self._ledger.find(_required_id(values, "key"))
         if send is None or asdict(send.packet) != values or send.packet.account != self._config.account:
             raise _refused("This is not a packet that the send lane gave out")
         if send.packet.approver != approver:
@@ -93,67 +92,67 @@ class Runner(Lane):
     def _compare_and_send(self, send: Send) -> Send:
         packet = send.packet
         try:
-            if self._draft(packet.draft_id).digest(packet.account, packet.draft_id) != packet.digest:
+            if self._fetch_draft(packet.draft_id).digest(packet.account, packet.draft_id) != packet.digest:
                 return self._ledger.record(send, "not_sent", "The draft changed after it was shown.")
             command = [*OPERATIONS["send_draft"].command.split("."), "--", packet.draft_id]
-            answer = self._keyring.call(command, deadline=self._limits.write, writes=True)
+            output = self._keyring.call(command, deadline=self._limits.write_timeout, writes=True)
         except LaneError as error:
             return self._ledger.record(send, "held" if error.uncertain else "not_sent", error.message)
         accepted = "Gmail accepted it, but the sent copy could not be read yet."
-        return self._ledger.record(send, "held", accepted, message_id=json.loads(answer)["messageId"])
+        return self._ledger.record(send, "held", accepted, message_id=json.loads(output)["messageId"])
 
     def _reconcile(self, send: Send) -> Send:
-        """Look in Gmail for what became of a held send. Changes nothing there."""
+        """Look up the outcome of a held send in Gmail, with read calls only."""
         try:
             if send.message_id:
-                return self._prove(send, self._message(send.message_id))
-            if self._still_a_draft(send.packet.draft_id):
+                return self._verify_sent_copy(send, self._fetch_message(send.message_id))
+            if self._draft_exists(send.packet.draft_id):
                 reason = "Gmail gave no clear answer, and still has the draft."
                 return self._ledger.record(send, "held", reason)
-            window = f"after:{int(send.time) - SENT_WITHIN} before:{int(send.time) + SENT_WITHIN}"
-            for message_id in self._search(f"in:sent {window}", 100):
+            after, before = int(send.time) - SENT_WINDOW_SECONDS, int(send.time) + SENT_WINDOW_SECONDS
+            for message_id in self._search(f"in:sent after:{after} before:{before}", 100):
                 if not self._ledger.claims(message_id):
-                    copy = self._message(message_id)
-                    if not differences(send.fingerprint, copy.fingerprint()):
-                        return self._prove(send, copy)
+                    copy = self._fetch_message(message_id)
+                    if not changed_parts(send.fingerprint, copy.fingerprint()):
+                        return self._verify_sent_copy(send, copy)
             return self._ledger.record(send, "held", "The draft is gone, and nothing in Sent matches it yet.")
         except LaneError:
             return send
 
-    def _prove(self, send: Send, copy: Copy) -> Send:
-        if changed := ", ".join(differences(send.fingerprint, copy.fingerprint())):
+    def _verify_sent_copy(self, send: Send, copy: Copy) -> Send:
+        if changed := ", ".join(changed_parts(send.fingerprint, copy.fingerprint())):
             reason = f"It was sent, but the copy in Sent differs from what was approved in: {changed}."
             return self._ledger.record(send, "altered", reason)
         return self._ledger.record(send, "sent", "", message_id=copy.message_id, proved=True)
 
     def _outcome(self, values: Values, approver: str) -> dict[str, object]:
-        """For a review that was cut short. An unused packet is withdrawn, so that "not sent" stays true."""
-        unused = "The approval never reached the send lane."
+        """For an interrupted review. An unused packet is withdrawn, so that "not sent" stays true."""
+        reason = "The approval never reached the send lane."
         with self._holding(self._writing):
-            send = self._ledger.find(_text(values, "key"))
+            send = self._ledger.find(_required_id(values, "key"))
             if send is None:
-                return {"state": "not_sent", "reason": unused}
+                return {"state": "not_sent", "reason": reason}
             if send.state == "held":
                 send = self._reconcile(send)
             elif send.state == "offered" and (
                 send.packet.approver == approver or send.packet.expires <= time.time()
             ):
-                send = self._ledger.record(send, "not_sent", unused)
+                send = self._ledger.record(send, "not_sent", reason)
             return send.receipt()
 
     def _settle(self, values: Values, approver: str) -> dict[str, object]:
         with self._holding(self._writing):
-            send = self._ledger.find(_text(values, "key"))
+            send = self._ledger.find(_required_id(values, "key"))
             if send is None or send.state != "held" or not isinstance(sent := values.get("sent"), bool):
                 raise LaneError(Code.REFUSED, "There is no such held send to settle.")
-            # What Gmail shows outranks a person's word.
+            # Evidence from Gmail takes precedence over the approver's answer.
             if (send := self._reconcile(send)).state == "held":
-                left = sent or send.message_id is not None
-                reason = f"{approver} settled it as {'sent' if left else 'not sent'}."
-                send = self._ledger.record(send, "sent" if left else "not_sent", reason)
+                was_sent = sent or send.message_id is not None
+                reason = f"{approver} settled it as {'sent' if was_sent else 'not sent'}."
+                send = self._ledger.record(send, "sent" if was_sent else "not_sent", reason)
             return send.receipt()
 
-    def _still_a_draft(self, draft_id: str) -> bool:
+    def _draft_exists(self, draft_id: str) -> bool:
         try:
             message = self._read("get_draft", draft_id=draft_id)["draft"]["message"]
             return "SENT" not in message.get("labelIds", ())
@@ -162,8 +161,8 @@ class Runner(Lane):
                 raise
             return False
 
-    def _written_to(self, address: str) -> bool | None:
-        """None if Sent cannot be searched. Gmail finds names and longer addresses too, hence the check."""
+    def _has_written_to(self, address: str) -> bool | None:
+        """None if the search fails. Gmail also matches names and longer addresses, so each hit is checked."""
         quoted, names = address.replace('"', " "), ["To", "Cc", "Bcc"]
         try:
             for hit in self._search(f'in:sent (to:"{quoted}" OR cc:"{quoted}" OR bcc:"{quoted}")', 3):
@@ -175,22 +174,22 @@ class Runner(Lane):
             return None
         return False
 
-    def _draft(self, draft_id: str) -> Copy:
-        return self._message(self._read("get_draft", draft_id=draft_id)["draft"]["message"]["id"])
+    def _fetch_draft(self, draft_id: str) -> Copy:
+        return self._fetch_message(self._read("get_draft", draft_id=draft_id)["draft"]["message"]["id"])
 
-    def _message(self, message_id: str) -> Copy:
+    def _fetch_message(self, message_id: str) -> Copy:
         found = self._read("get_message", message_id=message_id, format="raw")["message"]
         return Copy(found["id"], found["threadId"], base64.urlsafe_b64decode(found["raw"] + "=="))
 
-    def _search(self, query: str, most: int) -> list[str]:
-        return [hit["id"] for hit in self._read("search", query=query, max=most)["messages"] or ()]
+    def _search(self, query: str, limit: int) -> list[str]:
+        return [hit["id"] for hit in self._read("search", query=query, max=limit)["messages"] or ()]
 
     def _read(self, operation: str, **values: object) -> Any:
         return json.loads(super()._perform(operation, values, (), 0))
 
 
-def _text(values: Values, name: str) -> str:
-    return commands.Request(values, (), "").one(name, commands.ID)
+def _required_id(values: Values, name: str) -> str:
+    return Arguments(values, (), "").required(name, ID)
 
 
 def _refused(problem: str) -> LaneError:
