@@ -152,7 +152,7 @@ class Lane:
 
     def _run(self, operation: str, values: Values, files: Sequence[bytes]) -> bytes:
         writes = is_write(operation)
-        deadline = self._limits.write_timeout if writes else self._limits.read_timeout
+        timeout = self._limits.write_timeout if writes else self._limits.read_timeout
         with ExitStack() as stack:
             try:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
@@ -163,7 +163,7 @@ class Lane:
             except OSError as error:
                 raise LaneError(Code.FAILED, f"The lane could not stage files: {error.strerror}.") from None
             with self._drafts_lock() if writes else nullcontext(), self._holding(self._process_slots):
-                return self._keyring.call(command.arguments(operation), deadline=deadline, writes=writes)
+                return self._keyring.call(command.arguments(operation), deadline=timeout, writes=writes)
 
     @contextmanager
     def _drafts_lock(self) -> Iterator[None]:
