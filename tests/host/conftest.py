@@ -1,9 +1,16 @@
 import pytest
 
-from tests.host.gate.approval_setup import Office
+from tests.host.gate.approval_setup import ApprovalWorld
+from tests.host.gate.world import World
+
+
+@pytest.fixture
+def world():
+    with World(labels=["Work", "Clients/Acme"]) as world:
+        yield world
 
 
 @pytest.fixture
 def office():
-    with Office() as office:
-        yield office
+    with ApprovalWorld() as world:
+        yield world

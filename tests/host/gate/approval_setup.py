@@ -7,7 +7,7 @@ import threading
 from contextlib import nullcontext, suppress
 
 from sendless.host.common.lane_client import LaneClient
-from sendless.host.gate.server.approvals import Desk
+from sendless.host.gate.server.approvals import ApprovalServer
 from sendless.host.review import sending
 from sendless.host.review.pending import items_at
 from tests.host.gate.world import NOTE, World
@@ -16,33 +16,33 @@ from tests.host.policy.rules import ALL, rule
 RULES = [ALL, rule("ask", "send", "trash")]
 
 
-class Office(World):
+class ApprovalWorld(World):
     def __init__(self):
         super().__init__(lanes=("read", "draft", "organize", "send"), rules=RULES)
-        self.desk = self.folder / "review/assistant.sock"
-        self.desk.parent.mkdir()
+        self.review_socket = self.folder / "review/assistant.sock"
+        self.review_socket.parent.mkdir()
         self._listener = self._stack.enter_context(socket.socket(socket.AF_UNIX))
-        self._listener.bind(str(self.desk))
+        self._listener.bind(str(self.review_socket))
         self._listener.listen()
         self._stack.callback(self._listener.shutdown, socket.SHUT_RDWR)
-        self._desk = Desk(self.gate)
+        self._server = ApprovalServer(self.gate)
         threading.Thread(target=self._serve, daemon=True).start()
         self.runner = self.lanes["send"]
 
     def _serve(self):
         with suppress(OSError):
-            self._desk.serve(self._listener)
+            self._server.serve(self._listener)
 
     def configure(self, **settings):
         super().configure(**{"rules": RULES, **settings})
-        if hasattr(self, "_desk"):
-            self._desk.__init__(self.gate)
+        if hasattr(self, "_server"):
+            self._server.__init__(self.gate)
 
     def waiting(self):
-        return items_at(self.desk)
+        return items_at(self.review_socket)
 
     def asked_to_send(self, **draft):
-        """The request, as an approver's program gets it."""
+        """Create a draft and request its sending. Returns the request as an approver's program gets it."""
         self.receipt = self.write("create_draft", **NOTE | draft)
         approval_id = self.call("request_send", draft_id=self.receipt["draft_id"])["approval_id"]
         return next(item for item in self.waiting() if item["id"] == approval_id)
@@ -51,7 +51,7 @@ class Office(World):
         return self.at_the_lane("fetch_draft", uid, draft_id=self.receipt["draft_id"])["packet"]
 
     def at_the_lane(self, operation, uid=None, **values):
-        """With `uid`, as if the kernel had named that caller."""
+        """Call the send lane. With `uid`, as if SO_PEERCRED had identified that caller."""
         if uid is None:
             return LaneClient(self.runner.socket).call(operation, values).result
         with (

@@ -15,7 +15,7 @@ PORTS = {"sales": 8443, "billing": 8444}  # the remote agents; `support` is on t
 MCP_HEADERS = "-H 'Content-Type: application/json' -H 'Accept: application/json, text/event-stream'"
 
 
-def three_agents(host, mailbox, identities):
+def configure_three_agents(host, mailbox, identities):
     """Rewrite the host's site."""
     site = tomlkit.parse(host.site.read_text()).unwrap()
     site["agents"] = {name: agent_table(mailbox, False) | {"user": name} for name in (*PORTS, "support")}
@@ -30,25 +30,25 @@ def three_agents(host, mailbox, identities):
 
 
 @dataclass(frozen=True)
-class Printed:
+class ConnectOutput:
     """The parts of `connect`'s text that a person would copy."""
 
     text: str
 
-    def after(self, pattern):
+    def extract(self, pattern):
         return re.search(pattern, self.text, re.MULTILINE | re.DOTALL)[1]
 
     @property
     def url(self):
-        return self.after(r"^URL +(\S+)")
+        return self.extract(r"^URL +(\S+)")
 
     @property
     def token_path(self):
-        return self.after(r"^Token +vault kv get -mount=secret -field=token (\S+)")
+        return self.extract(r"^Token +vault kv get -mount=secret -field=token (\S+)")
 
     @property
     def certificate(self):
-        return self.after(r"save this as (\S+):"), self.after(r"(-----BEGIN.*END CERTIFICATE-----\n)")
+        return self.extract(r"save this as (\S+):"), self.extract(r"(-----BEGIN.*END CERTIFICATE-----\n)")
 
     @property
     def environment(self):
@@ -56,7 +56,7 @@ class Printed:
 
     @property
     def openclaw(self):
-        return json.loads(self.after(r"openclaw\.json:\s+(\{.*?^\})"))
+        return json.loads(self.extract(r"openclaw\.json:\s+(\{.*?^\})"))
 
 
 class RemoteAgent:
@@ -69,9 +69,9 @@ class RemoteAgent:
         machine.exec("useradd", "--create-home", name, check=True)
         path, pem = printed.certificate
         machine.exec("tee", path, input=pem, check=True)
-        self.take_token()
+        self.load_token()
 
-    def take_token(self):
+    def load_token(self):
         self.token = self._lab.vault.get(self.printed.token_path)["token"]
         self.put("env", self.printed.environment.replace("<the token>", self.token).encode())
 

@@ -6,6 +6,7 @@ import pytest
 
 from sendless.host.common import hash_chain
 from sendless.host.common.timestamps import timestamp
+from sendless.host.gate.dispatch import Gate
 from sendless.host.gate.store.activity_log import Entry
 from tests.host.gate.world import NOTE, letter
 from tests.host.policy.rules import rule
@@ -13,18 +14,18 @@ from tests.host.policy.rules import rule
 DAY = 86400
 
 
-def change(world, statement, *values):
+def run_sql(world, statement, *values):
     with closing(sqlite3.connect(world.gate.log.path)) as db, db:
         db.execute(statement, values)
 
 
-def busy(world, calls=4):
+def log_some_calls(world, calls=4):
     for _ in range(calls):
         world.found()
     return hash_chain.check(world.gate.log.path)
 
 
-def test_every_call_has_an_entry_with_ids_and_no_words(world):
+def test_every_call_is_logged_with_ids_and_no_mail_text(world):
     world.configure(rules=[rule("allow", "search", "read", "draft")])
     message_id = world.deliver(letter("privatebody", Subject="privatesubject"))
     world.found("privatesubject")
@@ -45,49 +46,49 @@ def test_every_call_has_an_entry_with_ids_and_no_words(world):
     assert "private" not in json.dumps(entries)
 
 
-def test_with_no_log_nothing_is_read_or_written(world):
+def test_calls_are_refused_while_the_log_cannot_be_written(world):
     message_id = world.deliver(letter("privatebody"))
-    change(world, "CREATE TRIGGER full BEFORE INSERT ON entries BEGIN SELECT RAISE(ABORT, 'disk full'); END")
-    change(world, "CREATE TRIGGER also BEFORE INSERT ON begun BEGIN SELECT RAISE(ABORT, 'disk full'); END")
+    run_sql(world, "CREATE TRIGGER full BEFORE INSERT ON entries BEGIN SELECT RAISE(ABORT, 'disk full'); END")
+    run_sql(world, "CREATE TRIGGER also BEFORE INSERT ON begun BEGIN SELECT RAISE(ABORT, 'disk full'); END")
     assert "cannot write its activity log" in world.refusal("read", message_id=message_id)
     assert "cannot write its activity log" in world.refusal("create_draft", idempotency_key="k", **NOTE)
     assert world.writes() == []
 
 
-def test_a_call_that_a_crash_cut_short_is_entered_by_the_next_gate(world):
+def test_a_call_interrupted_by_a_crash_is_logged_at_the_next_start(world):
     world.gate.log.begin(Entry("create_draft"))
     world.configure()
     assert [(each["tool"], each["outcome"]) for each in world.logged()] == [("create_draft", "interrupted")]
 
 
 @pytest.mark.parametrize(
-    ("statement", "words"),
+    ("statement", "problem"),
     [
         ("UPDATE entries SET entry = replace(entry, 'search', 'read') WHERE seq = 2", "entry 2 was altered"),
         ("DELETE FROM entries WHERE seq = 2", "entry 3 does not follow entry 1"),
         ("DELETE FROM entries WHERE seq = 1", "retention does not account"),
     ],
 )
-def test_the_chain_shows_a_change(world, statement, words):
-    assert busy(world)["problem"] is None
-    change(world, statement)
-    assert words in hash_chain.check(world.gate.log.path)["problem"]
+def test_an_altered_or_removed_entry_breaks_the_chain(world, statement, problem):
+    assert log_some_calls(world)["problem"] is None
+    run_sql(world, statement)
+    assert problem in hash_chain.check(world.gate.log.path)["problem"]
 
 
-def test_only_an_earlier_head_shows_a_log_that_was_cut_or_written_anew(world):
-    head, path = busy(world)["head"], world.gate.log.path
+def test_a_truncated_or_rewritten_log_is_detected_only_with_an_earlier_head(world):
+    head, path = log_some_calls(world)["head"], world.gate.log.path
     assert hash_chain.check(path, head)["since"] == "found"
-    change(world, "DELETE FROM entries WHERE seq > 2")
+    run_sql(world, "DELETE FROM entries WHERE seq > 2")
     assert hash_chain.check(path)["problem"] is None
     assert "is gone" in hash_chain.check(path, head)["problem"]
     world.google.advance(5)
-    busy(world)
+    log_some_calls(world)
     assert "was rewritten" in hash_chain.check(path, head)["problem"]
 
 
 def test_retention_removes_old_entries_and_keeps_the_chain(world):
     world.configure(log_retention_days=30)
-    head, path = busy(world)["head"], world.gate.log.path
+    head, path = log_some_calls(world)["head"], world.gate.log.path
     world.google.advance(32 * DAY)
     world.found()
     world.gate.reconcile()
@@ -97,3 +98,14 @@ def test_retention_removes_old_entries_and_keeps_the_chain(world):
         "before its retention"
         in hash_chain.check(path, head, timestamp(world.google.now() - 90 * DAY))["problem"]
     )
+
+
+def test_rate_limited_calls_past_the_limit_are_logged_as_one_count(world):
+    world.configure(limits={"calls_per_minute": 2})
+    gate = Gate(world.config, clock=lambda: 1_800_000_000)
+    for _ in range(9):
+        gate.call("list_mailboxes", {})
+    gate.reconcile()
+    *calls, summary = world.logged()
+    assert [each["outcome"] for each in calls] == ["done", "done", "refused", "refused"]
+    assert (summary["tool"], summary["ids"]) == ("(flood)", {"calls": 5})

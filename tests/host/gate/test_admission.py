@@ -5,7 +5,7 @@ import pytest
 from sendless.host.common.lane_config import Build, LaneConfig
 from sendless.host.common.operations import COMPOSE, MODIFY, READONLY
 from sendless.host.common.wire import Identity
-from sendless.host.gate.admission import Attempt, Write, admit
+from sendless.host.gate.admission import EarlierAttempt, Write, admit
 
 PLAIN = ("--json", "--no-input")
 GUARDED = (*PLAIN, "--gmail-no-send")
@@ -21,7 +21,7 @@ EVERYTHING = "https://mail.google.com/"
 NEW = Write("p1")
 REVISION = Write("p2", reviewed="p1", current="p1")
 CHANGE = Write("p1", changes="apply")
-DONE, UNSETTLED, FAILED = (Attempt("p1", state) for state in ("done", "unsettled", "failed"))
+DONE, UNSETTLED, FAILED = (EarlierAttempt("p1", state) for state in ("done", "unsettled", "failed"))
 ABSENT = object()
 
 

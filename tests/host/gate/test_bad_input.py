@@ -29,12 +29,12 @@ def test_a_value_that_looks_like_a_flag_a_path_or_a_header_stays_text(world, tex
 @pytest.mark.parametrize(
     "entry", [" a@example.org\n", "<a@example.org>", '"" <a@example.org>', "\u00a0a@example.org"]
 )
-def test_an_address_may_be_typed_loosely(world, entry):
+def test_whitespace_and_brackets_around_an_address_are_accepted(world, entry):
     assert world.draft(world.write("create_draft", **{**NOTE, "to": [entry]}))["to"] == "a@example.org"
 
 
 def test_bad_arguments_are_refused_by_name_before_any_lane_is_asked(world):
-    for arguments, words in [
+    for arguments, message in [
         ({"subject": "Hi\r\nBcc: x@example.net"}, "subject: a subject is one line"),
         ({"subject": " "}, "subject cannot be empty"),
         ({"subject": "x" * 501}, "subject: String should have at most 500"),
@@ -56,13 +56,13 @@ def test_bad_arguments_are_refused_by_name_before_any_lane_is_asked(world):
         ({"idempotency_key": ""}, "idempotency_key: String should have at least 1"),
         ({"send": True}, "send: Extra inputs"),
     ]:
-        with pytest.raises(Refused, match=words):
+        with pytest.raises(Refused, match=message):
             world.write("create_draft", **{**NOTE, **arguments})
 
     assert world.google.requests() == []
 
 
-def test_past_the_rate_a_call_is_told_when_to_come_back(world):
+def test_a_call_over_the_rate_limit_is_told_when_to_retry(world):
     world.configure(limits={"calls_per_minute": 2})
     world.call("list_drafts"), world.call("list_drafts")
 
@@ -72,7 +72,7 @@ def test_past_the_rate_a_call_is_told_when_to_come_back(world):
     assert world.call("list_drafts")["drafts"] == []
 
 
-def test_past_the_number_of_calls_at_once_a_call_does_not_wait(world):
+def test_a_call_over_the_concurrency_limit_is_refused_without_waiting(world):
     world.configure(limits={"concurrent_calls": 1})
     entered, released = threading.Event(), threading.Event()
 

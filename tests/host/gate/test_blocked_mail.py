@@ -1,4 +1,4 @@
-"""Mail that a rule blocks comes out by no tool, and leaves no trace."""
+"""No tool reveals mail that a rule blocks."""
 
 import json
 from itertools import count
@@ -16,9 +16,9 @@ NO_LAWYER = rule("deny", "search", "read", senders="law.example")
 RESULTS = "mx.google.com; spf=pass; dkim=pass; dmarc={} header.from=example.org"
 
 
-def everything_said(world, messages):
+def all_output(world, messages):
     """Every answer and refusal that the agent can get about these, and every file that it is given."""
-    keys, said = count(), [world.gate.call("search", {"query": "in:anywhere", "max_results": 20}).text]
+    keys, output = count(), [world.gate.call("search", {"query": "in:anywhere", "max_results": 20}).text]
     for message_id in messages:
         thread_id = world.box.message(message_id).thread_id
         calls = [("read", {}), ("get_attachment", {"attachment": 1}), ("read_thread", None)]
@@ -26,11 +26,14 @@ def everything_said(world, messages):
         calls += [("create_draft", {"idempotency_key": f"k{next(keys)}", **each}) for each in drafts]
         for tool, more in calls:
             arguments = {"thread_id": thread_id} if more is None else {"message_id": message_id, **more}
-            said.append(world.gate.call(tool, arguments).text)
+            output.append(world.gate.call(tool, arguments).text)
     for draft in world.google.mail(world.box.account)["drafts"]:
-        said.append(world.gate.call("read", {"message_id": draft["messageId"]}).text)
-    said += [world.gate.call("list_drafts", {}).text, world.gate.call("search", {"query": "in:drafts"}).text]
-    return "\n".join([*said, *(path.read_text() for path in (world.folder / "downloads").rglob("*.*"))])
+        output.append(world.gate.call("read", {"message_id": draft["messageId"]}).text)
+    output += [
+        world.gate.call("list_drafts", {}).text,
+        world.gate.call("search", {"query": "in:drafts"}).text,
+    ]
+    return "\n".join([*output, *(path.read_text() for path in (world.folder / "downloads").rglob("*.*"))])
 
 
 def conversation(world, turns):
@@ -62,13 +65,13 @@ turns = st.lists(
 @given(turns, st.sampled_from(["invisible", "counted", "outlined"]))
 def test_blocked_mail_leaves_no_text_in_any_answer(turns, transparency):
     with World(rules=[ALL, NO_LAWYER], transparency=transparency) as world:
-        said = everything_said(world, conversation(world, turns))
-    assert SECRET not in said
-    assert all(f"Plain note {number}" in said for number, (blocked, _) in enumerate(turns) if not blocked)
+        output = all_output(world, conversation(world, turns))
+    assert SECRET not in output
+    assert all(f"Plain note {number}" in output for number, (blocked, _) in enumerate(turns) if not blocked)
 
 
 def test_the_same_calls_do_show_it_without_the_rule(world):
-    assert everything_said(world, conversation(world, [(True, "none"), (False, "marked")])).count(SECRET) > 5
+    assert all_output(world, conversation(world, [(True, "none"), (False, "marked")])).count(SECRET) > 5
 
 
 def test_a_blocked_call_says_nothing_of_the_message_and_the_log_names_the_rule(world):
@@ -106,7 +109,7 @@ def test_paging_is_the_same_as_in_a_mailbox_without_the_blocked_mail(world):
 
 
 @pytest.mark.parametrize(("transparency", "outlines"), [("counted", 0), ("outlined", 1)])
-def test_transparency_owns_up_to_blocked_mail_but_never_to_a_code(world, transparency, outlines):
+def test_transparency_counts_blocked_mail_but_never_a_one_time_code(world, transparency, outlines):
     security = rule("deny", "search", "read", kind="account-security")
     world.configure(rules=[ALL, NO_LAWYER, security], transparency=transparency)
     world.deliver(letter(From=LAWYER, Subject=SECRET))
@@ -144,7 +147,7 @@ def test_mail_whose_facts_cannot_be_fetched_is_blocked_for_now(world):
     assert world.call("read", message_id=message_id)["labels"] == ["INBOX", "Fine"]
 
 
-def test_a_draft_is_ruled_on_as_it_is_finished_and_again_when_it_changes(world):
+def test_the_rules_apply_to_a_drafts_final_recipients_and_to_each_update(world):
     world.configure(rules=[rule("allow", "read"), rule("allow", "draft", recipients="example.org")])
     draft_id = world.write("create_draft", **NOTE)["draft_id"]
     steered = world.deliver(letter(Reply_To="eve@evil.example"))
@@ -168,10 +171,10 @@ def test_a_change_to_a_thread_needs_every_message_of_it_to_be_allowed(world):
 
 def test_the_agent_is_told_its_rules_and_that_a_block_is_intended(world):
     world.configure(rules=[rule("allow", "search", "read"), NO_LAWYER])
-    [read] = [tool for tool in world.gate.offered() if tool.name == "read"]
-    for told in (read.guidance(world.config), " ".join(world.call("list_mailboxes")["rules"])):
-        assert "mail if it is from anyone at law.example" in told
-        assert "is what the owner intends" in told
+    description = world.gate.offered["read"].description(world.config)
+    for text in (description, " ".join(world.call("list_mailboxes")["rules"])):
+        assert "mail if it is from anyone at law.example" in text
+        assert "is what the owner intends" in text
 
 
 def test_a_scheduled_agent_does_not_answer_a_message_twice(world):

@@ -1,12 +1,12 @@
-"""The digest is blind to what mail software changes in passing, and to nothing else."""
+"""The digest ignores what mail software changes in transit, and nothing else."""
 
 from dataclasses import replace
 
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from sendless.host.gate.digest import payload_digest
 from sendless.host.gate.drafts.content import Content, File
+from sendless.host.gate.store.digest import payload_digest
 from sendless.host.mail.message import Address
 
 BINDING = {"account": "ops@example.com", "client": "sendless", "policy_version": "1"}
@@ -79,7 +79,7 @@ def test_text_cannot_move_from_one_field_to_the_next(first, moved, last):
     )
 
 
-def test_the_recipe_is_fixed_since_receipts_hold_its_results():
+def test_the_digest_matches_the_one_in_stored_receipts():
     content = Content(
         (Address("Jörg", "j@example.org"),), subject="Quote", text="Hi", files=(File("a", b"1"),)
     )

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from sendless.host.gate.tools.drafting import PAGE
+from sendless.host.gate.tools.drafting import PAGE_SIZE
 from tests.host.gate.running import Refused
 from tests.host.gate.world import NOTE, World, drafts_in, files_of, letter, people_in, text_of
 from tests.host.lane.running import ACCOUNT
@@ -33,7 +33,7 @@ def test_a_receipt_says_what_was_written_by_whom_and_with_what(world):
     assert (len(receipt["digest"]), receipt["time"][-1]) == (64, "Z")
 
 
-def test_only_an_address_in_sent_mail_is_no_first_contact(world):
+def test_a_recipient_is_a_first_contact_unless_it_is_in_sent_mail(world):
     world.deliver(letter(From=ACCOUNT, To="Known <KNOWN@example.org>"), ["SENT"])
     world.deliver(letter(From=ACCOUNT, To='"new@example.org" <renew@example.org>'), ["SENT"])
     world.deliver(letter(From=ACCOUNT, To="forged@example.org"))
@@ -120,7 +120,7 @@ def test_an_edit_while_the_update_is_being_prepared_still_stops_it(world):
     assert text_of(world.draft(made)) == "My own words."
 
 
-def test_a_draft_that_was_sent_or_deleted_is_said_to_be_gone(world):
+def test_updating_a_sent_or_deleted_draft_is_refused(world):
     made = world.write("create_draft", **NOTE)
     world.google.delete_draft(ACCOUNT, made["draft_id"])
 
@@ -133,7 +133,7 @@ def test_a_draft_that_was_sent_or_deleted_is_said_to_be_gone(world):
     ("flag", "part"),
     [("--bcc=x@example.net", "bcc"), ("--subject=Other", "subject"), ("--attach=/dev/null", "attachments")],
 )
-def test_a_draft_that_reads_back_otherwise_is_an_error_that_names_it(world, flag, part):
+def test_a_draft_that_reads_back_differently_is_an_error_that_names_it(world, flag, part):
     world.lanes["draft"].extra = {"create": [flag]}
 
     for _ in range(2):
@@ -146,7 +146,7 @@ def test_a_draft_that_reads_back_otherwise_is_an_error_that_names_it(world, flag
 
 
 def test_drafts_are_listed_newest_first_in_pages(world):
-    made = [world.write("create_draft", **NOTE)["draft_id"] for _ in range(PAGE + 1)]
+    made = [world.write("create_draft", **NOTE)["draft_id"] for _ in range(PAGE_SIZE + 1)]
 
     first = world.call("list_drafts")
     second = world.call("list_drafts", page=first["next_page"])

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sendless.host.common.refusal import Refusal
-from sendless.host.gate import files
-from sendless.host.gate.files import read_outbox, safe_name, save_download
+from sendless.host.gate.files import local
+from sendless.host.gate.files.local import read_outbox, safe_name, save_download
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_no_path_leads_out_of_the_outbox(outbox, name):
 @pytest.mark.parametrize(
     "name", ["", ".", "..", "a\x00b", "\ud800", "missing", "x" * 300], ids=lambda n: ascii(n[:9])
 )
-def test_a_name_of_no_file_says_what_to_do(outbox, name):
+def test_a_missing_or_invalid_name_is_refused_with_advice(outbox, name):
     with pytest.raises(Refusal, match="Copy the file there first"):
         read_outbox(str(outbox), name)
 
@@ -58,7 +58,7 @@ def test_a_special_file_is_refused_without_waiting_on_it(outbox, make):
         read_outbox(str(outbox), "a")
 
 
-def meanwhile(monkeypatch, change):
+def after_first_fstat(monkeypatch, change):
     """Have the agent act just after the gate has checked the file."""
     fstat, pending = os.fstat, [change]
 
@@ -74,19 +74,19 @@ def meanwhile(monkeypatch, change):
 def test_a_file_swapped_for_a_link_after_the_check_is_not_followed(outbox, monkeypatch):
     (outbox / "a").write_bytes(b"honest")
     (outbox / "b").symlink_to(outbox.parent / "ledger")
-    meanwhile(monkeypatch, lambda: (outbox / "b").replace(outbox / "a"))
+    after_first_fstat(monkeypatch, lambda: (outbox / "b").replace(outbox / "a"))
     assert read_outbox(str(outbox), "a") == b"honest"
     assert (outbox / "a").read_bytes() == b"secret"
 
 
 def test_a_file_that_grows_after_the_check_is_refused(outbox, monkeypatch):
     (outbox / "a").write_bytes(b"small")
-    meanwhile(monkeypatch, lambda: os.truncate(outbox / "a", 2**30))
+    after_first_fstat(monkeypatch, lambda: os.truncate(outbox / "a", 2**30))
     with pytest.raises(Refusal, match="changed while it was read"):
         read_outbox(str(outbox), "a")
 
 
-def test_25_mb_is_the_limit(outbox):
+def test_a_file_over_25_mb_is_refused(outbox):
     (outbox / "a").touch()
     os.truncate(outbox / "a", 25_000_000)
     assert len(read_outbox(str(outbox), "a")) == 25_000_000
@@ -111,7 +111,7 @@ def test_25_mb_is_the_limit(outbox):
     ],
     ids=lambda value: ascii(value[:20]),
 )
-def test_safe_names(name, safe):
+def test_a_senders_file_name_is_made_safe(name, safe):
     assert safe_name(name) == safe
 
 
@@ -137,15 +137,15 @@ def test_a_download_never_replaces_another_and_is_stored_once(tmp_path):
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_DOWNLOADED_BYTES", 25), ("MAX_DOWNLOADS", 2)])
-def test_the_downloads_least_lately_asked_for_make_room(tmp_path, monkeypatch, limit, value):
-    monkeypatch.setattr(files, limit, value)
+def test_the_least_recently_requested_downloads_are_evicted(tmp_path, monkeypatch, limit, value):
+    monkeypatch.setattr(local, limit, value)
     for letter in (b"a", b"b", b"a", b"c"):
         save_download(str(tmp_path), "", letter * 10)
     assert {path.read_bytes() for path in tmp_path.iterdir()} == {b"a" * 10, b"c" * 10}
 
 
-def test_a_download_leaves_the_last_of_the_disk_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(files.shutil, "disk_usage", lambda _: SimpleNamespace(free=files.MIN_FREE_BYTES + 3))
+def test_a_download_is_refused_when_the_disk_is_nearly_full(tmp_path, monkeypatch):
+    monkeypatch.setattr(local.shutil, "disk_usage", lambda _: SimpleNamespace(free=local.MIN_FREE_BYTES + 3))
     kept = save_download(str(tmp_path), "", b"abc")
     with pytest.raises(Refusal, match="nearly full"):
         save_download(str(tmp_path), "", b"abcd")

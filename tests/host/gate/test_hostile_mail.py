@@ -102,7 +102,7 @@ def test_the_model_gets_each_message_with_its_wrappers_whole_and_nothing_hidden(
     assert "Read on." in opened(turn.results["second page"])["body"]
 
 
-def test_openclaw_drives_the_listing_tools(turn, lab):
+def test_the_listing_tools_work_through_openclaw(turn, lab):
     assert "Hostile" in json.loads(turn.results["labels"])["labels"]
     assert json.loads(turn.results["mailboxes"])["mailboxes"] == [{"name": "team", "account": lab.account}]
 

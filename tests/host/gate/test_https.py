@@ -10,17 +10,17 @@ import pytest
 from sendless.lab import files, network
 from sendless.lab.model import KEY_NAME, Found, call, say
 from sendless.openclaw.policy import overlay
-from tests.host.gate.remote_agent import PORTS, Printed, RemoteAgent, three_agents
+from tests.host.gate.remote_agent import PORTS, ConnectOutput, RemoteAgent, configure_three_agents
 from tests.host.gate.running import Refused
-from tests.host.gate.sharing import SALES, deliveries, identities, send_as, to
+from tests.host.gate.shared_mailbox import SALES, deliveries, identities, send_as, to
 from tests.host.gate.world import NOTE, drafts_in, files_of, people_in
 from tests.workflows.hosts import as_agent, succeeded
 from tests.workflows.runbook import follow
 from tests.workflows.secrets import copies
 
 MAILBOX = "shared"
-# Opens connections that never speak, and says when it has.
-LOITER = """
+# Opens 300 connections that send nothing, then prints a line.
+IDLE_CLIENT = """
 import socket, sys
 held = [socket.create_connection((sys.argv[1], int(sys.argv[2]))) for _ in range(300)]
 print(flush=True); sys.stdin.read()
@@ -28,56 +28,56 @@ print(flush=True); sys.stdin.read()
 
 
 @pytest.fixture(scope="module")
-def office(lab, new_host):
+def fleet(lab, new_host):
     account = lab.add_mailbox(MAILBOX)
     lab.google.configure(account, sendAs=send_as(account))
     owners = {lab.google.deliver(account, raw): owner for raw, owner in deliveries(account).values()}
     host, machine = new_host(mailbox=MAILBOX), new_host(openclaw=True)
     machine.exec("sh", "-c", "apt-get update && apt-get install -y curl", check=True)
-    three_agents(host, MAILBOX, identities(account))
-    printed = {name: Printed(succeeded(host.sendless("connect", name)).stdout) for name in PORTS}
+    configure_three_agents(host, MAILBOX, identities(account))
+    printed = {name: ConnectOutput(succeeded(host.sendless("connect", name)).stdout) for name in PORTS}
     succeeded(host.sendless("apply"))
     remotes = {name: RemoteAgent(lab, machine, name, text) for name, text in printed.items()}
     return SimpleNamespace(account=account, host=host, machine=machine, owners=owners, **remotes)
 
 
-def own_mail(office, name):
-    return {message_id for message_id, owner in office.owners.items() if owner == name}
+def own_mail(fleet, name):
+    return {message_id for message_id, owner in fleet.owners.items() if owner == name}
 
 
-def deliver_file(lab, office, data):
-    return lab.google.deliver(office.account, to(SALES, files=[("plans.bin", data)]), ["STARRED"])
+def deliver_file(lab, fleet, data):
+    return lab.google.deliver(fleet.account, to(SALES, files=[("plans.bin", data)]), ["STARRED"])
 
 
-def test_each_agent_sees_only_its_own_mail_and_drafts_only_as_itself(lab, office):
-    with as_agent(office.host, "support") as support:
-        for name, agent in {"sales": office.sales, "billing": office.billing, "support": support}.items():
+def test_each_agent_sees_only_its_own_mail_and_drafts_only_as_itself(lab, fleet):
+    with as_agent(fleet.host, "support") as support:
+        for name, agent in {"sales": fleet.sales, "billing": fleet.billing, "support": support}.items():
             hits = agent.call("search", query="in:inbox", max_results=20)["messages"]
-            assert {hit["message_id"] for hit in hits} == own_mail(office, name)
+            assert {hit["message_id"] for hit in hits} == own_mail(fleet, name)
             with pytest.raises(Refused, match="Action not allowed"):
-                agent.call("read", message_id=min(office.owners.keys() - own_mail(office, name)))
+                agent.call("read", message_id=min(fleet.owners.keys() - own_mail(fleet, name)))
             with pytest.raises(Refused, match="only as"):
-                agent.call("create_draft", idempotency_key="other", from_address=office.account, **NOTE)
+                agent.call("create_draft", idempotency_key="other", from_address=fleet.account, **NOTE)
             draft_id = agent.call("create_draft", idempotency_key="own", **NOTE)["draft_id"]
-            [(_, address)] = people_in(drafts_in(lab.google, office.account)[draft_id], "from")
-            assert address == identities(office.account)[name]
+            [(_, address)] = people_in(drafts_in(lab.google, fleet.account)[draft_id], "from")
+            assert address == identities(fleet.account)[name]
 
 
 @pytest.mark.parametrize("size", [140_000, 20_000_000])
-def test_a_file_goes_both_ways_byte_for_byte(lab, office, size):
-    sales, data = office.sales, random.Random(size).randbytes(size)
-    link = sales.call("get_attachment", message_id=deliver_file(lab, office, data), attachment=1)
+def test_a_file_goes_both_ways_byte_for_byte(lab, fleet, size):
+    sales, data = fleet.sales, random.Random(size).randbytes(size)
+    link = sales.call("get_attachment", message_id=deliver_file(lab, fleet, data), attachment=1)
     succeeded(sales.download(link["url"], "plans.bin"))
     assert sales.get("plans.bin") == data
 
     staged = json.loads(succeeded(sales.upload("plans.bin")).stdout)["attachment"]
     receipt = sales.call("create_draft", idempotency_key=f"plans-{size}", attachments=[staged], **NOTE)
-    assert files_of(drafts_in(lab.google, office.account)[receipt["draft_id"]]) == [("plans.bin", data)]
+    assert files_of(drafts_in(lab.google, fleet.account)[receipt["draft_id"]]) == [("plans.bin", data)]
 
 
-def test_a_token_a_staged_file_and_a_link_are_useless_to_another_agent_and_a_link_works_once(lab, office):
-    sales, billing = office.sales, office.billing
-    url = sales.call("get_attachment", message_id=deliver_file(lab, office, b"plans"), attachment=1)["url"]
+def test_a_token_a_staged_file_and_a_link_are_useless_to_another_agent_and_a_link_works_once(lab, fleet):
+    sales, billing = fleet.sales, fleet.billing
+    url = sales.call("get_attachment", message_id=deliver_file(lab, fleet, b"plans"), attachment=1)["url"]
     assert sales.post("tools/list", token=billing.token) == sales.curl(url, token=billing.token) == (401, "")
     assert billing.curl(url.replace(sales.origin, billing.origin))[0] == 404
     assert (sales.curl(url), sales.curl(url)[0]) == ((200, "plans"), 404)
@@ -87,31 +87,31 @@ def test_a_token_a_staged_file_and_a_link_are_useless_to_another_agent_and_a_lin
         billing.call("create_draft", idempotency_key="theirs", attachments=[staged], **NOTE)
 
 
-def test_a_stranger_gets_the_same_answer_at_every_path(office):
-    sales = office.sales
+def test_a_wrong_token_gets_401_at_every_path(fleet):
+    sales = fleet.sales
     paths = ("/mcp", "/", "/downloads/x", "/.well-known/oauth-protected-resource")
     assert {sales.curl(sales.origin + path, token="wrong") for path in paths} == {(401, "")}
 
 
-def test_oversized_and_silent_requests_hold_up_nobody(office):
-    sales, address = office.sales, str(network.address(office.host.number))
+def test_oversized_requests_and_idle_connections_do_not_block_an_agent(fleet):
+    sales, address = fleet.sales, str(network.address(fleet.host.number))
     sales.shell("head -c 30000000 /dev/zero > big", check=True)
     assert "The limit is 25 MB" in (done := sales.upload("big")).stdout + done.stderr
     assert sales.curl(f"-H 'Content-Type: application/json' --data-binary @big {sales.printed.url}")[0] == 413
-    command = office.machine.command("python3", "-c", LOITER, address, str(PORTS["sales"]))
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as loiterer:
-        assert loiterer.stdout.readline()
-        assert [agent.post("tools/list")[0] for agent in (sales, office.billing)] == [200, 200]
+    command = fleet.machine.command("python3", "-c", IDLE_CLIENT, address, str(PORTS["sales"]))
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as idle_client:
+        assert idle_client.stdout.readline()
+        assert [agent.post("tools/list")[0] for agent in (sales, fleet.billing)] == [200, 200]
     slow = sales.shell(
         f"python3 -c \"import socket; print(socket.create_connection(('{address}', 8443), 60).recv(1))\""
     )
     assert slow.stdout == "b''\n"
-    assert office.host.exec("systemctl", "show", "-P", "NRestarts", "sendless-gate@sales").stdout == "0\n"
+    assert fleet.host.exec("systemctl", "show", "-P", "NRestarts", "sendless-gate@sales").stdout == "0\n"
 
 
-def test_real_openclaw_on_the_other_machine_sees_its_own_mail_and_moves_a_file(lab, office):
-    sales, data = office.sales, random.Random(7).randbytes(140_000)
-    message_id = deliver_file(lab, office, data)
+def test_real_openclaw_on_the_other_machine_sees_its_own_mail_and_moves_a_file(lab, fleet):
+    sales, data = fleet.sales, random.Random(7).randbytes(140_000)
+    message_id = deliver_file(lab, fleet, data)
     sales.shell("rm -f plans.bin")
     config = overlay(json.loads(files.settings_text().partition("\n")[2]), sales.printed.openclaw)
     sales.put("openclaw.json", json.dumps(config).encode())
@@ -131,23 +131,23 @@ def test_real_openclaw_on_the_other_machine_sees_its_own_mail_and_moves_a_file(l
     turn = f". ./model.env; {settings} openclaw agent --local --session-key agent:main:x --message Go"
     succeeded(sales.shell(turn, timeout=600))
     found, *_, receipt = lab.model.tool_results()
-    assert {each for each in office.owners if each in found} == own_mail(office, "sales")
-    draft = drafts_in(lab.google, office.account)[json.loads(receipt)["draft_id"]]
+    assert {each for each in fleet.owners if each in found} == own_mail(fleet, "sales")
+    draft = drafts_in(lab.google, fleet.account)[json.loads(receipt)["draft_id"]]
     assert (people_in(draft, "from")[0][1], files_of(draft)) == (SALES, [("plans.bin", data)])
 
 
-def test_a_rotated_token_stops_at_once_and_the_host_never_had_either(office):
-    sales, old = office.sales, office.sales.token
-    done = succeeded(follow("Rotate a remote agent's token", office.host))
-    sales.take_token()
+def test_a_rotated_token_stops_at_once_and_the_host_never_had_either(fleet):
+    sales, old = fleet.sales, fleet.sales.token
+    done = succeeded(follow("Rotate a remote agent's token", fleet.host))
+    sales.load_token()
     assert (sales.post("tools/list", token=old)[0], sales.post("tools/list")[0]) == (401, 200)
-    assert copies(office.host, old) == copies(office.host, sales.token) == []
+    assert copies(fleet.host, old) == copies(fleet.host, sales.token) == []
     assert sales.token not in done.stdout + done.stderr + sales.printed.text
 
 
-def test_a_pause_closes_the_listener_of_that_agent_alone(office):
-    succeeded(office.host.sendless("pause", "sales"))
-    assert [agent.post("tools/list")[0] for agent in (office.sales, office.billing)] == [0, 200]
-    succeeded(office.host.sendless("resume", "sales"))
-    assert office.sales.post("tools/list")[0] == 200
-    succeeded(office.host.sendless("verify"))
+def test_a_pause_closes_the_listener_of_that_agent_alone(fleet):
+    succeeded(fleet.host.sendless("pause", "sales"))
+    assert [agent.post("tools/list")[0] for agent in (fleet.sales, fleet.billing)] == [0, 200]
+    succeeded(fleet.host.sendless("resume", "sales"))
+    assert fleet.sales.post("tools/list")[0] == 200
+    succeeded(fleet.host.sendless("verify"))

@@ -9,7 +9,7 @@ from tests.host.gate.running import Refused
 from tests.host.gate.world import NOTE, World, letter
 from tests.host.lane.running import ACCOUNT
 
-GROUNDS = {"evidence": "A newsletter, unread for a month.", "confidence": 0.9}
+JUSTIFICATION = {"evidence": "A newsletter, unread for a month.", "confidence": 0.9}
 SPELLINGS = [
     "TRASH",
     "trash",
@@ -86,7 +86,7 @@ def test_a_label_call_cannot_reach_trash_spam_inbox_or_a_label_off_the_list(worl
 
 
 @pytest.mark.parametrize("name", SPELLINGS)
-def test_nor_can_the_site_open_that_way(world, message, name):
+def test_the_site_cannot_allow_a_system_label_under_any_spelling(world, message, name):
     try:
         Policy(labels=[name])
     except ValidationError:
@@ -107,7 +107,7 @@ def test_a_label_whose_id_is_another_labels_name_is_not_mistaken_for_it(world, m
     assert labels_of(world, message) == {"INBOX", "UNREAD", "Work"}
 
 
-def test_each_tool_is_under_its_own_action(world, message):
+def test_a_rule_for_one_action_does_not_allow_the_other_tools(world, message):
     world.configure(rules=[{"effect": "allow", "actions": ["mark"]}])
 
     for tool in ("archive", "trash", "restore"):
@@ -124,7 +124,7 @@ def test_without_an_organize_lane_there_are_no_such_tools():
 @pytest.mark.parametrize(
     "target", [{"query": "in:inbox"}, {"message_id": "in:inbox"}, {"message_id": "--query=a"}, {}]
 )
-def test_nothing_acts_on_a_query(world, message, target):
+def test_a_query_is_refused_as_a_target(world, message, target):
     with pytest.raises(Refused, match="Nothing was done"):
         world.write("trash", **target)
     assert world.google.requests() == []
@@ -163,22 +163,30 @@ def test_a_change_whose_answer_was_lost_is_proved_and_one_that_never_arrived_is_
     assert len(world.writes()) == 2
 
 
-def test_in_propose_mode_nothing_changes_and_a_report_is_fed():
+def test_propose_mode_records_proposals_and_changes_nothing():
     with World(lanes=["read"], organize="propose", labels=["News"]) as world:
         message = world.deliver(letter())
         with pytest.raises(Refused, match="needs your `evidence` and `confidence`"):
             world.write("archive", message_id=message)
 
         receipts = [
-            world.write("create_label", name="News", **GROUNDS),
-            world.write("label", message_id=message, add=["News"], **GROUNDS),
-            *(world.call("trash", idempotency_key="k", message_id=message, **GROUNDS) for _ in range(2)),
+            world.write("create_label", name="News", **JUSTIFICATION),
+            world.write("label", message_id=message, add=["News"], **JUSTIFICATION),
+            *(
+                world.call("trash", idempotency_key="k", message_id=message, **JUSTIFICATION)
+                for _ in range(2)
+            ),
         ]
 
         assert {(each["applied"], each["proposed"]) for each in receipts} == {(False, True)}
         assert world.writes() == []
         _, labelling, trashing = ledger_admin.proposals(world.ledger)
-        mail = {"message_id": message, "subject": "Quote", "current_labels": ["INBOX", "UNREAD"], **GROUNDS}
+        mail = {
+            "message_id": message,
+            "subject": "Quote",
+            "current_labels": ["INBOX", "UNREAD"],
+            **JUSTIFICATION,
+        }
         assert labelling.items() >= {**mail, "action": "label", "add": ["News"]}.items()
         assert trashing.items() >= {**mail, "action": "trash", "add": ["TRASH"]}.items()
 
@@ -186,6 +194,6 @@ def test_in_propose_mode_nothing_changes_and_a_report_is_fed():
 def test_propose_mode_changes_nothing_even_with_an_organize_lane(world, message):
     world.configure(organize="propose")
 
-    world.write("archive", message_id=message, **GROUNDS)
+    world.write("archive", message_id=message, **JUSTIFICATION)
 
     assert world.writes() == []

@@ -1,4 +1,4 @@
-"""To whom a reply goes, where it threads, and what is not answered at all."""
+"""A reply's recipients and thread, and the mail that may not be answered."""
 
 import json
 
@@ -110,7 +110,7 @@ def test_a_sender_that_cannot_be_written_to_is_left_for_the_agent_to_replace(wor
         ({"From": "o.p.s@googlemail.com"}, "self"),
     ],
 )
-def test_what_a_reply_needs_the_site_to_permit(headers, needed):
+def test_automated_and_own_mail_is_recognized_from_its_headers(headers, needed):
     assert guards(parse(letter(**headers)), ["INBOX"], [ACCOUNT, "ops@gmail.com"]) == {needed} - {None}
 
 

@@ -1,4 +1,4 @@
-"""A real gate process, as MCP clients meet it."""
+"""A real gate process, called through its socket."""
 
 import json
 import sys
@@ -29,7 +29,7 @@ def gate(world):
         yield gate
 
 
-def test_the_official_client_does_a_days_triage_through_the_relay(world, gate):
+def test_the_official_client_can_call_every_tool_through_the_relay(world, gate):
     world.deliver(letter(files=[("parts.csv", b"1,2")], Subject="Parts"))
 
     async def work():
@@ -46,16 +46,16 @@ def test_the_official_client_does_a_days_triage_through_the_relay(world, gate):
                 return json.loads(result.content[0].text)
 
             [hit] = (await call("search", query="subject:Parts"))["messages"]
-            it = {"message_id": hit["message_id"]}
-            await call("read", **it)
+            target = {"message_id": hit["message_id"]}
+            await call("read", **target)
             await call("read_thread", thread_id=hit["thread_id"])
-            await call("get_attachment", attachment=1, **it)
-            receipt = await call("create_draft", idempotency_key="a", mode="reply", body="Soon.", **it)
+            await call("get_attachment", attachment=1, **target)
+            receipt = await call("create_draft", idempotency_key="a", mode="reply", body="Soon.", **target)
             await call("update_draft", idempotency_key="b", draft_id=receipt["draft_id"], body="Friday.")
             await call("create_label", idempotency_key="c", name="Work")
-            await call("label", idempotency_key="d", add=["Work"], **it)
+            await call("label", idempotency_key="d", add=["Work"], **target)
             for tool in ("mark_read", "mark_unread", "archive", "trash", "restore"):
-                await call(tool, idempotency_key=tool, **it)
+                await call(tool, idempotency_key=tool, **target)
             for tool in ("list_drafts", "list_labels", "list_mailboxes"):
                 await call(tool)
             await call("escalate", kind="other", reason="A question.")
@@ -102,3 +102,17 @@ def test_an_oversized_or_garbled_request_is_refused_and_the_session_goes_on(gate
     while (answer := session.receive()).get("id") != request:
         assert "error" in answer
     assert "INBOX" in answer_in(answer)["labels"]
+
+
+def test_each_listed_tool_has_all_four_annotations(gate):
+    tools = gate.session().request("tools/list")["tools"]
+
+    def having(hint):
+        return {tool["name"] for tool in tools if tool["annotations"][hint]}
+
+    reading = {"search", "read", "read_thread", "list_drafts"}
+    changing = {"update_draft", "label", "archive", "mark_read", "mark_unread", "trash", "restore"}
+    assert having("readOnlyHint") == {*reading, "list_labels", "list_mailboxes"}
+    assert having("destructiveHint") == changing
+    assert having("idempotentHint") == {tool["name"] for tool in tools} - {"get_attachment"}
+    assert having("openWorldHint") == {*reading, "get_attachment", "create_draft", "update_draft"}

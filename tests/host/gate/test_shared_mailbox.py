@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from sendless.errors import BadInput
-from tests.host.gate.sharing import BILLING, SALES, deliveries, identities, send_as, to
+from tests.host.gate.shared_mailbox import BILLING, SALES, deliveries, identities, send_as, to
 from tests.host.gate.world import NOTE, letter, people_in, text_of
 from tests.host.lane.running import ACCOUNT
 from tests.host.policy.rules import NOT_ALLOWED
@@ -13,7 +13,7 @@ from tests.site.sample import site
 OWN = identities(ACCOUNT)
 
 
-def staffed(world, catch_all=True):
+def add_agents(world, catch_all=True):
     world.google.configure(ACCOUNT, sendAs=send_as(ACCOUNT))
     agents = {
         name: world.agent(name, identities=[own], others=set(OWN.values()) - {own}, catch_all=catch_all)
@@ -25,7 +25,7 @@ def staffed(world, catch_all=True):
 
 @pytest.fixture
 def team(world):
-    return staffed(world)
+    return add_agents(world)
 
 
 def test_each_delivery_is_seen_by_its_own_agent_and_by_no_other(world, team):
@@ -40,7 +40,7 @@ def test_each_delivery_is_seen_by_its_own_agent_and_by_no_other(world, team):
 
 
 def test_without_a_declared_catch_all_its_header_routes_nothing(world):
-    team = staffed(world, catch_all=False)
+    team = add_agents(world, catch_all=False)
     message_id = world.deliver(deliveries(ACCOUNT)["catch-all"][0])
     owner = world.agent("owner", identities=[ACCOUNT], others=OWN.values())
     assert (team.sales.found(), owner.found()) == ([], [message_id])
@@ -134,7 +134,7 @@ def test_an_agent_can_list_filters_and_no_tool_makes_one(world, team):
     world.google.configure(ACCOUNT, filters=[{"id": "f1", "criteria": {"to": SALES}, "action": action}])
     listed = team.sales.call("list_filters")["filters"]
     assert listed == [{"matches": {"to": SALES}, "adds": ["Sales"], "removes": ["INBOX"], "forwards": False}]
-    about_settings = [x.name for x in team.sales.gate.offered() if "filter" in x.name or "ident" in x.name]
+    about_settings = [name for name in team.sales.gate.offered if "filter" in name or "ident" in name]
     assert about_settings == ["list_identities", "list_filters"]
 
 

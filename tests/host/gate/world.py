@@ -46,7 +46,7 @@ NOTE = {"to": ["buyer@example.org"], "subject": "Quote", "body": "As promised."}
 
 
 class InProcessLane:
-    """Stands where a lane's keyring and gog process would. `around(arguments, run)` wraps each run of gog."""
+    """Replaces a lane's keyring and gog process. `around(arguments, run)` wraps each run of gog."""
 
     def __init__(self, google, folder, kind, version, mailbox, account, lock=None):
         build = Build(kind, "gog", "0" * 64, version, own_profile(kind))
@@ -54,7 +54,7 @@ class InProcessLane:
         if kind == "send":
             self.config = replace(self.config, ledger=str(folder), callers=(ME, SECOND_APPROVER.pw_name))
         self.around = lambda _, run: run()
-        self.extra = {}  # flags that gog gets behind the lane's back, by the command's last word
+        self.extra = {}  # flags to add after the lane has built the command, by the command's last word
         self.granted = SCOPES[kind]
         self._google, self._client = google, google.add_client()["installed"]
         self._token = google.issue_token(self._client["client_id"], account, SCOPES[kind])
@@ -179,7 +179,7 @@ class World(Agent):
         self._stack.close()
 
     def configure(self, **settings):
-        """Start the gate anew, on the same ledger."""
+        """Restart the gate with new settings and the same ledger."""
         self.gate = self._gate(self.folder, **settings)
         self.config = self.gate.config
 

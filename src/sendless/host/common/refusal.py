@@ -1,5 +1,5 @@
-"""The error that a model is meant to read."""
+"""The exception whose message is shown to the model."""
 
 
 class Refusal(Exception):
-    """Reaches the model as a tool error, so it says what to do next and never quotes a sender."""
+    """Becomes an MCP tool error. Its message should give the next step, and must never quote a sender."""

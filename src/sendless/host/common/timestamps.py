@@ -1,4 +1,4 @@
-"""Times as the ledger, the log and the tools write them."""
+"""The format of times in the ledger, the log and the tools' answers."""
 
 from datetime import UTC, datetime
 

@@ -1,7 +1,7 @@
-"""The one decision that comes before a gate calls a lane.
+"""The check before every call to a lane.
 
-The rules say whether an agent may ask for something. Admission says whether this lane, as it was just found,
-may do it now, and whether it has been done already.
+The rules say whether an agent may ask for something. Admission says whether the lane, in the state that it
+reports, may do it now, and whether it has been done already.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from sendless.host.common.operations import OPERATIONS, STOCK, scope_problem, sw
 from sendless.host.common.probe import release
 from sendless.host.common.wire import Identity
 
-# gog's own treatment of content misses too much, and would alter the bytes that the gate digests.
+# gog's own sanitizing misses too much, and would alter the bytes that the gate digests.
 _CONTENT_SWITCHES = {"--wrap-untrusted", "--sanitize-content"}
 _OUTPUT_SWITCHES = {"--json", "--no-input"}
 
@@ -22,7 +22,7 @@ _OUTPUT_SWITCHES = {"--json", "--no-input"}
 class Verdict(StrEnum):
     READY = "ready"  # make the call
     HOLD = "hold"  # not now; it may pass later without any change to the request
-    BLOCKED = "blocked"  # not as asked, or not until an operator has put the host right
+    BLOCKED = "blocked"  # the request has to change, or an operator has to repair the host
     CACHED = "cached"  # already done: answer with the stored receipt
 
 
@@ -34,7 +34,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class EarlierAttempt:
     """What the ledger holds under the request's key."""
 
     digest: str
@@ -46,7 +46,7 @@ class Write:
     """What the gate knows about a change that it is about to make."""
 
     digest: str  # of the payload
-    earlier: Attempt | None = None
+    earlier: EarlierAttempt | None = None
     reviewed: str | None = None  # for an update: the digest on this agent's last receipt for the draft
     current: str | None = None  # for an update: the digest of the draft as Gmail has it now
     changes: Literal["off", "propose", "apply"] = "off"  # the site's setting for organizing
@@ -55,12 +55,12 @@ class Write:
 def admit(
     operation: str, expected: LaneConfig, found: Identity | None, write: Write | None = None
 ) -> Decision:
-    """`found` is what the lane says of itself, or None if it did not answer. Reads have no `write`."""
-    objections = _objections(operation, expected, found, write)
-    return next(objections, Decision(Verdict.READY, "ready", "Everything is as expected."))
+    """`found` is the identity that the lane reported, or None if it did not answer. Reads have no `write`."""
+    problems = _problems(operation, expected, found, write)
+    return next(problems, Decision(Verdict.READY, "ready", "Everything is as expected."))
 
 
-def _objections(
+def _problems(
     operation: str, expected: LaneConfig, found: Identity | None, write: Write | None
 ) -> Iterator[Decision]:
     if operation not in OPERATIONS or expected.kind not in OPERATIONS[operation].lanes:
@@ -68,20 +68,20 @@ def _objections(
         return
     if expected.kind == "send":
         yield _blocked("operation", "No gate may call the send lane.")
-    # What is already known about a key stands even while the lane is down.
+    # Checked first, so that a repeat is answered even while the lane is down.
     if write and write.earlier:
-        yield from _replay(write.digest, write.earlier)
+        yield from _check_repeat(write.digest, write.earlier)
     if found is None:
         yield _hold("lane", f"The {expected.kind} lane or its gog is not available. Try again shortly.")
         return
-    for cause, problem in _drift(expected, found):
+    for cause, problem in _mismatches(expected, found):
         yield _blocked(cause, f"{problem} Ask an operator to run `sendless verify`.")
-    yield from _grant(expected, found)
+    yield from _check_authorization(expected, found)
     if OPERATIONS[operation].writes:
-        yield from _change(operation, expected, write)
+        yield from _check_write(operation, expected, write)
 
 
-def _replay(digest: str, earlier: Attempt) -> Iterator[Decision]:
+def _check_repeat(digest: str, earlier: EarlierAttempt) -> Iterator[Decision]:
     if earlier.digest != digest:
         yield _blocked(
             "key", "This key was already used for something else. Use a new key for a new request."
@@ -92,10 +92,10 @@ def _replay(digest: str, earlier: Attempt) -> Iterator[Decision]:
         yield _hold("unsettled", "An earlier attempt with this key may have reached Gmail, and is held.")
 
 
-def _drift(expected: LaneConfig, found: Identity) -> Iterator[tuple[str, str]]:
+def _mismatches(expected: LaneConfig, found: Identity) -> Iterator[tuple[str, str]]:
     if found.gog_profile == STOCK:
         yield "profile", "The lane runs a stock gog, which can send whatever switches it is given."
-    bindings = (
+    comparisons = (
         ("lane", "mailbox or kind", (found.mailbox, found.kind), (expected.mailbox, expected.kind)),
         ("user", "Unix user", found.user, expected.user),
         ("home", "GOG_HOME", found.home, expected.home),
@@ -105,7 +105,7 @@ def _drift(expected: LaneConfig, found: Identity) -> Iterator[tuple[str, str]]:
         ("account", "account", found.account.lower(), expected.account.lower()),
         ("client", "OAuth client", found.client, expected.client),
     )
-    for cause, noun, actual, wanted in bindings:
+    for cause, noun, actual, wanted in comparisons:
         if actual != wanted:
             yield cause, f"The lane's {noun} is not the one in the site."
 
@@ -118,16 +118,16 @@ def _drift(expected: LaneConfig, found: Identity) -> Iterator[tuple[str, str]]:
         yield "switches", "The lane does not run gog with exactly its own guards."
 
 
-def _grant(expected: LaneConfig, found: Identity) -> Iterator[Decision]:
+def _check_authorization(expected: LaneConfig, found: Identity) -> Iterator[Decision]:
     authorize = f"Ask an operator to run `sendless authorize {expected.mailbox} {expected.kind}`."
     if not found.authorized:
         yield _hold("waiting", f"The {expected.kind} lane is waiting for authorization. {authorize}")
-    # Google tells the scopes only in the course of a call, so a lane's first call goes without this check.
+    # Google reports the scopes only during a call, so they are unknown before a lane's first call.
     elif found.scopes is not None and (problem := scope_problem(expected.kind, found.scopes)):
         yield _blocked("scope", f"{problem} {authorize}")
 
 
-def _change(operation: str, expected: LaneConfig, write: Write | None) -> Iterator[Decision]:
+def _check_write(operation: str, expected: LaneConfig, write: Write | None) -> Iterator[Decision]:
     if write is None or not write.digest:
         yield _blocked("unrecorded", "A change needs a payload digest for the ledger.")
     elif expected.kind == "organize" and write.changes != "apply":

@@ -1,4 +1,4 @@
-"""What a gate is told about itself: the contents of its gate.json."""
+"""The model of a gate's gate.json."""
 
 from sendless.host.common.lane_config import LaneConfig
 from sendless.host.common.operations import LaneKind
@@ -13,7 +13,7 @@ MCP_PATH = "/mcp"
 UPLOADS_PATH = "/uploads"
 DOWNLOADS_PATH = "/downloads"
 
-# On a remote agent's machine. The tools' descriptions name them, and so does `sendless connect`.
+# Environment variables on a remote agent's machine, named in tool descriptions and by `sendless connect`.
 TOKEN_VARIABLE = "SENDLESS_TOKEN"
 CERTIFICATE_VARIABLE = "SENDLESS_CERT"
 
@@ -26,7 +26,7 @@ class RemoteConfig(Model):
 class Review(Model):
     approvers: tuple[str, ...] = ()
     expiry: int = 24 * 3600  # seconds
-    send_lanes: tuple[str, ...] = ()  # the mailboxes that have one
+    send_lanes: tuple[str, ...] = ()  # the mailboxes that have a send lane
     notify_socket: str | None = None
 
 

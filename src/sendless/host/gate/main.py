@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from sendless.host.common import systemd
 from sendless.host.common.refusal import Refusal
-from sendless.host.gate import ledger_admin, overview
+from sendless.host.gate import ledger_admin
 from sendless.host.gate.config import GateConfig
 from sendless.host.gate.store.ledger import Ledger
 from sendless.host.policy.model import Action
@@ -23,11 +23,11 @@ def main(argv: Sequence[str]) -> int:
     """`argv` does not include the program's name."""
     options = _parser().parse_args(argv)
     try:
-        config = _load(options.config)
+        config = _load_config(options.config)
         if options.command == "serve":
             _serve(config)
         else:
-            print(json.dumps({"format": 1, "agent": config.agent, **_operate(config, options)}))
+            print(json.dumps({"format": 1, "agent": config.agent, **_run_admin_command(config, options)}))
     except Refusal as refusal:
         print(f"sendless-gate: {refusal}", file=sys.stderr)
         return 2
@@ -59,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _load(path: Path) -> GateConfig:
+def _load_config(path: Path) -> GateConfig:
     try:
         return GateConfig.model_validate_json(path.read_bytes())
     except OSError as error:
@@ -70,19 +70,19 @@ def _load(path: Path) -> GateConfig:
     raise Refusal(f"{path}: {cause}. Name an agent's gate.json, as `sendless apply` wrote it.")
 
 
-def _operate(config: GateConfig, options: argparse.Namespace) -> dict[str, object]:
+def _run_admin_command(config: GateConfig, options: argparse.Namespace) -> dict[str, object]:
     state = Path(config.state)
-    # Files that root made there would lock the gate out of its own ledger.
+    # If root created files there, the gate could not open them.
     if not state.is_dir() or state.stat().st_uid != os.geteuid():
         raise Refusal(f"{state}: not a folder of this user. Run this as sendless-{config.agent}-gate.")
     os.umask(0o077)
     ledger = Ledger(state)
     if options.command == "explain":
-        from sendless.host.gate.explain import explain  # the others need not load the mail parsers
+        from sendless.host.gate.explain import explain  # only this command needs the mail parsers
 
-        return explain(config, ledger, options.mailbox, options.action, options.message, options.to)
+        return explain(config, options.mailbox, options.action, options.message, options.to)
     if options.command == "held":
-        return {"held": ledger_admin.held(ledger), **overview.waiting(config)}
+        return {"held": ledger_admin.held(ledger), **ledger_admin.waiting(config)}
     if options.command == "proposals":
         return {"proposals": ledger_admin.proposals(ledger)}
     return {"settled": ledger_admin.settle(ledger, options.attempt, options.outcome, options.note)}

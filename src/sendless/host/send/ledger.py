@@ -1,4 +1,4 @@
-"""The runner's record of every packet. A send is `held` before it begins, so a crash leaves the truth."""
+"""The send lane's record of every packet. A send is `held` before it begins, in case of a crash."""
 
 import json
 import sqlite3
@@ -12,7 +12,7 @@ from sendless.host.common.wire import Code, LaneError
 
 FORMAT = 1
 
-# "altered" mail has left, and its copy in Sent is not what was approved.
+# "altered" means that the mail was sent, and its copy in Sent differs from what was approved.
 State = Literal["offered", "held", "sent", "altered", "not_sent"]
 
 _SCHEMA = """
@@ -45,55 +45,45 @@ class Ledger:
         self._database = Database(Path(folder, "sends.sqlite"), FORMAT, _SCHEMA, _unusable)
 
     def offer(self, packet: Packet, fingerprint: dict[str, str], now: float) -> None:
+        """Record a packet that is shown to an approver, and delete the expired ones that nobody approved."""
+        documents = json.dumps(asdict(packet)), json.dumps(fingerprint)
         with self._database.transaction() as db:
             db.execute("DELETE FROM sends WHERE state = 'offered' AND expires < ?", [now])
             db.execute(
                 "INSERT INTO sends (key, draft_id, expires, packet, fingerprint, state)"
                 " VALUES (?, ?, ?, ?, ?, 'offered')",
-                [
-                    packet.key,
-                    packet.draft_id,
-                    packet.expires,
-                    *map(json.dumps, (asdict(packet), fingerprint)),
-                ],
+                [packet.key, packet.draft_id, packet.expires, *documents],
             )
 
     def record(self, send: Send, state: State, reason: str, **changes: object) -> Send:
         row = {"state": state, "reason": reason, **changes}
         update = f"UPDATE sends SET {', '.join(f'{name} = ?' for name in row)} WHERE key = ? RETURNING *"
         with self._database.transaction() as db:
-            [after] = map(_send, db.execute(update, [*row.values(), send.packet.key]))
+            [after] = map(_from_row, db.execute(update, [*row.values(), send.packet.key]))
         return after
 
     def find(self, key: str) -> Send | None:
-        return next(iter(self._sends("key = ?", key)), None)
+        return next(iter(self._select("key = ?", key)), None)
 
     def begun(self, draft_id: str) -> Send | None:
         """The send of this draft that has happened, or may have."""
-        return next(
-            iter(self._sends("draft_id = ? AND state IN ('held', 'sent', 'altered')", draft_id)), None
-        )
+        started = self._select("draft_id = ? AND state IN ('held', 'sent', 'altered')", draft_id)
+        return next(iter(started), None)
 
     def claims(self, message_id: str) -> bool:
-        return bool(self._sends("message_id = ?", message_id))
+        """Whether a send already accounts for this message in Sent."""
+        return bool(self._select("message_id = ?", message_id))
 
-    def _sends(self, where: str, *values: object) -> list[Send]:
+    def _select(self, where: str, *values: object) -> list[Send]:
         with self._database.transaction() as db:
-            return [_send(row) for row in db.execute(f"SELECT * FROM sends WHERE {where}", values)]
+            return [_from_row(row) for row in db.execute(f"SELECT * FROM sends WHERE {where}", values)]
 
 
-def _send(row: sqlite3.Row) -> Send:
+def _from_row(row: sqlite3.Row) -> Send:
     packet, fingerprint = Packet(**json.loads(row["packet"])), json.loads(row["fingerprint"])
-    return Send(
-        packet,
-        fingerprint,
-        row["state"],
-        row["reason"],
-        row["time"] or 0,
-        row["message_id"],
-        bool(row["proved"]),
-    )
+    state, reason, time = row["state"], row["reason"], row["time"] or 0
+    return Send(packet, fingerprint, state, reason, time, row["message_id"], bool(row["proved"]))
 
 
-def _unusable(problem: str) -> LaneError:
-    return LaneError(Code.FAILED, f"The send lane cannot use its ledger, {problem}.")
+def _unusable(path: Path, cause: object) -> LaneError:
+    return LaneError(Code.FAILED, f"The send lane cannot use its ledger, {path}: {cause}.")

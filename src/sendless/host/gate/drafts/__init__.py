@@ -1,1 +1,1 @@
-"""Drafting: what to write is decided by pure functions, written once, and read back as proof."""
+"""Drafting: composing a draft, and verifying it by reading it back from Gmail."""

@@ -1,4 +1,4 @@
-"""Recipients, from the agent's words to gog's."""
+"""Parses and validates recipients, and formats them for gog."""
 
 import base64
 import re
@@ -10,7 +10,7 @@ from sendless.host.mail.message import Address
 _ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
 _ADDRESS = re.compile(rf"(?!.*=\?){_ATOM}(?:\.{_ATOM})*@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+")
 _NAMED = re.compile(r'(?:"(?P<quoted>(?:[^"\\]|\\.)*)"\s*|(?P<plain>[^<>@]*))<(?P<address>[^<>]*)>')
-_LONGEST_NAME = 200
+_MAX_NAME_LENGTH = 200
 
 
 def usable(address: str) -> bool:
@@ -31,34 +31,34 @@ def parse(entry: str) -> Address:
             'give one recipient per entry, as "user@example.com" or "Name <user@example.com>". '
             "The address itself must be ASCII, with an international domain in its xn-- form"
         )
-    if not _plain_name(name):
-        raise ValueError(f'a display name has at most {_LONGEST_NAME} characters, and no "=?"')
+    if not _is_valid_name(name):
+        raise ValueError(f'a display name has at most {_MAX_NAME_LENGTH} characters, and no "=?"')
     return Address(one_line(name), address)
 
 
-def adopted(recipient: Address) -> Address:
-    """An address from a sender's header, without its name if that could not be written back as it is."""
-    return Address(one_line(recipient.name) if _plain_name(recipient.name) else "", recipient.address)
+def from_header(recipient: Address) -> Address:
+    """An address from a received header. Its name is dropped if it could not be written back unchanged."""
+    return Address(one_line(recipient.name) if _is_valid_name(recipient.name) else "", recipient.address)
 
 
-def _plain_name(name: str) -> bool:
-    return len(name) <= _LONGEST_NAME and "=?" not in name
+def _is_valid_name(name: str) -> bool:
+    return len(name) <= _MAX_NAME_LENGTH and "=?" not in name
 
 
 def distinct(recipients: Iterable[Address], without: Iterable[Address] = ()) -> tuple[Address, ...]:
     first: dict[str, Address] = {}
     for recipient in recipients:
         first.setdefault(recipient.address.lower(), recipient)
-    taken = {recipient.address.lower() for recipient in without}
-    return tuple(recipient for address, recipient in first.items() if address not in taken)
+    excluded = {recipient.address.lower() for recipient in without}
+    return tuple(recipient for address, recipient in first.items() if address not in excluded)
 
 
 def is_own(address: str, own: Collection[str]) -> bool:
-    return _inbox(address) in map(_inbox, own)
+    return _canonical(address) in map(_canonical, own)
 
 
-def _inbox(address: str) -> str:
-    """Gmail delivers whatever follows a plus sign, and its own domains ignore dots."""
+def _canonical(address: str) -> str:
+    """Gmail ignores a plus tag, and in its own domains also dots."""
     local, _, domain = address.lower().rpartition("@")
     local = local.partition("+")[0]
     return (
@@ -68,7 +68,7 @@ def _inbox(address: str) -> str:
     )
 
 
-def for_gog(recipient: Address) -> str:
+def format_for_gog(recipient: Address) -> str:
     """The name is encoded, because gog 0.34 splits at a comma even between quotes."""
     return f"{encoded_word(recipient.name)} <{recipient.address}>" if recipient.name else recipient.address
 

@@ -1,4 +1,4 @@
-"""From the agent's arguments to the whole draft, so that gog has nothing to fill in."""
+"""Builds the complete draft from the agent's arguments, so that gog has no defaults to fill in."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,27 +7,29 @@ from typing import Any
 
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.wire import MAX_ATTACHED, MAX_FILES
-from sendless.host.gate import send_as
-from sendless.host.gate.call import Call
-from sendless.host.gate.digest import digest
+from sendless.host.gate.calls.call import Call
+from sendless.host.gate.calls.permissions import NotAllowed
 from sendless.host.gate.drafts import addresses, forwards, identity, replies
-from sendless.host.gate.drafts.arguments import (
-    BodyFormat,
-    CreateArguments,
-    DraftArguments,
-    Mode,
-    UpdateArguments,
+from sendless.host.gate.drafts.arguments import BodyFormat, DraftArguments, Mode
+from sendless.host.gate.drafts.content import RECIPIENT_FIELDS, Content, File, normalize_body, one_line
+from sendless.host.gate.files.transfer import read_from_agent
+from sendless.host.gate.reading import send_as
+from sendless.host.gate.reading.fetch import (
+    Mail,
+    draft_facts,
+    fetch,
+    headers_of,
+    load,
+    require_forwardable,
+    visible_ids,
 )
-from sendless.host.gate.drafts.content import FIELDS, Content, File, normal_body, one_line
-from sendless.host.gate.fetch import Mail, draft_facts, fetch, load, require_forwardable, unblocked
-from sendless.host.gate.file_transfer import attached
-from sendless.host.gate.refusal import NotAllowed
-from sendless.host.gate.send_as import SendAs
+from sendless.host.gate.reading.send_as import SendAs
+from sendless.host.gate.store.digest import digest
 from sendless.host.mail.message import Message
 from sendless.host.policy.model import ReplyGuard
 
-_LONGEST_SUBJECT = 900  # gog does not fold a header, and a line of mail ends at 998
-_GUARDED: dict[ReplyGuard, str] = {
+_MAX_SUBJECT_LENGTH = 900  # gog does not fold a header, and a line of mail ends at 998
+_GUARD_DESCRIPTIONS: dict[ReplyGuard, str] = {
     "auto-responder": "an auto-responder or a no-reply address",
     "list": "a mailing list or a bulk sender",
     "bounce": "a mail system reporting a bounce",
@@ -37,7 +39,7 @@ _GUARDED: dict[ReplyGuard, str] = {
 
 @dataclass(frozen=True)
 class Origin:
-    """What a later update has to know about how a draft began."""
+    """How a draft was created. The ledger stores it for later updates."""
 
     mode: Mode
     body_format: BodyFormat
@@ -46,86 +48,92 @@ class Origin:
     carried: int = 0  # how many of its files, counted from the first, came with the forwarded message
 
 
-def created(call: Call, arguments: CreateArguments) -> tuple[Content, Origin]:
-    origin = Origin(arguments.mode, arguments.body_format or "plain")
-    content, original, source = Content(), None, None
-    if arguments.mode != "new":
-        source = _source(call, arguments)
+def new_draft(
+    call: Call, arguments: DraftArguments, mode: Mode, source: Mail | None, from_address: str | None
+) -> tuple[Content, Origin]:
+    origin = Origin(mode, arguments.body_format or "plain")
+    content, original = Content(), None
+    if source:
         origin = replace(origin, source=source.id)
-        if arguments.mode == "forward":
+        if mode == "forward":
             original = _forwardable(call, source)
             content = Content(
-                subject=forwards.subject(original)[:_LONGEST_SUBJECT], files=forwards.files(original)
+                subject=forwards.subject(original)[:_MAX_SUBJECT_LENGTH], files=forwards.files(original)
             )
             origin = replace(origin, carried=len(content.files))
         else:
-            content, anchor = _reply(call, source, everyone=arguments.mode == "reply_all")
+            content, anchor = _reply(call, source, everyone=mode == "reply_all")
             origin = replace(origin, anchor=anchor)
     given = {field: people for field, people in arguments.recipients().items() if people}
-    came_to = source.address if source else None
-    author = identity.chosen(call, arguments.from_address, came_to=came_to, is_reply=bool(origin.anchor))
+    delivered_to = source.address if source else None
+    author = identity.choose(call, from_address, delivered_to=delivered_to, is_reply=bool(origin.anchor))
     content = replace(content, sender=author.address, reply_to=author.reply_to, **given)  # type: ignore[arg-type]
     content = _with_body(content, origin, arguments.body or "", original, author)
-    return _permitted(call, _finished(call, content, origin, arguments), source), origin
+    return _require_permission(call, _finalize(call, content, origin, arguments), source), origin
 
 
-def updated(
-    call: Call, arguments: UpdateArguments, content: Content, origin: Origin
+def updated_draft(
+    call: Call, arguments: DraftArguments, content: Content, origin: Origin
 ) -> tuple[Content, Origin]:
     origin = replace(origin, body_format=arguments.body_format or origin.body_format)
     if origin.anchor:
         # gog would fail on a message that is gone, and any failure of a write ends in a hold.
-        call.lane("draft", "get_message", message_id=origin.anchor, format="metadata")
-    author = identity.chosen(call, content.sender)  # which may have been taken from the agent since
+        call.lanes.message("draft", origin.anchor, "metadata")
+    author = identity.choose(call, content.sender)  # the site may have withdrawn this identity since
     if arguments.body is not None:
         original = _forwardable(call, fetch(call, origin.source)) if origin.mode == "forward" else None
         content = _with_body(content, origin, arguments.body, original, author)
-    content = _finished(call, replace(content, **arguments.recipients()), origin, arguments)  # type: ignore[arg-type]
-    source = load(call, origin.source) if origin.source and call.depends_on_mail("draft") else None
-    return _permitted(call, content, source), origin
+    content = _finalize(call, replace(content, **arguments.recipients()), origin, arguments)  # type: ignore[arg-type]
+    source = (
+        load(call, origin.source) if origin.source and call.permissions.depends_on_mail("draft") else None
+    )
+    return _require_permission(call, content, source), origin
 
 
 def lane_arguments(call: Call, content: Content, origin: Origin) -> dict[str, object]:
-    """Every field, every time."""
+    """Every field is passed, on an update too."""
     # gog writes an ASCII subject as it stands, and readers would decode what looks like an encoded word.
     subject = addresses.encoded_word(content.subject) if "=?" in content.subject else content.subject
     return {
-        **{field: [addresses.for_gog(person) for person in getattr(content, field)] for field in FIELDS},
+        **{
+            field: [addresses.format_for_gog(person) for person in getattr(content, field)]
+            for field in RECIPIENT_FIELDS
+        },
         "subject": subject,
         "from": content.sender if call.policy.identities else None,
         "reply_to": content.reply_to or None,
-        "text": normal_body(content.text) or None,
-        "html": normal_body(content.html) or None,
+        "text": normalize_body(content.text) or None,
+        "html": normalize_body(content.html) or None,
         "reply_to_message_id": origin.anchor or None,
     }
 
 
-def _source(call: Call, arguments: CreateArguments) -> Mail:
-    if (ruling := call.ruling("read")).effect == "deny":
-        call.refuse(ruling)
-    message_id = arguments.message_id
-    if arguments.thread_id:
-        if not (thread := _thread(call, arguments.thread_id)):
+def fetch_source(call: Call, message_id: str | None, thread_id: str | None) -> Mail:
+    """The message to reply to or forward."""
+    if (ruling := call.permissions.ruling("read")).effect == "deny":
+        call.permissions.deny(ruling)
+    if thread_id:
+        if not (thread := _visible_thread(call, thread_id)):
             raise NotAllowed
-        message_id = replies.last_real(thread)
+        message_id = replies.newest_non_draft(thread)
     if message_id is None or "DRAFT" in (source := fetch(call, message_id)).label_ids:
         raise Refusal("That is a draft. Only mail that was sent or received can be answered or forwarded.")
     return source
 
 
-def _thread(call: Call, thread_id: str) -> list[Mapping[str, Any]]:
+def _visible_thread(call: Call, thread_id: str) -> list[Mapping[str, Any]]:
     """Without the messages that are blocked or another agent's."""
-    messages = call.lane("read", "get_thread", thread_id=thread_id)["thread"].get("messages") or []
-    visible = unblocked(call, [message["id"] for message in messages])
+    messages = call.lanes.thread(thread_id)
+    visible = visible_ids(call, [message["id"] for message in messages])
     return [message for message in messages if message["id"] in visible]
 
 
-def _permitted(call: Call, content: Content, source: Mail | None) -> Content:
-    """The rules see the finished draft, so that they cover the recipients that a reply fills in."""
-    people = {field: [person.address for person in getattr(content, field)] for field in FIELDS}
-    everyone = [address for field in FIELDS for address in people[field]]
+def _require_permission(call: Call, content: Content, source: Mail | None) -> Content:
+    """The rules get the finished draft, so that they also cover the recipients that a reply fills in."""
+    everyone = [person.address for _, person in content.recipients]
     facts = draft_facts(everyone, content.subject, attachments=bool(content.files), source=source)
-    call.require("draft", facts, **people, subject=content.subject, digest=digest(content.fingerprint()))
+    about = {**content.addresses, "subject": content.subject, "digest": digest(content.fingerprint())}
+    call.permissions.require("draft", facts, **about)
     return content
 
 
@@ -141,21 +149,23 @@ def _reply(call: Call, source: Mail, *, everyone: bool) -> tuple[Content, str]:
     needed = replies.guards(source.message, source.label_ids, own)
     if missing := sorted(needed.difference(call.policy.allow_replies_to)):
         raise Refusal(
-            f"This message comes from {_GUARDED[missing[0]]}, and the site does not permit a reply to that. "
-            "No argument changes this."
+            f"This message comes from {_GUARD_DESCRIPTIONS[missing[0]]}, "
+            "and the site does not permit a reply to that. No argument changes this."
         )
-    thread = _thread(call, source.thread_id)
+    thread = _visible_thread(call, source.thread_id)
     if call.config.scheduled and (
-        call.ledger.replies_to(call.mailbox, source.id) or replies.answered(source.id, thread)
+        call.ledger.replies_to(call.mailbox, source.id) or replies.is_answered(source.id, thread)
     ):
         raise Refusal("This message has been answered already. To change your draft, use update_draft.")
-    wire_ids = {message["id"]: replies.headers_of(message).message_id for message in thread}
-    anchor = replies.last_real([message for message in thread if wire_ids[message["id"]]])
+    header_ids = {message["id"]: headers_of(message).message_id for message in thread}
+    anchor = replies.newest_non_draft([message for message in thread if header_ids[message["id"]]])
     if anchor is None:
         raise Refusal("No message of this thread has a Message-ID to reply to. Write a new draft instead.")
     to, cc = replies.recipients(source.message, own, everyone=everyone)
-    subject = f"Re: {replies.topic(source.message.subject)}"[:_LONGEST_SUBJECT].rstrip()
-    return Content(to, cc, subject=subject, thread_id=source.thread_id, in_reply_to=wire_ids[anchor]), anchor
+    subject = f"Re: {replies.base_subject(source.message.subject)}"[:_MAX_SUBJECT_LENGTH].rstrip()
+    return Content(
+        to, cc, subject=subject, thread_id=source.thread_id, in_reply_to=header_ids[anchor]
+    ), anchor
 
 
 def _with_body(
@@ -163,7 +173,7 @@ def _with_body(
 ) -> Content:
     if not body and original is None:
         raise Refusal("body: it cannot be empty.")
-    is_html, body = origin.body_format == "html", identity.signed(body, origin.body_format, author)
+    is_html, body = origin.body_format == "html", identity.add_signature(body, origin.body_format, author)
     if original is not None:
         text, html = forwards.bodies(original, body, note_is_html=is_html)
     else:
@@ -171,8 +181,8 @@ def _with_body(
     return replace(content, text=text, html=html)
 
 
-def _finished(call: Call, content: Content, origin: Origin, arguments: DraftArguments) -> Content:
-    """With the subject and files that were mentioned, and within every limit."""
+def _finalize(call: Call, content: Content, origin: Origin, arguments: DraftArguments) -> Content:
+    """Apply the subject and attachments in `arguments`, and check the limits."""
     to = addresses.distinct(content.to)
     cc = addresses.distinct(content.cc, without=to)
     content = replace(content, to=to, cc=cc, bcc=addresses.distinct(content.bcc, without=to + cc))
@@ -180,14 +190,14 @@ def _finished(call: Call, content: Content, origin: Origin, arguments: DraftArgu
 
     if arguments.subject and not origin.anchor:
         content = replace(content, subject=arguments.subject)
-    elif arguments.subject and not replies.same_topic(arguments.subject, content.subject):
+    elif arguments.subject and not replies.same_subject(arguments.subject, content.subject):
         raise Refusal("subject: Gmail threads a reply only under its own subject. Leave `subject` out.")
 
     files = list(content.files)
     if arguments.attachments is not None:
         files = files[: origin.carried]
         for name in arguments.attachments:
-            files.append(outbox_file(call, name, MAX_ATTACHED - _size(files)))
+            files.append(read_attachment(call, name, MAX_ATTACHED - _size(files)))
     if _size(files) + len((content.text + content.html).encode()) > MAX_ATTACHED or len(files) > MAX_FILES:
         raise Refusal(
             f"The draft is too large: Gmail takes 25 MB in one message, in up to {MAX_FILES} files."
@@ -207,8 +217,8 @@ def _check_recipients(content: Content, limit: int) -> None:
             )
 
 
-def outbox_file(call: Call, name: str, limit: int = MAX_ATTACHED) -> File:
-    data = attached(call.config, name, limit)
+def read_attachment(call: Call, name: str, limit: int = MAX_ATTACHED) -> File:
+    data = read_from_agent(call.config, name, limit)
     return File(forwards.file_name(PurePath(name).name), data)
 
 

@@ -1,39 +1,36 @@
-"""Which recipients the mailbox has never written to: the mark of a draft that a stranger has steered."""
+"""Flags recipients that the mailbox has never written to, which can be a sign of prompt injection."""
 
 import json
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from sendless.host.gate.call import Call, LaneFailure
-from sendless.host.gate.drafts.content import FIELDS, Content
-from sendless.host.gate.drafts.replies import headers_of
+from sendless.host.gate.calls.call import Call
+from sendless.host.gate.calls.lanes import LaneFailure
+from sendless.host.gate.drafts.content import RECIPIENT_FIELDS, Content
+from sendless.host.gate.reading.fetch import headers_of
 from sendless.host.mail.wrapper import wrap
 
-_AT_ONCE = 4
+_CONCURRENT_SEARCHES = 4
 _HITS_CHECKED = 3
-_LISTED_CHARACTERS = 8000  # so that a client's cut-off never takes the end off a wrapper
+_MAX_RECEIPT_CHARACTERS = 8000  # so that a client's cut-off never truncates a wrapper
 
 
 def first_contacts(call: Call, content: Content, known: Mapping[str, bool | None]) -> dict[str, bool | None]:
     """By lower-case address. None where Sent could not be searched."""
     flags = {person.address.lower(): known.get(person.address.lower()) for _, person in content.recipients}
     unknown = [address for address, flag in flags.items() if flag is None]
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return flags | dict(zip(unknown, pool.map(partial(_never_written_to, call), unknown), strict=True))
+    with ThreadPoolExecutor(_CONCURRENT_SEARCHES) as pool:
+        return flags | dict(zip(unknown, pool.map(partial(_is_first_contact, call), unknown), strict=True))
 
 
-def _never_written_to(call: Call, address: str) -> bool | None:
+def _is_first_contact(call: Call, address: str) -> bool | None:
     """Gmail's search also finds longer addresses and display names, so each hit is checked."""
-    anywhere = " OR ".join(f'{field}:"{address}"' for field in FIELDS)
+    anywhere = " OR ".join(f'{field}:"{address}"' for field in RECIPIENT_FIELDS)
     try:
-        for hit in (
-            call.lane("read", "search", query=f"in:sent ({anywhere})", max=_HITS_CHECKED)["messages"] or []
-        ):
-            found = call.lane(
-                "read", "get_message", message_id=hit["id"], format="metadata", headers=["To", "Cc", "Bcc"]
-            )
-            sent = headers_of(found["message"])
+        found = call.lanes.query("read", "search", query=f"in:sent ({anywhere})", max=_HITS_CHECKED)
+        for hit in found["messages"] or []:
+            sent = headers_of(call.lanes.message("read", hit["id"], "metadata", headers=["To", "Cc", "Bcc"]))
             if any(person.address.lower() == address for person in (*sent.to, *sent.cc, *sent.bcc)):
                 return False
     except LaneFailure:
@@ -41,11 +38,11 @@ def _never_written_to(call: Call, address: str) -> bool | None:
     return True
 
 
-def described(
+def receipt_fields(
     content: Content, flags: Mapping[str, bool | None], typed: Collection[str]
 ) -> dict[str, object]:
-    """For a receipt, strangers first. An address that the agent did not just type may be a sender's text."""
-    entries, room = [], _LISTED_CHARACTERS
+    """First contacts come first. An address not in `typed` may be a sender's text, so it is wrapped."""
+    entries, room = [], _MAX_RECEIPT_CHARACTERS
     for field, person in sorted(
         content.recipients, key=lambda entry: flags[entry[1].address.lower()] is False
     ):

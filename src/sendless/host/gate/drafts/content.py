@@ -1,4 +1,4 @@
-"""What a draft says, in the one form in which the draft asked for and the draft found are compared."""
+"""A draft's content, in the form in which the requested draft and the stored one are compared."""
 
 import hashlib
 import re
@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from sendless.host.gate.digest import digest
+from sendless.host.gate.store.digest import digest
 from sendless.host.mail.message import Address, Message
 
-FIELDS: tuple[Literal["to", "cc", "bcc"], ...] = ("to", "cc", "bcc")
+RECIPIENT_FIELDS: tuple[Literal["to", "cc", "bcc"], ...] = ("to", "cc", "bcc")
 
 
 class File(NamedTuple):
@@ -37,7 +37,7 @@ class Content:
     reply_to: str = ""
 
     @classmethod
-    def found(cls, message: Message, thread_id: str) -> "Content":
+    def from_message(cls, message: Message, thread_id: str) -> "Content":
         return cls(
             message.to,
             message.cc,
@@ -54,25 +54,29 @@ class Content:
 
     @property
     def recipients(self) -> list[tuple[str, Address]]:
-        return [(field, recipient) for field in FIELDS for recipient in getattr(self, field)]
+        return [(field, recipient) for field in RECIPIENT_FIELDS for recipient in getattr(self, field)]
+
+    @property
+    def addresses(self) -> dict[str, list[str]]:
+        return {field: [person.address for person in getattr(self, field)] for field in RECIPIENT_FIELDS}
 
     def fingerprint(self) -> dict[str, str]:
-        """A digest of each part, blind only to what mail software may change without changing the mail."""
+        """A digest of each part. It ignores only what mail software may change in transit."""
         parts: dict[str, object] = {
             "from": (self.sender, self.reply_to.lower()),
-            "to": _people(self.to),
-            "cc": _people(self.cc),
-            "bcc": _people(self.bcc),
+            "to": _normalize_recipients(self.to),
+            "cc": _normalize_recipients(self.cc),
+            "bcc": _normalize_recipients(self.bcc),
             "subject": unfolded(self.subject),
-            "text": normal_body(self.text),
-            "html": normal_body(self.html),
+            "text": normalize_body(self.text),
+            "html": normalize_body(self.html),
             "attachments": sorted((file.name, file.sha256) for file in self.files),
             "thread": (self.thread_id, self.in_reply_to),
         }
         return {name: digest(part) for name, part in parts.items()}
 
 
-def _people(recipients: Iterable[Address]) -> list[tuple[str, str]]:
+def _normalize_recipients(recipients: Iterable[Address]) -> list[tuple[str, str]]:
     return sorted((address.lower(), unfolded(name)) for name, address in recipients)
 
 
@@ -81,7 +85,7 @@ def differences(asked: Mapping[str, str], found: Mapping[str, str]) -> list[str]
 
 
 def one_line(text: str) -> str:
-    """Fit for a header: each run of control characters becomes a space."""
+    """Make text safe for a header: each run of control characters becomes a space."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text).strip()
 
 
@@ -90,5 +94,5 @@ def unfolded(text: str) -> str:
     return re.sub(" +", " ", one_line(text))
 
 
-def normal_body(text: str) -> str:
+def normalize_body(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text).lstrip("\ufeff").rstrip()

@@ -5,7 +5,7 @@ import mimetypes
 import re
 
 from sendless.host.gate.drafts.content import File, one_line
-from sendless.host.gate.files import safe_name
+from sendless.host.gate.files.local import safe_name
 from sendless.host.mail.message import Attachment, Message
 from sendless.host.mail.sanitize import clean_line
 
@@ -19,7 +19,7 @@ def subject(original: Message) -> str:
 
 
 def bodies(original: Message, note: str, *, note_is_html: bool) -> tuple[str, str]:
-    """The plain and the HTML body. One is empty, so that a reviewer cannot be shown the wrong one."""
+    """The plain and the HTML body. One is always empty, so that a reviewer sees the only version."""
     shown = [body for body in original.bodies if body.shown]
     heading = _heading(original)
     if not note_is_html and all(body.kind == "plain" for body in shown):
@@ -37,7 +37,7 @@ def files(original: Message) -> tuple[File, ...]:
 
 
 def file_name(name: str) -> str:
-    """The name as it is, unless it would not come back so, or could disguise its extension."""
+    """Keeps the name unless it would read back differently, or could disguise its extension."""
     plain = (
         name == clean_line(name) and len(name.encode()) <= 255 and not re.search(r"[/\\]|=\?|\A\.*\Z", name)
     )
@@ -73,9 +73,9 @@ def _without_inline_images(markup: str, original: Message) -> str:
     """gog cannot give a file a Content-ID, so each image is attached and its place is marked."""
     names = {file.content_id: _name(file) for file in original.attachments}
 
-    def marked(image: re.Match[str]) -> str:
+    def placeholder(image: re.Match[str]) -> str:
         found = _CONTENT_ID.search(image[0])
         name = found and names.get(found[1])
         return html.escape(f"[attached image: {name}]") if name else image[0]
 
-    return _IMAGE.sub(marked, markup)
+    return _IMAGE.sub(placeholder, markup)

@@ -4,32 +4,41 @@ import re
 from collections.abc import Iterable
 
 from sendless.host.common.refusal import Refusal
-from sendless.host.gate import send_as
-from sendless.host.gate.call import Call
+from sendless.host.gate.calls.call import Call
 from sendless.host.gate.drafts.arguments import BodyFormat
-from sendless.host.gate.send_as import SendAs
+from sendless.host.gate.reading import send_as
+from sendless.host.gate.reading.send_as import SendAs
 from sendless.host.mail.addresses import delivered_as
 from sendless.host.renderer.visible import visible_html
 
 
-def chosen(call: Call, asked: str | None, *, came_to: str | None = None, is_reply: bool = False) -> SendAs:
+def choose(
+    call: Call, requested: str | None, *, delivered_to: str | None = None, is_reply: bool = False
+) -> SendAs:
     """An agent with no identities writes as the account, with no Reply-To and no signature."""
     own = call.policy.identities or (call.account.lower(),)
-    address = _among(own, asked or came_to or own[0])
-    if address is None and not (asked or call.policy.identities):
+    address = _find_address(own, requested or delivered_to or own[0])
+    if address is None and not (requested or call.policy.identities):
         address = own[0]
     if address is None:
         raise Refusal(f"from_address: you may write only as {', '.join(own)}.")
-    if is_reply and call.policy.identities and came_to and _among([came_to], address) is None:
-        raise Refusal(f"from_address: a reply goes out as {came_to}, which the mail came to. Leave it out.")
+    if (
+        is_reply
+        and call.policy.identities
+        and delivered_to
+        and _find_address([delivered_to], address) is None
+    ):
+        raise Refusal(
+            f"from_address: a reply goes out as {delivered_to}, which the mail came to. Leave it out."
+        )
     if call.policy.identities:
-        return _usable(send_as.verified(call, fresh=True).get(address), address)
-    if _among(call.config.mailboxes[call.mailbox].others, address):
+        return _validate(send_as.verified(call, fresh=True).get(address), address)
+    if _find_address(call.mailbox_config.others, address):
         raise Refusal("The mailbox's own address is another agent's, and you have none. Tell the operator.")
     return SendAs(address)
 
 
-def signed(body: str, body_format: BodyFormat, identity: SendAs) -> str:
+def add_signature(body: str, body_format: BodyFormat, identity: SendAs) -> str:
     if not identity.signature:
         return body
     if body_format == "html":
@@ -37,11 +46,11 @@ def signed(body: str, body_format: BodyFormat, identity: SendAs) -> str:
     return f"{body}\n\n-- \n{visible_html(identity.signature).text}".lstrip("\n")
 
 
-def _among(addresses: Iterable[str], wanted: str) -> str | None:
+def _find_address(addresses: Iterable[str], wanted: str) -> str | None:
     return next((each for each in addresses if delivered_as(each) == delivered_as(wanted)), None)
 
 
-def _usable(identity: SendAs | None, address: str) -> SendAs:
+def _validate(identity: SendAs | None, address: str) -> SendAs:
     if identity is None:
         raise Refusal(f'{address} is not verified under "Send mail as" in Gmail. Tell the operator.')
     if re.search(r"[,:;@<>\[\]]", identity.name):

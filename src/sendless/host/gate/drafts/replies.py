@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sendless.host.gate.drafts.addresses import adopted, distinct, is_own
+from sendless.host.gate.drafts.addresses import distinct, from_header, is_own
 from sendless.host.gate.drafts.content import one_line, unfolded
 from sendless.host.mail.message import Address, Message
 from sendless.host.policy.model import ReplyGuard
 
 _PREFIXES = re.compile(r"\A(?:re: *)+", re.IGNORECASE)
-_NOBODY = re.compile(r"(?:.*[-_.+])?(?:no|do[-_.]?not)[-_.]?reply(?:[-_.+].*)?")
+_NO_REPLY = re.compile(r"(?:.*[-_.+])?(?:no|do[-_.]?not)[-_.]?reply(?:[-_.+].*)?")
 _DAEMONS = {"mailer-daemon", "postmaster"}
 
 
@@ -20,36 +20,36 @@ def guards(message: Message, label_ids: Collection[str], own: Collection[str]) -
     people = (*message.addresses("from"), *message.reply_to)
     if "SENT" in label_ids or any(is_own(person.address, own) for person in people):
         found.add("self")
-    if machine := _machine(message):
+    if machine := _automated_kind(message):
         found.add(machine)
     return found
 
 
-def _machine(message: Message) -> ReplyGuard | None:
-    """One kind, the most telling sign first: a bounce is also auto-submitted, a vacation notice also bulk."""
+def _automated_kind(message: Message) -> ReplyGuard | None:
+    """Tests the most specific sign first: a bounce is also auto-submitted, and a vacation notice is bulk."""
 
-    def says(header: str) -> set[str]:
+    def values(header: str) -> set[str]:
         return {re.split(r"[;(]", value)[0].strip().lower() for value in message.get_all(header)}
 
-    names = [person.address.lower().rpartition("@")[0] for person in _answer_to(message)]
+    names = [person.address.lower().rpartition("@")[0] for person in _reply_addresses(message)]
     if (
-        "multipart/report" in says("content-type")
-        or says("x-failed-recipients")
+        "multipart/report" in values("content-type")
+        or values("x-failed-recipients")
         or _DAEMONS.intersection(names)
     ):
         return "bounce"
-    if says("list-id") or says("list-post") or says("list-unsubscribe"):
+    if values("list-id") or values("list-post") or values("list-unsubscribe"):
         return "list"
-    if says("auto-submitted") - {"no"} or says("x-autoreply") or says("x-autorespond"):
+    if values("auto-submitted") - {"no"} or values("x-autoreply") or values("x-autorespond"):
         return "auto-responder"
-    if "auto_reply" in says("precedence") or any(map(_NOBODY.fullmatch, names)):
+    if "auto_reply" in values("precedence") or any(map(_NO_REPLY.fullmatch, names)):
         return "auto-responder"
-    if says("precedence") & {"bulk", "list", "junk"}:
+    if values("precedence") & {"bulk", "list", "junk"}:
         return "list"
-    return "bounce" if "<>" in says("return-path") else None
+    return "bounce" if "<>" in values("return-path") else None
 
 
-def _answer_to(message: Message) -> tuple[Address, ...]:
+def _reply_addresses(message: Message) -> tuple[Address, ...]:
     return message.reply_to or ((message.sender,) if message.sender else ())
 
 
@@ -59,24 +59,24 @@ def recipients(
     """To and Cc. As in Gmail, an answer to the mailbox's own message goes to those that it went to."""
 
     def others(people: Sequence[Address]) -> tuple[Address, ...]:
-        return distinct(adopted(person) for person in people if not is_own(person.address, own))
+        return distinct(from_header(person) for person in people if not is_own(person.address, own))
 
-    to = others(_answer_to(message))
-    if not to and _answer_to(message):
-        to = others(message.to) or distinct(map(adopted, _answer_to(message)))
+    to = others(_reply_addresses(message))
+    if not to and _reply_addresses(message):
+        to = others(message.to) or distinct(map(from_header, _reply_addresses(message)))
     return to, distinct(others((*message.to, *message.cc)), without=to) if everyone else ()
 
 
-def topic(subject: str) -> str:
+def base_subject(subject: str) -> str:
     return _PREFIXES.sub("", one_line(subject))
 
 
-def same_topic(subject: str, other: str) -> bool:
-    return unfolded(topic(subject)) == unfolded(topic(other))
+def same_subject(subject: str, other: str) -> bool:
+    return unfolded(base_subject(subject)) == unfolded(base_subject(other))
 
 
-def last_real(messages: Sequence[Mapping[str, Any]]) -> str | None:
-    """The id of a thread's newest message that was sent or received, and not thrown away if there is one."""
+def newest_non_draft(messages: Sequence[Mapping[str, Any]]) -> str | None:
+    """The id of a thread's newest sent or received message, preferring those not in Trash or Spam."""
 
     def rank(message: Mapping[str, Any]) -> tuple[bool, int]:
         return not {"TRASH", "SPAM"} & {*message.get("labelIds", ())}, int(message.get("internalDate", 0))
@@ -85,13 +85,7 @@ def last_real(messages: Sequence[Mapping[str, Any]]) -> str | None:
     return str(max(reversed(real), key=rank)["id"]) if real else None
 
 
-def answered(message_id: str, thread: Sequence[Mapping[str, Any]]) -> bool:
+def is_answered(message_id: str, thread: Sequence[Mapping[str, Any]]) -> bool:
     """Whether the mailbox has sent something later in the thread."""
     later = thread[[message["id"] for message in thread].index(message_id) + 1 :]
     return any("SENT" in message.get("labelIds", ()) for message in later)
-
-
-def headers_of(message: Mapping[str, Any]) -> Message:
-    """The headers of a message as Gmail's API has parsed it."""
-    headers = message.get("payload", {}).get("headers", ())
-    return Message(tuple((header["name"].lower(), header.get("value", "")) for header in headers))

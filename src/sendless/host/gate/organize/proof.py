@@ -1,10 +1,9 @@
-"""Where every receipt for a mailbox change comes from: the labels that Gmail shows afterwards."""
+"""Verifies a change by reading the labels back from Gmail."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from sendless.host.gate.call import Call
-from sendless.host.gate.idempotency import receipt
+from sendless.host.gate.calls.call import Call
 from sendless.host.gate.organize.changes import Change, label_id
 from sendless.host.gate.store.ledger import Attempt
 
@@ -12,27 +11,25 @@ from sendless.host.gate.store.ledger import Attempt
 def messages(call: Call, target: Mapping[str, str]) -> list[Mapping[str, Any]]:
     """`target` holds either a message_id or a thread_id."""
     if "thread_id" in target:
-        return list(call.lane("read", "get_thread", **target)["thread"]["messages"])
-    return [call.lane("read", "get_message", **target, format="metadata")["message"]]
-
-
-def labels(call: Call) -> list[Mapping[str, Any]]:
-    return list(call.lane("read", "list_labels")["labels"])
+        return list(call.lanes.query("read", "get_thread", **target)["thread"]["messages"])
+    return [call.lanes.message("read", target["message_id"], "metadata")]
 
 
 def reconcile(call: Call, attempt: Attempt) -> None:
-    """A change that does not show stays held: it may be late, or a person may have undone it."""
+    """An unacknowledged change that is not visible stays held: it may be late, or have been undone."""
     if attempt.state != "held":
         return
     plan = attempt.plan
     if "label" in plan:
-        shown = label_id(plan["label"], labels(call)) is not None
+        applied = label_id(plan["label"], call.lanes.labels()) is not None
     else:
-        now = {message["id"]: message.get("labelIds", ()) for message in messages(call, plan["target"])}
+        current = {message["id"]: message.get("labelIds", ()) for message in messages(call, plan["target"])}
         change = Change(*plan["change"])
-        shown = all(change.shown_by(now[message]) for message in plan["before"] if message in now)
-    if shown:
-        proved = receipt(attempt, call.ledger.clock(), applied=True, proved=True)
+        applied = all(
+            change.is_applied_to(current[message]) for message in plan["before"] if message in current
+        )
+    if applied:
+        proved = attempt.make_receipt(call.ledger.clock(), applied=True, proved=True)
         call.ledger.record(attempt, "proved", state="done", reason="", receipt=proved)
     elif attempt.accepted:
         reason = f"Gmail accepted attempt {attempt.id}, but does not show the change. Look at the mail again."

@@ -1,10 +1,8 @@
-"""The gate's second socket, where approvers list requests and decide them. No tool leads here."""
+"""The socket on which approvers list requests and decide them. No tool can reach it."""
 
-import logging
 import pwd
 import socket
 import threading
-import time
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
 
@@ -14,39 +12,34 @@ from sendless.host.common import rpc
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.send_packet import Packet
 from sendless.host.common.wire import Code, LaneError
-from sendless.host.gate import notices
-from sendless.host.gate.config import REVIEW_SOCKET
+from sendless.host.gate.calls.call import Call
 from sendless.host.gate.dispatch import Gate
 from sendless.host.gate.store.activity_log import Entry
-from sendless.host.gate.store.approvals import Request, Requests, State, requests_in
+from sendless.host.gate.store.approvals import ApprovalQueue, ApprovalRequest, State, requests_in
 from sendless.host.policy.model import Model
-
-NOTICE_SECONDS = 3
 
 M = TypeVar("M", bound=Model)
 
-# For each kind of request, where each verdict takes a pending one.
-_VERDICTS: dict[str, dict[str, State]] = {
+# The next state of a pending request, by its kind and the verdict.
+_NEXT_STATE: dict[str, dict[str, State]] = {
     "call": {"approve": "approved", "deny": "denied"},
     "send": {"approve": "sending", "deny": "denied", "stale": "stale"},
     "escalation": {"close": "seen"},
 }
 
-log = logging.getLogger(__name__)
 
-
-class Named(Model):
+class RequestId(Model):
     id: str
 
 
-class Decision(Named):
+class Decision(RequestId):
     verdict: str
     note: str = Field("", max_length=1000)
     packet: Packet | None = None
 
 
-class Report(Named):
-    """The send lane's receipt. No gate can reach that lane, so the approver's program carries it here."""
+class SendReport(RequestId):
+    """The send lane's receipt. A gate cannot reach that lane, so the approver's program forwards it."""
 
     key: str
     state: Literal["held", "sent", "altered", "not_sent"]
@@ -55,71 +48,68 @@ class Report(Named):
     proved: bool = False
 
 
-class Desk:
+class ApprovalServer:
     def __init__(self, gate: Gate) -> None:
         self._gate, self._config, self._clock = gate, gate.config, gate.ledger.clock
 
     def serve(self, listener: socket.socket) -> None:
         while True:
-            arguments = (listener.accept()[0], self._config.review.approvers, self._answer)
+            arguments = (listener.accept()[0], self._config.review.approvers, self._handle)
             threading.Thread(target=rpc.attend, args=arguments, daemon=True).start()
 
-    def _answer(self, operation: str, arguments: Mapping[str, Any], uid: int) -> object:
+    def _handle(self, operation: str, arguments: Mapping[str, Any], uid: int) -> object:
         approver = pwd.getpwuid(uid).pw_name
         try:
             if approver not in self._config.review.approvers:
                 raise LaneError(Code.DENIED, f"{approver} is not an approver of {self._config.agent}.")
             if operation == "message":
-                return self._message(_parsed(Named, arguments).id)
+                return self._escalated_message(_validate(RequestId, arguments).id)
             with requests_in(self._config.state, self._clock) as requests:
                 if operation == "list":
                     return [vars(request) for request in requests.waiting()]
                 if operation == "decide":
-                    return self._decide(requests, _parsed(Decision, arguments), approver).state
+                    return self._decide(requests, _validate(Decision, arguments), approver).state
                 if operation == "report":
-                    return self._report(requests, _parsed(Report, arguments)).state
+                    return self._report(requests, _validate(SendReport, arguments)).state
         except Refusal as refusal:
             raise LaneError(Code.REFUSED, str(refusal)) from None
         raise LaneError(Code.UNSUPPORTED, "The gate has no such operation.")
 
-    def _decide(self, requests: Requests, decision: Decision, approver: str) -> Request:
-        request = _found(requests, decision.id)
+    def _decide(self, requests: ApprovalQueue, decision: Decision, approver: str) -> ApprovalRequest:
+        request = _get_request(requests, decision.id)
         if request.state != "pending":
             by = f", after {request.approver} decided it" if request.approver else ""
             raise Refusal(f"Request {request.id} is no longer pending: it is {request.state}{by}.")
-        if (state := _VERDICTS[request.kind].get(decision.verdict)) is None:
+        if (state := _NEXT_STATE[request.kind].get(decision.verdict)) is None:
             raise Refusal(f"That is no verdict for request {request.id}.")
-        # A call is put to the rules again when it is redeemed. A send is not, so it ends with their version.
+        # A call is checked against the rules again when redeemed. A send is not, so a new policy voids it.
         if state == "sending" and request.detail["policy"] != self._config.policy.version():
             state = "stale"
         changes: dict[str, Any] = {"state": state, "approver": approver, "outcome": {"note": decision.note}}
         if state == "sending":
-            packet = decision.packet
-            if not packet or (packet.draft_id, packet.approver) != (
-                request.detail["about"]["draft_id"],
-                approver,
-            ):
+            packet, draft_id = decision.packet, request.detail["about"]["draft_id"]
+            if not packet or packet.draft_id != draft_id or packet.approver != approver:
                 raise Refusal(f"That is not your packet for the draft of request {request.id}.")
             changes["outcome"] = {"packet": vars(packet)}
         elif state == "approved":
             changes["expires"] = requests.now + self._config.review.expiry
         else:
             changes["detail"] = {}
-        return self._logged(requests.change(request, **changes))
+        return self._log(requests.update(request, **changes))
 
-    def _report(self, requests: Requests, report: Report) -> Request:
-        request = _found(requests, report.id)
+    def _report(self, requests: ApprovalQueue, report: SendReport) -> ApprovalRequest:
+        request = _get_request(requests, report.id)
         if request.state not in ("sending", "held") or request.outcome["packet"]["key"] != report.key:
             return request  # another approver's program has reported it already
         outcome = {**request.outcome, **report.model_dump(include={"reason", "message_id", "proved"})}
         if report.state == "not_sent":
-            self._logged(request, state="not_sent")
-            return requests.change(request, state="pending", approver=None, outcome={})
-        after = requests.change(request, state=report.state, outcome=outcome)
-        return after if after.state == request.state else self._logged(after)
+            self._log(request, state="not_sent")
+            return requests.update(request, state="pending", approver=None, outcome={})
+        after = requests.update(request, state=report.state, outcome=outcome)
+        return after if after.state == request.state else self._log(after)
 
-    def _logged(self, request: Request, state: str | None = None) -> Request:
-        """Inside the transaction, so that what the log cannot take does not happen."""
+    def _log(self, request: ApprovalRequest, state: str | None = None) -> ApprovalRequest:
+        """Called inside the transaction, so that a change is rolled back if it cannot be logged."""
         packet = request.outcome.get("packet", {})
         ids = {
             "approval_id": request.id,
@@ -136,43 +126,23 @@ class Desk:
         self._gate.log.append(entry)
         return request
 
-    def _message(self, request_id: str) -> str | None:
+    def _escalated_message(self, request_id: str) -> str | None:
         """The message that an escalation is about, in Gmail's base64."""
         with requests_in(self._config.state, self._clock) as requests:
-            request = _found(requests, request_id)
+            request = _get_request(requests, request_id)
         message_id = request.detail.get("message_id")
         if not message_id or request.mailbox not in self._config.mailboxes:
             return None
-        call = self._gate.outside_a_tool(request.mailbox)
-        return str(call.lane("read", "get_message", message_id=message_id, format="raw")["message"]["raw"])
+        return str(Call(self._gate.context, request.mailbox).lanes.message("read", message_id, "raw")["raw"])
 
 
-def start(gate: Gate, listening: Mapping[str, socket.socket]) -> None:
-    """Begin whatever this gate's settings ask for, in threads that end with it."""
-    if REVIEW_SOCKET in listening:
-        threading.Thread(target=Desk(gate).serve, args=[listening[REVIEW_SOCKET]], daemon=True).start()
-    if gate.config.review.notify_socket:
-        threading.Thread(target=_keep_notifying, args=[gate], daemon=True).start()
-
-
-def _keep_notifying(gate: Gate) -> None:
-    while True:
-        try:
-            problems = notices.deliver(gate.config, gate.ledger)
-        except Refusal as refusal:
-            problems = [str(refusal)]
-        for problem in problems:
-            log.warning("could not notify: %s", problem)
-        time.sleep(notices.RETRY_SECONDS if problems else NOTICE_SECONDS)
-
-
-def _found(requests: Requests, request_id: str) -> Request:
+def _get_request(requests: ApprovalQueue, request_id: str) -> ApprovalRequest:
     if (request := requests.get(request_id)) is None:
         raise Refusal("There is no such request.")
     return request
 
 
-def _parsed(model: type[M], arguments: Mapping[str, Any]) -> M:
+def _validate(model: type[M], arguments: Mapping[str, Any]) -> M:
     try:
         return model.model_validate(arguments)
     except ValidationError as error:

@@ -1,6 +1,6 @@
-"""The agent's token as a host keeps it: a hash, and nothing else.
+"""Checks a remote agent's bearer token. The host stores only its hash.
 
-A token is 256 random bits, so a plain SHA-256 cannot be searched, and needs no salt or stretching.
+A token is 256 random bits, so plain SHA-256 cannot be brute-forced, and needs no salt or stretching.
 """
 
 import hashlib
@@ -17,7 +17,7 @@ from sendless.host.policy.model import Model
 log = logging.getLogger(__name__)
 
 
-class Stored(Model):
+class TokenHash(Model):
     format: Literal[1]
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
 
@@ -26,14 +26,14 @@ def stored_form(token: str) -> str:
     return json.dumps({"format": 1, "sha256": _digest(token)}) + "\n"
 
 
-def opens(path: str, authorization: str) -> bool:
+def verify(path: str, authorization: str) -> bool:
     """Whether this Authorization header holds the token.
 
-    The file is read each time, so a rotation needs no restart and also holds on connections that are open.
+    The file is read each time, so a rotation needs no restart and also applies to open connections.
     """
     scheme, _, token = authorization.partition(" ")
     try:
-        stored = Stored.model_validate_json(Path(path).read_bytes())
+        stored = TokenHash.model_validate_json(Path(path).read_bytes())
     except (OSError, ValidationError):
         log.error("%s is missing, damaged or not in format 1, so no token works. Run `sendless apply`.", path)
         return False

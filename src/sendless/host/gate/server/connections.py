@@ -1,127 +1,94 @@
-"""TLS connections from the network: how many there may be, and how long each may keep the gate waiting.
+"""Limits on connections from the network: how many there may be, and how long each may stall.
 
-uvicorn's own server waits for ever for a request's head or body, and counts a stranger's connection against
-the same limit as the agent's. So the accepting is done here, and uvicorn speaks HTTP on what is let in.
+uvicorn waits indefinitely for a request's head or body, and has one limit for connections with and without a
+token. So it is given a listening socket that tracks each connection, and shuts down those that break a limit.
 """
 
 import asyncio
-import logging
-import math
 import socket
-import ssl
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
 
-import anyio
-import anyio.lowlevel
-from starlette.types import ASGIApp, Scope
-from uvicorn import Config
-from uvicorn.protocols.http.h11_impl import H11Protocol
-from uvicorn.server import ServerState
+from starlette.types import Scope
 
-log = logging.getLogger(__name__)
+AUTHENTICATION_SECONDS = 10  # for the handshake and the head of a request with a valid token
+STALL_SECONDS = 30  # between requests, and how far a transfer may fall behind the minimum rate
+MIN_BYTES_PER_SECOND = 16 * 1024
+MAX_UNAUTHENTICATED = MAX_AUTHENTICATED = 128
 
 
-@dataclass(frozen=True)
-class Bounds:
-    greeting_seconds: float = 10  # for the handshake and the head of a request with a valid token
-    stall_seconds: float = 30  # between requests, and the most that a transfer may fall behind
-    bytes_per_second: int = 16 * 1024  # the pace behind which it falls
-    strangers: int = 128  # connections that have shown no valid token yet
-    admitted: int = 128  # and those that have
+class Connection(socket.socket):
+    """An accepted socket that shuts itself down at its deadline."""
+
+    def __init__(self, fileno: int, client: tuple[str, int]) -> None:
+        super().__init__(fileno=fileno)
+        self.endpoints = (client, self.getsockname()[:2])
+        self.address = client[0].removeprefix("::ffff:")
+        self.authenticated, self.active = False, True
+        self._loop = asyncio.get_running_loop()
+        self._timer = self._loop.call_later(AUTHENTICATION_SECONDS, self.drop)
+
+    def reset_deadline(self) -> None:
+        """Call when the client is next to act, by sending or by reading."""
+        self._set_deadline(self._loop.time() + STALL_SECONDS)
+
+    def extend_deadline(self, transferred: int) -> None:
+        """Each 16 KiB adds a second, so that a slow link can move a large file but a trickle times out."""
+        extended = self._timer.when() + transferred / MIN_BYTES_PER_SECOND
+        self._set_deadline(min(extended, self._loop.time() + STALL_SECONDS))
+
+    def suspend_deadline(self) -> None:
+        """Call when the client is waiting for the gate."""
+        self._timer.cancel()
+
+    def drop(self) -> None:
+        """The event loop then reads an end of file, and closes the socket."""
+        self.active = False
+        with suppress(OSError):
+            self.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.active = False
+        self._timer.cancel()
+        super().close()
+
+    def _set_deadline(self, when: float) -> None:
+        self._timer.cancel()
+        if self.active:
+            self._timer = self._loop.call_at(when, self.drop)
 
 
-class Peer:
-    """One connection. It is dropped when its deadline passes."""
+class ConnectionLimiter(socket.socket):
+    """A listening socket. A new connection can displace only an unauthenticated one, never the agent's."""
 
-    def __init__(self, address: str, bounds: Bounds) -> None:
-        self.address, self._bounds = address, bounds
-        self.admitted = False
-        self.life = anyio.CancelScope(deadline=anyio.current_time() + bounds.greeting_seconds)
+    def __init__(self, listener: socket.socket) -> None:
+        super().__init__(fileno=listener.detach())
+        self._connections: list[Connection] = []  # oldest first
+        self._just_accepted = False
 
-    @staticmethod
-    def of(scope: Scope) -> "Peer":
-        peer: Peer = scope["state"]["peer"]
-        return peer
+    def accept(self) -> tuple[Connection, object]:
+        # asyncio accepts until it would block. Stopping after one lets it close dropped sockets in between.
+        if self._just_accepted:
+            self._just_accepted = False
+            raise BlockingIOError
+        accepted, client = super().accept()
+        self._just_accepted = True
+        self._connections = [each for each in self._connections if each.active]
+        unauthenticated = [each for each in self._connections if not each.authenticated]
+        if len(unauthenticated) >= MAX_UNAUTHENTICATED:
+            # The oldest from the busiest address goes, so that a flood displaces only its own connections.
+            counts = Counter(each.address for each in unauthenticated)
+            max(unauthenticated, key=lambda each: counts[each.address]).drop()
+        self._connections.append(Connection(accepted.detach(), client[:2]))
+        return self._connections[-1], client
 
-    def expect(self) -> None:
-        """It is the peer's turn, to send or to take what is sent."""
-        self.life.deadline = anyio.current_time() + self._bounds.stall_seconds
+    def find(self, scope: Scope) -> Connection | None:
+        """The connection that carries a request, unless it has been closed or dropped."""
+        endpoints = (scope["client"], scope["server"])
+        return next((each for each in self._connections if each.active and each.endpoints == endpoints), None)
 
-    def moved(self, size: int) -> None:
-        """Bytes buy time, so that a slow line gets a large file through and a trickle gets nowhere."""
-        earned = self.life.deadline + size / self._bounds.bytes_per_second
-        self.life.deadline = min(earned, anyio.current_time() + self._bounds.stall_seconds)
-
-    def excuse(self) -> None:
-        """It is the gate's turn."""
-        self.life.deadline = math.inf
-
-
-class Crowd:
-    """Strangers make room only for each other, so no number of them ends a connection of the agent's."""
-
-    def __init__(self, bounds: Bounds) -> None:
-        self._bounds = bounds
-        self._peers: list[Peer] = []  # oldest first
-
-    def admit(self, peer: Peer) -> bool:
-        """False if the agent already has all the connections that it may."""
-        peer.admitted = peer.admitted or sum(each.admitted for each in self._peers) < self._bounds.admitted
-        return peer.admitted
-
-    @contextmanager
-    def joined(self, address: str) -> Iterator[Peer]:
-        strangers = [peer for peer in self._peers if not (peer.admitted or peer.life.cancel_called)]
-        if len(strangers) >= self._bounds.strangers:
-            # The oldest from the busiest address, so that a flood pushes out only itself.
-            counts = Counter(peer.address for peer in strangers)
-            max(strangers, key=lambda peer: counts[peer.address]).life.cancel()
-        self._peers.append(peer := Peer(address, self._bounds))
-        try:
-            with peer.life:
-                yield peer
-        finally:
-            self._peers.remove(peer)
-
-
-class _Http(H11Protocol):
-    def connection_lost(self, exc: Exception | None) -> None:
-        super().connection_lost(exc)
-        self.app_state["peer"].life.cancel()
-
-
-async def serve(app: ASGIApp, listener: socket.socket, tls: ssl.SSLContext, crowd: Crowd) -> None:
-    """Answer on `listener` for ever."""
-    loop, state = asyncio.get_running_loop(), ServerState()
-    options: dict[str, Any] = {"interface": "asgi3", "http": _Http, "ws": "none", "proxy_headers": False}
-    # No access log, since a link is a secret, and no warnings, with which anyone could flood the journal.
-    config = Config(
-        app, log_config=None, log_level="error", access_log=False, timeout_keep_alive=3600, **options
-    )
-
-    async def attend(connection: socket.socket, address: str) -> None:
-        # Nothing that goes wrong on one connection may end the gate. On Python 3.11.2, even aborting a
-        # TLS transport that has closed raises AttributeError.
-        with crowd.joined(address) as peer, suppress(Exception):
-            http = _Http(config, state, {"peer": peer})
-            transport, _ = await loop.connect_accepted_socket(lambda: http, connection, ssl=tls)
-            try:
-                await anyio.sleep_forever()
-            finally:
-                transport.abort()
-
-    listener.setblocking(False)
-    async with anyio.create_task_group() as tasks:
-        while True:
-            try:
-                connection, (address, *_) = await loop.sock_accept(listener)
-            except OSError as error:
-                log.warning("could not accept a connection: %s", error.strerror)
-                await anyio.sleep(1)
-            else:
-                tasks.start_soon(attend, connection, address.removeprefix("::ffff:"))
-                await anyio.lowlevel.checkpoint()  # an accept that need not wait gives nobody else a turn
+    def authenticate(self, connection: Connection) -> bool:
+        """Returns False if the agent is at its limit of connections."""
+        if sum(each.active and each.authenticated for each in self._connections) < MAX_AUTHENTICATED:
+            connection.authenticated = True
+        return connection.authenticated

@@ -1,4 +1,4 @@
-"""What a remote agent can ask for: MCP, an upload, or a link's file. Nothing without its token."""
+"""The HTTPS server for a remote agent: MCP, uploads and downloads, all behind its bearer token."""
 
 import hashlib
 import logging
@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 import anyio
 import anyio.to_thread
+import uvicorn
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from starlette.datastructures import Headers
@@ -30,16 +31,16 @@ from sendless.host.gate.config import (
     GateConfig,
     RemoteConfig,
 )
-from sendless.host.gate.files import MAX_ATTACHED_BYTES
-from sendless.host.gate.server import bearer, connections
-from sendless.host.gate.server.connections import Bounds, Crowd, Peer
+from sendless.host.gate.files.local import MAX_ATTACHED_BYTES
+from sendless.host.gate.files.staging import MAX_NAME_BYTES, UPLOAD_SECONDS, Staging, is_valid_name
+from sendless.host.gate.server import bearer
+from sendless.host.gate.server.connections import ConnectionLimiter
 from sendless.host.gate.server.unix_socket import MAX_FRAME
-from sendless.host.gate.staging import MAX_NAME_BYTES, UPLOAD_SECONDS, Staging, usable_name
 
-UPLOADS_AT_ONCE = 4  # each is held in memory until it is whole
-SWEEP_SECONDS = 60
-COMPLAINT_SECONDS = 60
-CHUNK = 64 * 1024
+MAX_CONCURRENT_UPLOADS = 4  # each is held in memory until it is whole
+CLEANUP_INTERVAL = 60
+WARNING_INTERVAL = 60
+CHUNK_BYTES = 64 * 1024
 
 log = logging.getLogger(__name__)
 
@@ -54,102 +55,115 @@ def tls_context() -> ssl.SSLContext:
     return context
 
 
-async def serve(
-    server: Server[Any],
-    config: GateConfig,
-    listener: socket,
-    tls: ssl.SSLContext,
-    bounds: Bounds | None = None,
-) -> None:
+async def serve(server: Server[Any], config: GateConfig, listener: socket, tls: ssl.SSLContext) -> None:
     assert config.remote
-    # With no session there is nothing to steal, pile up or lose in a restart: each request stands alone.
+    # Stateless, so that there are no sessions to steal, to accumulate, or to lose in a restart.
     mcp = StreamableHTTPSessionManager(
         server, json_response=True, stateless=True, max_request_body_size=MAX_FRAME
     )
-    staging, crowd = Staging(config.state), Crowd(bounds or Bounds())
-    transfers = Transfers(staging)
+    staging, limiter = Staging(config.state), ConnectionLimiter(listener)
+    files = FileRoutes(staging)
     routes = [
         Route(MCP_PATH, StreamableHTTPASGIApp(mcp)),
-        Route(UPLOADS_PATH + "/{name:path}", transfers.upload, methods=["PUT"]),
-        Route(DOWNLOADS_PATH + "/{secret}", transfers.download),
+        Route(UPLOADS_PATH + "/{name:path}", files.upload, methods=["PUT"]),
+        Route(DOWNLOADS_PATH + "/{secret}", files.download),
     ]
-    app = Door(Router(routes, redirect_slashes=False), config.remote, crowd)
+    settings = uvicorn.Config(
+        BearerAuth(Router(routes, redirect_slashes=False), config.remote, limiter),
+        ssl_context_factory=lambda *_: tls,
+        interface="asgi3",
+        http="h11",
+        ws="none",
+        lifespan="off",
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        log_config=None,
+        log_level="error",  # anyone could flood the journal with warnings
+        access_log=False,  # a download's URL is a secret
+        timeout_keep_alive=3600,  # the limiter ends idle connections
+        timeout_graceful_shutdown=1,
+    )
     async with mcp.run(), anyio.create_task_group() as tasks:
-        tasks.start_soon(connections.serve, app, listener, tls, crowd)
+        tasks.start_soon(partial(uvicorn.Server(settings).serve, sockets=[limiter]))
         while True:
-            await anyio.to_thread.run_sync(staging.sweep)
-            await anyio.sleep(SWEEP_SECONDS)
+            await anyio.to_thread.run_sync(staging.delete_expired)
+            await anyio.sleep(CLEANUP_INTERVAL)
 
 
-class Door:
-    """Checks the token before anything else is looked at, and holds those who have it to a pace."""
+class BearerAuth:
+    """Checks the token before anything else, and updates the connection's deadline as a request proceeds."""
 
-    def __init__(self, app: ASGIApp, config: RemoteConfig, crowd: Crowd) -> None:
-        self._app, self._config, self._crowd = app, config, crowd
-        self._refused, self._quiet_until = 0, 0.0
+    def __init__(self, app: ASGIApp, config: RemoteConfig, limiter: ConnectionLimiter) -> None:
+        self._app, self._config, self._limiter = app, config, limiter
+        self._rejected, self._next_warning = 0, 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        peer, headers = Peer.of(scope), Headers(scope=scope)
-        answer = self._app
-        if not bearer.opens(self._config.bearer, headers.get("authorization", "")):
-            self._complain(peer)
+        connection, headers = self._limiter.find(scope), Headers(scope=scope)
+        if not (connection and bearer.verify(self._config.bearer, headers.get("authorization", ""))):
+            if connection:
+                self._warn(connection.address)
             refusal = Response(status_code=401, headers={"www-authenticate": "Bearer", "connection": "close"})
             return await refusal(scope, receive, send)
-        if not self._crowd.admit(peer):
-            answer = _error(503, "You have too many connections open. Close some.", connection="close")
+        app = self._app
+        if not self._limiter.authenticate(connection):
+            app = _error(503, "You have too many connections open. Close some.", connection="close")
         elif headers.get("origin", self._config.url) != self._config.url:
-            answer = _error(403, "A web page may not call this.")
+            app = _error(403, "A web page may not call this.")
 
-        async def paced_receive() -> Message:
+        async def timed_receive() -> Message:
             message = await receive()
-            if message["type"] == "http.request":
-                peer.moved(len(message["body"])) if message["more_body"] else peer.excuse()
+            if message["type"] == "http.request" and message["more_body"]:
+                connection.extend_deadline(len(message["body"]))
+            elif message["type"] == "http.request":
+                connection.suspend_deadline()
             return message
 
-        async def paced_send(message: Message) -> None:
+        async def timed_send(message: Message) -> None:
             if message["type"] == "http.response.start":
-                peer.expect()
+                connection.reset_deadline()
             await send(message)
-            peer.moved(len(message.get("body", b"")))
+            connection.extend_deadline(len(message.get("body", b"")))
 
-        peer.expect()
+        connection.reset_deadline()
         try:
-            await answer(scope, paced_receive, paced_send)
+            return await app(scope, timed_receive, timed_send)
         finally:
-            peer.expect()
-        return None
+            connection.reset_deadline()
 
-    def _complain(self, peer: Peer) -> None:
-        self._refused += 1
-        if time.monotonic() >= self._quiet_until:
-            self._quiet_until = time.monotonic() + COMPLAINT_SECONDS
-            log.warning("turned away %s: no valid token (%d such so far)", peer.address, self._refused)
+    def _warn(self, address: str) -> None:
+        self._rejected += 1
+        if time.monotonic() >= self._next_warning:
+            self._next_warning = time.monotonic() + WARNING_INTERVAL
+            log.warning("turned away %s: no valid token (%d such so far)", address, self._rejected)
 
 
-class Transfers:
+class FileRoutes:
     def __init__(self, staging: Staging) -> None:
         self._staging = staging
-        self._uploading = anyio.Semaphore(UPLOADS_AT_ONCE)
+        self._upload_slots = anyio.Semaphore(MAX_CONCURRENT_UPLOADS)
 
     async def upload(self, request: Request) -> Response:
         name = request.path_params["name"]
-        if not usable_name(name):
+        if not is_valid_name(name):
             return _error(400, f"End the URL with a bare file name of up to {MAX_NAME_BYTES} bytes.")
-        if not self._uploading.value:
-            return _error(429, f"The limit is {UPLOADS_AT_ONCE} uploads at once. Wait for one to finish.")
-        async with self._uploading:
+        if not self._upload_slots.value:
+            return _error(
+                429, f"The limit is {MAX_CONCURRENT_UPLOADS} uploads at once. Wait for one to finish."
+            )
+        async with self._upload_slots:
             try:
-                if (data := await _body(request)) is None:
+                if (data := await _read_body(request)) is None:
                     return _error(413, f"The limit is {MAX_ATTACHED_BYTES // 10**6} MB, as it is in Gmail.")
-                return JSONResponse(await anyio.to_thread.run_sync(self._stage, name, data), 201)
+                return JSONResponse(await anyio.to_thread.run_sync(self._save, name, data), 201)
             except ClientDisconnect:
                 return _error(400, "The upload was cut short, and nothing was kept.")
             except Refusal as refusal:
                 return _error(507, str(refusal))
 
-    def _stage(self, name: str, data: bytes) -> dict[str, object]:
+    def _save(self, name: str, data: bytes) -> dict[str, object]:
         return {
-            "attachment": self._staging.stage(name, data),
+            "attachment": self._staging.save_upload(name, data),
             "size": len(data),
             "sha256": hashlib.sha256(data).hexdigest(),
             "expires_in_seconds": UPLOAD_SECONDS,
@@ -158,7 +172,7 @@ class Transfers:
     def download(self, request: Request) -> Response:
         if request.method != "GET":  # a HEAD would use the link up
             return _error(405, "A link answers only GET.", allow="GET")
-        if not (file := self._staging.claim(request.path_params["secret"])):
+        if not (file := self._staging.redeem_link(request.path_params["secret"])):
             return _error(404, "This link is used, expired or not yours. Call get_attachment for a new one.")
         headers = {
             "content-length": str(os.fstat(file.fileno()).st_size),
@@ -168,8 +182,8 @@ class Transfers:
         return StreamingResponse(_chunks(file), headers=headers, media_type="application/octet-stream")
 
 
-async def _body(request: Request) -> bytes | None:
-    """None if it is over the limit, and then as early as that can be known."""
+async def _read_body(request: Request) -> bytes | None:
+    """Returns None as soon as the body is known to be over the limit."""
     if int(request.headers.get("content-length", 0)) > MAX_ATTACHED_BYTES:
         return None
     data = bytearray()
@@ -182,7 +196,7 @@ async def _body(request: Request) -> bytes | None:
 
 def _chunks(file: BinaryIO) -> Iterator[bytes]:
     with file:
-        yield from iter(partial(file.read, CHUNK), b"")
+        yield from iter(partial(file.read, CHUNK_BYTES), b"")
 
 
 def _error(status: int, message: str, **headers: str) -> Response:

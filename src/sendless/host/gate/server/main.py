@@ -1,7 +1,8 @@
-"""The gate's tools, as an MCP server."""
+"""Serves the gate's tools over MCP, and starts its background work."""
 
 from collections.abc import Mapping
 from socket import socket
+from threading import Thread
 from typing import Any
 
 import anyio
@@ -11,28 +12,33 @@ from mcp import types
 from mcp.server.lowlevel import Server
 
 from sendless.host.common import systemd
-from sendless.host.gate.config import HTTPS_SOCKET, GateConfig
+from sendless.host.gate.config import HTTPS_SOCKET, REVIEW_SOCKET, GateConfig
 from sendless.host.gate.dispatch import Gate
-from sendless.host.gate.server import approvals, unix_socket
+from sendless.host.gate.server import notifications, unix_socket
+from sendless.host.gate.server.approvals import ApprovalServer
+from sendless.host.gate.tools.declaration import Tool
 
-RECONCILE_SECONDS = 60
+RECONCILE_INTERVAL = 60
 
 
 def mcp_server(gate: Gate) -> Server[Any]:
-    tools = [
-        types.Tool(name=tool.name, description=tool.guidance(gate.config), input_schema=tool.schema())
-        for tool in gate.offered()
-    ]
+    tools = [_describe(tool, gate.config) for tool in gate.offered.values()]
 
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(_context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        # A cancellation does not reach the thread, so a write that has begun is always seen through.
+        # A cancellation does not reach the thread, so a write that has begun always completes.
         result = await anyio.to_thread.run_sync(gate.call, params.name, params.arguments or {})
         return types.CallToolResult(content=[types.TextContent(text=result.text)], is_error=result.refused)
 
     return Server("sendless", version="1", on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def _describe(tool: Tool, config: GateConfig) -> types.Tool:
+    hints = types.ToolAnnotations(**{f"{name}_hint": value for name, value in tool.hints._asdict().items()})
+    description = tool.description(config)
+    return types.Tool(name=tool.name, description=description, input_schema=tool.schema(), annotations=hints)
 
 
 def run(config: GateConfig, listening: Mapping[str, socket]) -> None:
@@ -40,19 +46,22 @@ def run(config: GateConfig, listening: Mapping[str, socket]) -> None:
 
 
 async def _serve(gate: Gate, listening: Mapping[str, socket]) -> None:
-    async def keep_reconciling() -> None:
+    async def reconcile_periodically() -> None:
         while True:
-            await anyio.sleep(RECONCILE_SECONDS)
+            await anyio.sleep(RECONCILE_INTERVAL)
             await anyio.to_thread.run_sync(gate.reconcile)
 
     server = mcp_server(gate)
     agent = await SocketListener.from_socket(listening[systemd.MAIN_SOCKET])
     async with agent, anyio.create_task_group() as tasks:
-        tasks.start_soon(keep_reconciling)
+        tasks.start_soon(reconcile_periodically)
         if gate.config.remote:
-            from sendless.host.gate.server import https  # no other gate loads the listener
+            from sendless.host.gate.server import https  # a local agent's gate does not need it
 
             tasks.start_soon(https.serve, server, gate.config, listening[HTTPS_SOCKET], https.tls_context())
-        approvals.start(gate, listening)
+        if REVIEW_SOCKET in listening:
+            Thread(target=ApprovalServer(gate).serve, args=[listening[REVIEW_SOCKET]], daemon=True).start()
+        if gate.config.review.notify_socket:
+            Thread(target=notifications.deliver_forever, args=[gate.config, gate.ledger], daemon=True).start()
         systemd.notify()
         await unix_socket.serve(server, agent, gate.config.user)

@@ -1,4 +1,4 @@
-"""MCP over Unix sockets: who may connect, and one line of JSON for each message."""
+"""MCP over a Unix socket, with one line of JSON for each message."""
 
 import json
 import logging
@@ -21,42 +21,42 @@ MAX_UNANSWERED = 64  # on one connection; past it the client is not read until s
 LINGER_SECONDS = 600  # how long answers are awaited for a client that has finished sending
 
 # SDKs write a request's id before its params or last of all, so both ends of an oversized frame are kept.
-_KEPT_END = 256
+_KEPT_BYTES = 256
 _ID = rb'"id"\s*:\s*(-?[1-9]\d{0,17}|0|"[\w.:-]{1,100}")\s*'
 _OUTER_ID = re.compile(rb"\A\s*\{[^{]*?" + _ID + rb",|" + _ID + rb"\}\s*\Z")
-_GONE = (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError)
+_DISCONNECTED = (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError)
 
 log = logging.getLogger(__name__)
 
 
-class Connection:
-    """A socket as the pair of text files that the SDK's line transport reads and writes."""
+class LineStream:
+    """Adapts a socket to the text file interface that the SDK's stdio transport expects."""
 
     def __init__(self, stream: ByteStream) -> None:
         self._stream = stream
-        self._sending = anyio.Lock()
+        self._send_lock = anyio.Lock()
         self._unanswered: set[str] = set()
         self._answered = anyio.Event()
 
     async def __aiter__(self) -> AsyncIterator[str]:
         async for frame in self._frames():
             line = frame.decode(errors="surrogateescape")  # the SDK answers bad UTF-8 with a parse error
-            match _decoded(line):
+            match _parse_json(line):
                 case {"method": "notifications/cancelled", "params": {"requestId": cancelled}}:
                     self._unanswered.discard(str(cancelled))
                 case {"method": _, "id": int() | str() as request}:
-                    await self._until_unanswered(MAX_UNANSWERED - 1)
+                    await self._wait_for_answers(MAX_UNANSWERED - 1)
                     self._unanswered.add(str(request))
             yield line
         # The SDK cancels what is in progress when its input ends, and a client may half-close early.
         with anyio.move_on_after(LINGER_SECONDS):
-            await self._until_unanswered(0)
+            await self._wait_for_answers(0)
 
     async def write(self, line: str) -> None:
-        async with self._sending:
-            with suppress(*_GONE):
+        async with self._send_lock:
+            with suppress(*_DISCONNECTED):
                 await self._stream.send(line.encode())
-        match _decoded(line):
+        match _parse_json(line):
             case {"id": request}:
                 self._unanswered.discard(str(request))
                 self._answered.set()
@@ -64,8 +64,8 @@ class Connection:
     async def flush(self) -> None:
         """Nothing is buffered."""
 
-    async def _until_unanswered(self, most: int) -> None:
-        while len(self._unanswered) > most:
+    async def _wait_for_answers(self, max_unanswered: int) -> None:
+        while len(self._unanswered) > max_unanswered:
             self._answered = anyio.Event()
             await self._answered.wait()
 
@@ -75,20 +75,20 @@ class Connection:
             for piece in re.split(rb"(?<=\n)", chunk):
                 frame += piece
                 if len(frame) > MAX_FRAME:
-                    del frame[_KEPT_END:-_KEPT_END]
+                    del frame[_KEPT_BYTES:-_KEPT_BYTES]
                     oversized = True
                 if piece.endswith(b"\n"):
                     if oversized:
-                        await self._refuse_oversized(bytes(frame[:_KEPT_END] + frame[-_KEPT_END:]))
+                        await self._refuse_oversized(bytes(frame[:_KEPT_BYTES] + frame[-_KEPT_BYTES:]))
                     elif frame.strip():
                         yield bytes(frame)
                     frame, oversized = bytearray(), False
 
     async def _chunks(self) -> AsyncIterator[bytes]:
-        with suppress(*_GONE):
+        with suppress(*_DISCONNECTED):
             while True:
                 yield await self._stream.receive()
-        yield b"\n"  # the last line may lack its own
+        yield b"\n"  # the last line may have no newline
 
     async def _refuse_oversized(self, ends: bytes) -> None:
         found = _OUTER_ID.search(ends)
@@ -98,7 +98,7 @@ class Connection:
         await self.write(json.dumps({"jsonrpc": "2.0", "id": request, "error": error}) + "\n")
 
 
-def _decoded(line: str) -> object:
+def _parse_json(line: str) -> object:
     try:
         return json.loads(line)
     except (ValueError, RecursionError):
@@ -106,20 +106,20 @@ def _decoded(line: str) -> object:
 
 
 async def serve(server: Server[Any], listener: SocketListener, user: str) -> None:
-    """Give each connection from `user` or root an MCP session of its own, for ever."""
-    places = anyio.Semaphore(MAX_CONNECTIONS)
+    """Run an MCP session for each connection from `user` or root. Never returns."""
+    slots = anyio.Semaphore(MAX_CONNECTIONS)
 
     async def session(stream: ByteStream) -> None:
         async with stream:
             uid = peer_uid(stream.extra(SocketAttribute.raw_socket))
-            if not (known := admitted(uid, [user])) or places.value == 0:
+            if not (known := admitted(uid, [user])) or slots.value == 0:
                 log.warning("turned away uid %d: %s", uid, "no room" if known else "not the agent")
                 return
-            lines = cast("anyio.AsyncFile[str]", Connection(stream))
+            lines = cast("anyio.AsyncFile[str]", LineStream(stream))
             try:
-                async with places, stdio_server(lines, lines) as (incoming, outgoing):
+                async with slots, stdio_server(lines, lines) as (incoming, outgoing):
                     await server.run(incoming, outgoing, server.create_initialization_options())
             except Exception:
-                log.exception("a session ended in an error")  # and the others go on
+                log.exception("a session ended in an error")
 
     await listener.serve(session)

@@ -1,4 +1,4 @@
-"""Writes the activity log: one entry for each call, with ids and digests and no word of any mail."""
+"""Writes the activity log: one entry for each call, with ids and digests but no mail text."""
 
 import json
 import sqlite3
@@ -11,27 +11,25 @@ from pathlib import Path
 from typing import Literal
 
 from sendless.host.common import hash_chain
+from sendless.host.common.database import Database, write_transaction
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.timestamps import timestamp
 from sendless.host.policy.model import Effect
 
 Outcome = Literal["done", "asked", "refused", "fault", "interrupted"]
 
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS entries (seq INTEGER PRIMARY KEY, entry TEXT NOT NULL, hash TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS begun (id INTEGER PRIMARY KEY AUTOINCREMENT, entry TEXT NOT NULL);
-PRAGMA user_version = {hash_chain.FORMAT};
-COMMIT;
 """
-_REMOVED_AT_ONCE = 5000  # so that no call waits long for retention
+_EXPIRY_BATCH = 5000  # so that no call waits long for retention
 
 
 @dataclass
 class Entry:
     tool: str
     mailbox: str | None = None
-    decision: Effect | None = None  # None if it never came before the rules
+    decision: Effect | None = None  # None if no rule was applied
     rule: str | None = None
     outcome: Outcome = "done"
     ids: dict[str, object] = field(default_factory=dict)
@@ -39,8 +37,8 @@ class Entry:
     digest: str | None = None
 
 
-class Unwritable(Refusal):
-    def __init__(self, cause: object) -> None:
+class LogUnwritable(Refusal):
+    def __init__(self, _path: Path, cause: object) -> None:
         super().__init__(
             f"The gate cannot write its activity log ({cause}), so it refuses every call. Tell the operator. "
             "Repeat a write only with the same idempotency_key."
@@ -48,38 +46,39 @@ class Unwritable(Refusal):
 
 
 class ActivityLog:
-    """Safe among threads and processes. Every method may raise Unwritable."""
+    """Safe across threads and processes. Every method may raise LogUnwritable."""
 
     def __init__(self, folder: Path, agent: str, clock: Callable[[], float] = time.time) -> None:
         self.path, self._agent, self._clock = folder / hash_chain.FILE, agent, clock
+        self._database = Database(self.path, hash_chain.FORMAT, _SCHEMA, LogUnwritable, timeout=10, wal=True)
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
         self._inode: int | None = None
 
     def begin(self, entry: Entry, replacing: int | None = None) -> int:
-        """Note a call before it changes anything, so that not even a crash leaves it out of the log."""
+        """Save an entry as unfinished before the call changes anything. `recover` logs it after a crash."""
         with self._transaction() as db:
             text = json.dumps(vars(replace(entry, outcome="interrupted")))
             return db.execute("REPLACE INTO begun VALUES (?, ?)", [replacing, text]).lastrowid or 0
 
     def append(self, entry: Entry, *, ends: int | None = None, flush: bool = True) -> None:
-        """Without `flush` the entry outlasts a crash of the gate, but may be lost in a power cut."""
+        """`ends` is a row from `begin`. Without `flush`, the entry survives a crash but not a power cut."""
         with self._transaction(flush=flush) as db:
             db.execute("DELETE FROM begun WHERE id = ?", [ends])
             self._append(db, entry)
 
     def recover(self) -> None:
-        """Enter the calls that an earlier gate began and never ended."""
+        """Log the calls that an earlier gate process left unfinished."""
         with self._transaction() as db:
             for [text] in db.execute("SELECT entry FROM begun ORDER BY id").fetchall():
                 self._append(db, Entry(**json.loads(text)))
             db.execute("DELETE FROM begun")
 
     def expire(self, days: int) -> None:
-        """Looks once a day's worth is due, since each removal costs an entry."""
+        """Waits until the oldest entry is a day overdue, because each removal adds an entry of its own."""
         now = self._clock()
         due, cutoff = (timestamp(now - age * 86400) for age in (days + 1, days))
-        while self._expire_some(due, cutoff):
+        while self._expire_batch(due, cutoff):
             due = cutoff
 
     def close(self) -> None:
@@ -87,12 +86,12 @@ class ActivityLog:
             self._db.close()
         self._db = None
 
-    def _expire_some(self, due: str, cutoff: str) -> bool:
+    def _expire_batch(self, due: str, cutoff: str) -> bool:
         oldest = "SELECT seq, hash, json_extract(entry, '$.time') FROM entries ORDER BY seq LIMIT ?"
         with self._transaction() as db:
             if not any(written < due for _, _, written in db.execute(oldest, [1]).fetchall()):
                 return False
-            for seq, digest, written in db.execute(oldest, [_REMOVED_AT_ONCE]).fetchall():
+            for seq, digest, written in db.execute(oldest, [_EXPIRY_BATCH]).fetchall():
                 if written >= cutoff:
                     break
                 removal = Entry(hash_chain.RETENTION, ids={"through": seq}, digest=digest)
@@ -113,41 +112,16 @@ class ActivityLog:
             try:
                 db = self._connection()
                 db.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
-                with db:
-                    db.execute("BEGIN IMMEDIATE")
+                with write_transaction(db):
                     yield db
-            except (sqlite3.Error, OSError, hash_chain.Unreadable) as error:
+            except (sqlite3.Error, OSError) as error:
                 self.close()
-                raise Unwritable(error) from error
+                raise LogUnwritable(self.path, error) from error
 
     def _connection(self) -> sqlite3.Connection:
-        # Entries written to a file that has been deleted or moved away would be seen by nobody.
+        # Reopen a file that was deleted or replaced, or new entries would be lost.
         if self._db is None or not self.path.exists() or self.path.stat().st_ino != self._inode:
             self.close()
-            self._db = sqlite3.connect(self.path, timeout=10, isolation_level=None, check_same_thread=False)
-            if not hash_chain.insist_on_format(self._db):
-                self._db.execute("PRAGMA journal_mode = WAL")
-                self._db.executescript(_SCHEMA)
+            self._db = self._database.connect()
             self._inode = self.path.stat().st_ino
         return self._db
-
-
-class Flood:
-    """Calls past the rate limit cost an agent nothing, so past a point they are counted and not entered."""
-
-    def __init__(self, per_minute: int, clock: Callable[[], float]) -> None:
-        self._per_minute, self._clock, self._lock = per_minute, clock, threading.Lock()
-        self._minute = self._entered = self._swallowed = 0
-
-    def swallows(self) -> bool:
-        with self._lock:
-            if (minute := int(self._clock() // 60)) != self._minute:
-                self._minute, self._entered = minute, 0
-            self._entered += 1
-            self._swallowed += self._entered > self._per_minute
-            return self._entered > self._per_minute
-
-    def take(self) -> int:
-        with self._lock:
-            count, self._swallowed = self._swallowed, 0
-        return count

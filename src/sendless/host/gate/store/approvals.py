@@ -1,4 +1,4 @@
-"""The requests of one agent, and what became of them."""
+"""The approval queue: an agent's requests for approval and its escalations, with their outcomes."""
 
 import json
 import secrets
@@ -14,8 +14,8 @@ from sendless.host.common.database import Database
 from sendless.host.common.refusal import Refusal
 
 FORMAT = 1
-MOST_WAITING = 100  # of one kind: more would bury the one that matters
-KEPT_SECONDS = 30 * 86400  # past its expiry. The activity log is the lasting record.
+MAX_PENDING = 100  # of each kind, so that an agent cannot flood the approvers
+RETENTION_SECONDS = 30 * 86400  # after expiry; the activity log is the permanent record
 
 Kind = Literal["call", "send", "escalation"]
 State = Literal[
@@ -37,14 +37,14 @@ CREATE TABLE IF NOT EXISTS notices (name TEXT PRIMARY KEY, tries INTEGER NOT NUL
 
 
 @dataclass(frozen=True)
-class Request:
+class ApprovalRequest:
     id: str
     kind: Kind
     mailbox: str
     tool: str
     rule: str | None
     digest: str  # by which a repeat is recognized
-    detail: Mapping[str, Any]  # may hold a draft's text, so it is erased once it is of no more use
+    detail: Mapping[str, Any]  # may hold a draft's text, so it is erased when the request ends
     created: float
     changed: float
     expires: float
@@ -54,35 +54,35 @@ class Request:
     redeemed: bool
 
     @property
-    def waits_for_a_person(self) -> bool:
+    def is_waiting(self) -> bool:
         return self.state in ("pending", "sending", "held")
 
 
-class Requests:
-    """One transaction's view."""
+class ApprovalQueue:
+    """The queue within one transaction. Creating it expires the overdue requests."""
 
     def __init__(self, db: sqlite3.Connection, now: float) -> None:
         self._db, self.now = db, now
-        lapsed = "state IN ('pending', 'approved') AND NOT redeemed AND expires <= ?"
-        db.execute(f"UPDATE requests SET state = 'expired', detail = '{{}}' WHERE {lapsed}", [now])
+        overdue = "state IN ('pending', 'approved') AND NOT redeemed AND expires <= ?"
+        db.execute(f"UPDATE requests SET state = 'expired', detail = '{{}}' WHERE {overdue}", [now])
         db.execute(
             "DELETE FROM requests WHERE state NOT IN ('sending', 'held') AND expires < ?",
-            [now - KEPT_SECONDS],
+            [now - RETENTION_SECONDS],
         )
 
-    def get(self, request_id: str) -> Request | None:
+    def get(self, request_id: str) -> ApprovalRequest | None:
         return next(iter(self._select("id = ?", request_id)), None)
 
-    def waiting(self) -> list[Request]:
+    def waiting(self) -> list[ApprovalRequest]:
         return self._select("state IN ('pending', 'sending', 'held')")
 
-    def unredeemed(self) -> list[Request]:
+    def unredeemed(self) -> list[ApprovalRequest]:
         return self._select("NOT redeemed AND kind != 'escalation'")
 
-    def altered(self) -> list[Request]:
+    def altered(self) -> list[ApprovalRequest]:
         return self._select("state = 'altered'")
 
-    def file(
+    def submit(
         self,
         kind: Kind,
         mailbox: str,
@@ -90,56 +90,56 @@ class Requests:
         rule: str | None,
         digest: str,
         detail: Mapping[str, Any],
-        lasts: int,
-    ) -> Request:
-        """A repeat gets the request that is already there."""
-        if same := self._select("digest = ? AND NOT redeemed AND state != 'expired'", digest):
-            return same[0]
-        if len(self._select("kind = ? AND state = 'pending'", kind)) >= MOST_WAITING:
+        lifetime: int,
+    ) -> ApprovalRequest:
+        """Returns the existing request if an identical one is still open."""
+        if existing := self._select("digest = ? AND NOT redeemed AND state != 'expired'", digest):
+            return existing[0]
+        if len(self._select("kind = ? AND state = 'pending'", kind)) >= MAX_PENDING:
             raise Refusal(
-                f"{MOST_WAITING} of these already wait for a person. Ask again when they are decided."
+                f"{MAX_PENDING} of these already wait for a person. Ask again when they are decided."
             )
-        times = {"created": self.now, "changed": self.now, "expires": self.now + lasts}
-        request = Request(
+        times = {"created": self.now, "changed": self.now, "expires": self.now + lifetime}
+        request = ApprovalRequest(
             secrets.token_hex(6), kind, mailbox, tool, rule, digest, detail,
             **times, state="pending", approver=None, outcome={}, redeemed=False,
         )  # fmt: skip
-        return self.change(request)
+        return self.update(request)
 
-    def change(self, request: Request, **changes: Any) -> Request:
+    def update(self, request: ApprovalRequest, **changes: Any) -> ApprovalRequest:
         request = replace(request, changed=self.now, **changes)
         row = {**vars(request), "detail": json.dumps(request.detail), "outcome": json.dumps(request.outcome)}
         self._db.execute(f"REPLACE INTO requests VALUES ({', '.join(f':{name}' for name in row)})", row)
         return request
 
     def notices(self) -> dict[str, tuple[int, float | None]]:
-        """How often each was tried, and when it may be tried again, if ever."""
+        """By name: the number of tries, and the time of the next, which is None if there will be none."""
         return {name: (tries, due) for name, tries, due in self._db.execute("SELECT * FROM notices")}
 
-    def note_notice(self, name: str, tries: int, due: float | None) -> None:
+    def save_notice(self, name: str, tries: int, due: float | None) -> None:
         self._db.execute("REPLACE INTO notices VALUES (?, ?, ?)", [name, tries, due])
 
-    def forget_notice(self, name: str) -> None:
+    def delete_notice(self, name: str) -> None:
         self._db.execute("DELETE FROM notices WHERE name = ?", [name])
 
-    def _select(self, where: str, *values: object) -> list[Request]:
+    def _select(self, where: str, *values: object) -> list[ApprovalRequest]:
         rows = self._db.execute(f"SELECT * FROM requests WHERE {where} ORDER BY created", values)
-        return [_request(row) for row in rows]
+        return [_from_row(row) for row in rows]
 
 
 @contextmanager
-def requests_in(state: str, clock: Callable[[], float] = time.time) -> Iterator[Requests]:
+def requests_in(state: str, clock: Callable[[], float] = time.time) -> Iterator[ApprovalQueue]:
     with Database(Path(state, "approvals.sqlite"), FORMAT, _SCHEMA, _unusable).transaction() as db:
-        yield Requests(db, clock())
+        yield ApprovalQueue(db, clock())
 
 
-def _request(row: sqlite3.Row) -> Request:
+def _from_row(row: sqlite3.Row) -> ApprovalRequest:
     columns = dict(row)
     columns.update(
         {name: json.loads(row[name]) for name in ("detail", "outcome")}, redeemed=bool(row["redeemed"])
     )
-    return Request(**columns)
+    return ApprovalRequest(**columns)
 
 
-def _unusable(problem: str) -> Refusal:
-    return Refusal(f"The gate cannot use its approvals, {problem}. Tell the operator.")
+def _unusable(path: Path, cause: object) -> Refusal:
+    return Refusal(f"The gate cannot use its approvals, {path}: {cause}. Tell the operator.")

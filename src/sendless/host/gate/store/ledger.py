@@ -1,32 +1,33 @@
-"""The record of every write: made before the side effect, so that none happens twice.
+"""The record of every write to Gmail, made before the write so that none happens twice.
 
-An attempt is `held` from the moment it is recorded. Only proof or an operator moves it on, so a crash at any
-point leaves the truth behind: this may have reached Gmail.
+An attempt is `held` as soon as it is recorded, which means that it may have reached Gmail. Only the lane's
+answer, a read-back or an operator changes that, so the state is correct after a crash at any point.
 """
 
-import fcntl
 import json
 import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from sendless.host.common import locks
+from sendless.host.common.database import Database
 from sendless.host.common.refusal import Refusal
+from sendless.host.common.timestamps import timestamp
 
 FORMAT = 1
-ROOM_FOR_A_RECEIPT = 4 * 1024 * 1024
-TURN_SECONDS = 50  # under the minute that OpenClaw waits for a tool
-WATCH_SECONDS = 15 * 60  # how long Gmail is given to show a draft, or a duplicate of it
+MIN_FREE_BYTES = 4 * 1024 * 1024  # so that there is room for the receipt after the write
+LOCK_TIMEOUT = 50  # under the minute that OpenClaw waits for a tool
+WATCH_SECONDS = 15 * 60  # how long a draft, or a duplicate of it, may take to appear in Gmail
 
 Kind = Literal["create", "update", "change", "proposal", "send"]
-State = Literal["held", "done", "unproven", "void"]  # void: it surely did not happen, and its key is free
+State = Literal["held", "done", "unproven", "void"]  # void: certainly not written, so its key is free
 
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS attempts (
     id INTEGER PRIMARY KEY, mailbox TEXT NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL,
     request TEXT NOT NULL, digest TEXT NOT NULL, plan TEXT NOT NULL, started REAL NOT NULL,
@@ -48,12 +49,10 @@ CREATE TRIGGER IF NOT EXISTS events_never_change BEFORE UPDATE ON events
     BEGIN SELECT RAISE(ABORT, 'review events are append-only'); END;
 CREATE TRIGGER IF NOT EXISTS events_never_go BEFORE DELETE ON events
     BEGIN SELECT RAISE(ABORT, 'review events are append-only'); END;
-PRAGMA user_version = {FORMAT};
-COMMIT;
 """
 
 
-class Unusable(Refusal):
+class LedgerUnusable(Refusal):
     def __init__(self, path: Path, cause: object) -> None:
         super().__init__(f"The gate cannot use its ledger, {path}: {cause}. Tell the operator.")
 
@@ -65,7 +64,7 @@ class Intent:
     key: str
     request: str  # a digest of the arguments, by which a repeat is recognized
     digest: str  # of the payload
-    plan: Mapping[str, Any]  # what it takes to prove the write and to word its receipt. Never a body.
+    plan: Mapping[str, Any]  # what is needed to verify the write and build its receipt; never a body
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,12 @@ class Attempt(Intent):
     state: State
     reason: str
     accepted: str | None  # the id that Gmail answered with, if an answer came
-    ruled_out: frozenset[str]  # drafts, or for an update versions of one, that cannot be its work
+    ruled_out: frozenset[str]  # drafts (for an update, versions of the draft) that it did not write
     receipt: Mapping[str, Any]
+
+    def make_receipt(self, now: float, **outcome: object) -> Mapping[str, Any]:
+        ids = {"digest": self.digest, "idempotency_key": self.key, "attempt": self.id}
+        return {**outcome, **ids, "time": timestamp(now), **self.plan["receipt"]}
 
 
 @dataclass(frozen=True)
@@ -92,60 +95,55 @@ class Ledger:
     def __init__(self, folder: Path, clock: Callable[[], float] = time.time) -> None:
         self.path = folder / "ledger.sqlite"
         self.clock = clock
+        self._database = Database(self.path, FORMAT, _SCHEMA, LedgerUnusable, timeout=10)
 
     @contextmanager
-    def turn(self, mailbox: str) -> Iterator[None]:
-        """Be the mailbox's only writer, among threads and the operator's commands alike."""
-        deadline = time.monotonic() + TURN_SECONDS
+    def lock(self, mailbox: str) -> Iterator[None]:
+        """The mailbox's write lock. It excludes both other threads and the operator's commands."""
         try:
-            lock = (self.path.parent / f"{mailbox}.lock").open("a")
+            file = (self.path.parent / f"{mailbox}.lock").open("a")
         except OSError as error:
-            raise Unusable(self.path, error.strerror) from error
-        with lock:
-            while True:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    if time.monotonic() > deadline:
-                        raise Refusal(
-                            "Another write to this mailbox is still running. Try again shortly."
-                        ) from None
-                    time.sleep(0.02)
+            raise LedgerUnusable(self.path, error.strerror) from error
+        with file:
+            if not locks.acquire(file, LOCK_TIMEOUT):
+                raise Refusal("Another write to this mailbox is still running. Try again shortly.")
             yield
 
     def begin(self, intent: Intent, ruled_out: Collection[str] | None = None) -> Attempt:
-        if shutil.disk_usage(self.path.parent).free < ROOM_FOR_A_RECEIPT:
+        if shutil.disk_usage(self.path.parent).free < MIN_FREE_BYTES:
             raise Refusal("The host's disk is full, so nothing was written. Tell the operator.")
-        with self._transaction() as db:
+        with self._database.transaction() as db:
             return self._insert(db, intent, ruled_out)
 
-    def note(self, intent: Intent, event: str, receipt: Callable[[Attempt], Mapping[str, Any]]) -> Attempt:
-        """Record an attempt that has no side effect, and so is done at once and never held."""
-        with self._transaction() as db:
+    def record_without_write(self, intent: Intent, event: str, **outcome: object) -> Mapping[str, Any]:
+        """Record an attempt that has no side effect as done, and return its receipt."""
+        with self._database.transaction() as db:
             attempt = self._insert(db, intent, None)
-            return self._change(
-                db, attempt, event, {"state": "done", "reason": "", "receipt": receipt(attempt)}
-            )
+            done = {
+                "state": "done",
+                "reason": "",
+                "receipt": attempt.make_receipt(attempt.started, **outcome),
+            }
+            return self._update(db, attempt, event, done).receipt
 
     def record(
         self, attempt: Attempt, event: str, drafts: Collection[OwnDraft] = (), **changes: object
     ) -> Attempt:
-        """Change an attempt's columns, claim drafts for it and append the review event, all or nothing."""
-        with self._transaction() as db:
+        """In one transaction, update an attempt's columns, assign drafts to it and append an event."""
+        with self._database.transaction() as db:
             db.executemany(
                 "REPLACE INTO drafts VALUES (:mailbox, :draft_id, :attempt, :message_id, :duplicate_of)",
                 [{"mailbox": attempt.mailbox, **vars(draft)} for draft in drafts],
             )
-            return self._change(db, attempt, event, changes)
+            return self._update(db, attempt, event, changes)
 
     def rule_out(self, attempt: Attempt, draft_ids: Collection[str]) -> None:
-        with self._transaction() as db:
+        with self._database.transaction() as db:
             ruled_out = json.dumps(sorted(attempt.ruled_out.union(draft_ids)))
             db.execute("UPDATE attempts SET ruled_out = ? WHERE id = ?", [ruled_out, attempt.id])
 
     def stop_watching(self, attempt: Attempt) -> None:
-        with self._transaction() as db:
+        with self._database.transaction() as db:
             db.execute("UPDATE attempts SET ruled_out = NULL WHERE id = ?", [attempt.id])
 
     def attempt(self, number: int) -> Attempt:
@@ -160,7 +158,7 @@ class Ledger:
         return [attempt for attempt in self._attempts("state = 'held'") if mailbox in (None, attempt.mailbox)]
 
     def watched(self, mailbox: str) -> list[Attempt]:
-        """The drafts made lately, of which a duplicate may yet show up."""
+        """The recently created drafts, of which a duplicate may still appear."""
         where = "ruled_out IS NOT NULL AND state = 'done' AND kind = 'create' AND mailbox = ?"
         return self._attempts(where, mailbox)
 
@@ -175,7 +173,7 @@ class Ledger:
         return next(reversed(self._attempts(where, mailbox, json.dumps(target), action)), None)
 
     def replies_to(self, mailbox: str, message_id: str) -> list[Attempt]:
-        """Every reply to this message that may have been drafted, whatever has become of it since."""
+        """Every attempt that may have drafted a reply to this message, even if the draft is gone."""
         where = (
             "mailbox = ? AND kind = 'create' AND state != 'void'"
             " AND json_extract(plan, '$.origin.source') = ?"
@@ -185,13 +183,11 @@ class Ledger:
 
     def drafts(self, mailbox: str) -> dict[str, OwnDraft]:
         select = "SELECT draft_id, attempt, message_id, duplicate_of FROM drafts WHERE mailbox = ?"
-        with self._transaction() as db:
-            return {row["draft_id"]: OwnDraft(*row) for row in db.execute(select, [mailbox])}
+        return {row["draft_id"]: OwnDraft(*row) for row in self._database.select(select, [mailbox])}
 
     def _attempts(self, where: str, *values: object) -> list[Attempt]:
-        with self._transaction() as db:
-            rows = db.execute(f"SELECT * FROM attempts WHERE {where}", values)
-            return sorted(map(_attempt, rows), key=lambda attempt: attempt.id)
+        rows = self._database.select(f"SELECT * FROM attempts WHERE {where}", values)
+        return sorted(map(_attempt, rows), key=lambda attempt: attempt.id)
 
     def _insert(self, db: sqlite3.Connection, intent: Intent, ruled_out: Collection[str] | None) -> Attempt:
         now = self.clock()
@@ -206,43 +202,26 @@ class Ledger:
         }
         insert = f"INSERT INTO attempts ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) RETURNING *"
         [attempt] = map(_attempt, db.execute(insert, [*row.values()]))
-        self._log(db, attempt, "intent", {})
+        self._append_event(db, attempt, "intent", {})
         return attempt
 
-    def _change(
+    def _update(
         self, db: sqlite3.Connection, attempt: Attempt, event: str, changes: Mapping[str, object]
     ) -> Attempt:
         row = {name: json.dumps(value) if name == "receipt" else value for name, value in changes.items()}
         row["changed"] = self.clock()
         update = f"UPDATE attempts SET {', '.join(f'{name} = ?' for name in row)} WHERE id = ? RETURNING *"
         [after] = map(_attempt, db.execute(update, [*row.values(), attempt.id]))
-        self._log(db, attempt, event, changes)
+        self._append_event(db, attempt, event, changes)
         return after
 
-    def _log(
+    def _append_event(
         self, db: sqlite3.Connection, attempt: Attempt, event: str, detail: Mapping[str, object]
     ) -> None:
         db.execute(
             "INSERT INTO events (time, attempt, event, digest, detail) VALUES (?, ?, ?, ?, ?)",
             [self.clock(), attempt.id, event, attempt.digest, json.dumps(detail)],
         )
-
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        # A rollback journal, because a write-ahead log cannot even be read on a full disk.
-        try:
-            with closing(sqlite3.connect(self.path, timeout=10)) as db:
-                db.row_factory = sqlite3.Row
-                db.execute("PRAGMA synchronous = EXTRA")
-                [found] = db.execute("PRAGMA user_version").fetchone()
-                if found == 0:
-                    db.executescript(_SCHEMA)
-                elif found != FORMAT:
-                    raise Unusable(self.path, f"it has format {found}, which needs a newer sendless")
-                with db:
-                    yield db
-        except sqlite3.Error as error:
-            raise Unusable(self.path, error) from error
 
 
 def _attempt(row: sqlite3.Row) -> Attempt:

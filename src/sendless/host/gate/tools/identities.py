@@ -1,19 +1,27 @@
-"""The tools that show a shared mailbox's set-up. No tool can change it."""
+"""The tools that show a shared mailbox's addresses and filters. No tool can change them."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic import Field
 
-from sendless.host.gate import send_as
-from sendless.host.gate.call import Answer, Call
-from sendless.host.gate.fetch import label_names
-from sendless.host.gate.tools.declaration import Arguments, tool
+from sendless.host.gate.calls.arguments import Arguments
+from sendless.host.gate.calls.call import Answer, Call
+from sendless.host.gate.reading import send_as
+from sendless.host.gate.reading.fetch import label_names
+from sendless.host.gate.tools.declaration import READS_SETTINGS, Family
 from sendless.host.mail.paging import largest_fitting
 from sendless.host.mail.sanitize import clean_line
+from sendless.host.policy.model import Policy
+
+family = Family(position=2)
 
 
-@tool
+def _shares_a_mailbox(policy: Policy, _: object) -> bool:
+    return bool(policy.identities or policy.triage) and policy.allows("search")
+
+
+@family.tool(action=None, lane="read", hints=READS_SETTINGS, offered_if=_shares_a_mailbox)
 def list_identities(call: Call, arguments: Arguments) -> Answer:
     """List your own addresses. You see their mail and no other, and your drafts are from one of them.
 
@@ -21,7 +29,7 @@ def list_identities(call: Call, arguments: Arguments) -> Answer:
     """
     registry = send_as.verified(call, fresh=True)
 
-    def described(address: str) -> dict[str, object]:
+    def describe(address: str) -> dict[str, object]:
         if (identity := registry.get(address)) is None:
             return {"address": address, "verified": False}
         return {
@@ -32,23 +40,23 @@ def list_identities(call: Call, arguments: Arguments) -> Answer:
             "has_signature": bool(identity.signature),
         }
 
-    return {"identities": [described(address) for address in call.policy.identities]}
+    return {"identities": [describe(address) for address in call.policy.identities]}
 
 
 class FilterArguments(Arguments):
     start: int = Field(0, ge=0, description="The `next_start` of the previous answer.")
 
 
-@tool
+@family.tool(action=None, lane="read", hints=READS_SETTINGS, offered_if=_shares_a_mailbox)
 def list_filters(call: Call, arguments: FilterArguments) -> Answer:
     """List the mailbox's filters: what each matches, and what it does. Only the owner can change them."""
-    listed = (call.lane("read", "list_filters")["filters"] or [])[arguments.start :]
-    filters = [_filter(call, each) for each in listed]
+    listed = (call.lanes.query("read", "list_filters")["filters"] or [])[arguments.start :]
+    filters = [_describe_filter(call, each) for each in listed]
     count = largest_fitting(lambda count: filters[:count], len(filters))
     return {"filters": filters[:count], "next_start": arguments.start + count if filters[count:] else None}
 
 
-def _filter(call: Call, entry: Mapping[str, Any]) -> dict[str, object]:
+def _describe_filter(call: Call, entry: Mapping[str, Any]) -> dict[str, object]:
     action = entry.get("action") or {}
     return {
         "matches": {name: clean_line(str(value)) for name, value in (entry.get("criteria") or {}).items()},
@@ -56,6 +64,3 @@ def _filter(call: Call, entry: Mapping[str, Any]) -> dict[str, object]:
         "removes": [clean_line(name) for name in label_names(call, action.get("removeLabelIds") or ())],
         "forwards": bool(action.get("forward")),
     }
-
-
-TOOLS = (list_identities, list_filters)

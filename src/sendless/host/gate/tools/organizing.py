@@ -8,25 +8,25 @@ from pydantic import Field, model_validator
 
 from sendless.host.common.operations import LaneKind
 from sendless.host.common.refusal import Refusal
-from sendless.host.gate import fetch, idempotency
 from sendless.host.gate.admission import Write
-from sendless.host.gate.call import Answer, Call
-from sendless.host.gate.digest import digest
-from sendless.host.gate.drafts.replies import headers_of
+from sendless.host.gate.calls import idempotency
+from sendless.host.gate.calls.arguments import Arguments, GmailId, IdempotencyKey
+from sendless.host.gate.calls.call import Answer, Call
 from sendless.host.gate.organize import changes, proof
 from sendless.host.gate.organize.changes import Change
+from sendless.host.gate.reading import fetch
+from sendless.host.gate.store.digest import digest
 from sendless.host.gate.store.ledger import Intent, Kind
-from sendless.host.gate.tools import catalog
-from sendless.host.gate.tools.declaration import Arguments, GmailId, tool
+from sendless.host.gate.tools.declaration import Family, Hints
 from sendless.host.mail.sanitize import clean_line
 
-_ACTIONS = {name: action for name, (action, _) in catalog.TOOLS.items() if action}
+family = Family(position=5)
 
 LabelName = Annotated[str, Field(min_length=1, max_length=225)]
 
 
 class ChangeArguments(Arguments):
-    idempotency_key: idempotency.Key
+    idempotency_key: IdempotencyKey
     evidence: str | None = Field(
         None, max_length=1000, description="Why. Needed when the owner has set changes to be only proposed."
     )
@@ -38,7 +38,7 @@ class MailArguments(ChangeArguments):
     thread_id: GmailId | None = Field(None, description="In place of message_id, for a whole thread.")
 
     @model_validator(mode="after")
-    def _one_target(self) -> Self:
+    def _require_one_target(self) -> Self:
         if bool(self.message_id) == bool(self.thread_id):
             raise ValueError("give either message_id or thread_id")
         return self
@@ -57,17 +57,15 @@ class NewLabelArguments(ChangeArguments):
     name: LabelName
 
 
-class Step(NamedTuple):
-    """A change, ready to be proposed or applied."""
-
+class PreparedChange(NamedTuple):
     arguments: Mapping[str, object]  # for the lane
-    plan: Mapping[str, Any]  # for its proof
-    described: Mapping[str, Any]  # for its receipt
+    plan: Mapping[str, Any]  # for verifying it afterwards
+    receipt_fields: Mapping[str, Any]
     context: Mapping[str, Any]  # for the person who reads the report
-    needed: bool
+    needed: bool  # False if the mailbox is already in that state
 
 
-@tool
+@family.tool(action="label", lane="organize", hints=Hints(destructive=True))
 def label(call: Call, arguments: LabelArguments) -> Answer:
     """Add labels to a message or a thread, or remove them. You may use these labels and no others: {labels}.
 
@@ -75,79 +73,83 @@ def label(call: Call, arguments: LabelArguments) -> Answer:
     to the owner. After a time-out or a held attempt, repeat the call with the same `idempotency_key`.
     """
     add, remove = (
-        tuple(sorted({changes.permitted(name, call.policy.labels) for name in names}))
+        tuple(sorted({changes.allowed_label(name, call.policy.labels) for name in names}))
         for names in (arguments.add, arguments.remove)
     )
     if not (add or remove) or set(add) & set(remove):
         raise Refusal("Name at least one label, either in `add` or in `remove`.")
-    return _relabel(call, "label", arguments, Change(add, remove))
+    return _relabel(call, arguments, Change(add, remove))
 
 
-@tool
+@family.tool(action="label", lane="organize", hints=Hints())
 def create_label(call: Call, arguments: NewLabelArguments) -> Answer:
     """Create a label that the mailbox does not have yet. It has to be one of these: {labels}."""
-    name = changes.permitted(arguments.name, call.policy.labels)
+    name = changes.allowed_label(arguments.name, call.policy.labels)
 
-    def step() -> Step:
-        call.require("label", label=name)
-        missing = changes.label_id(name, proof.labels(call)) is None
-        return Step({"name": name}, {"label": name}, {"label": name}, {}, missing)
+    def prepare() -> PreparedChange:
+        call.permissions.require("label", label=name)
+        missing = changes.label_id(name, call.lanes.labels()) is None
+        return PreparedChange({"name": name}, {"label": name}, {"label": name}, {}, missing)
 
-    return _once(call, "create_label", "create_label", arguments, name, step)
+    return _apply_or_propose(call, "create_label", arguments, name, prepare)
 
 
-@tool
+@family.tool(action="archive", lane="organize", hints=Hints(destructive=True))
 def archive(call: Call, arguments: MailArguments) -> Answer:
     """Take a message or a thread out of the inbox. It can still be found, and restore undoes this."""
-    return _relabel(call, "archive", arguments, changes.FIXED["archive"])
+    return _relabel(call, arguments, Change(remove=("INBOX",)))
 
 
-@tool
+@family.tool(action="mark", lane="organize", hints=Hints(destructive=True))
 def mark_read(call: Call, arguments: MailArguments) -> Answer:
     """Mark a message or a thread as read."""
-    return _relabel(call, "mark_read", arguments, changes.FIXED["mark_read"])
+    return _relabel(call, arguments, Change(remove=("UNREAD",)))
 
 
-@tool
+@family.tool(action="mark", lane="organize", hints=Hints(destructive=True))
 def mark_unread(call: Call, arguments: MailArguments) -> Answer:
     """Mark a message or a thread as unread."""
-    return _relabel(call, "mark_unread", arguments, changes.FIXED["mark_unread"])
+    return _relabel(call, arguments, Change(add=("UNREAD",)))
 
 
-@tool
+@family.tool(action="trash", lane="organize", hints=Hints(destructive=True))
 def trash(call: Call, arguments: MailArguments) -> Answer:
     """Move a message or a thread to the trash. restore undoes this, until Gmail empties it after 30 days."""
-    return _relabel(call, "trash", arguments, changes.FIXED["trash"])
+    return _relabel(call, arguments, Change(add=("TRASH",), remove=("INBOX",)))
 
 
-@tool
+@family.tool(action="restore", lane="organize", hints=Hints(destructive=True))
 def restore(call: Call, arguments: MailArguments) -> Answer:
     """Undo an archive or a trash: put a message or a thread back in the inbox.
 
     What you trashed when it was already archived goes back to the archive.
     """
-    return _relabel(call, "restore", arguments, changes.FIXED["restore"])
+    return _relabel(call, arguments, Change(add=("INBOX",), remove=("TRASH",)))
 
 
-def _relabel(call: Call, action: str, arguments: MailArguments, change: Change) -> idempotency.Receipt:
+def _relabel(call: Call, arguments: MailArguments, change: Change) -> idempotency.Receipt:
     operation = "modify_thread" if arguments.thread_id else "modify_message"
-    step = partial(_relabelling, call, action, arguments.target, change)
-    return _once(call, action, operation, arguments, [arguments.target, change], step)
+    prepare = partial(_prepare_relabel, call, arguments.target, change)
+    return _apply_or_propose(call, operation, arguments, [arguments.target, change], prepare)
 
 
-def _relabelling(call: Call, action: str, target: Mapping[str, str], named: Change) -> Step:
-    messages, labels = proof.messages(call, target), proof.labels(call)
-    real = [message["id"] for message in messages if "DRAFT" not in message.get("labelIds", ())]
-    names_given = named if action == "label" else Change((), ())
-    fetch.require_change(call, _ACTIONS[action], real or [each["id"] for each in messages], *names_given)
-    before = changes.changeable(action, {message["id"]: message.get("labelIds", ()) for message in messages})
+def _prepare_relabel(call: Call, target: Mapping[str, str], named: Change) -> PreparedChange:
+    tool, action = call.request.tool, call.request.action
+    assert action
+    messages, labels = proof.messages(call, target), call.lanes.labels()
+    non_drafts = [message["id"] for message in messages if "DRAFT" not in message.get("labelIds", ())]
+    names_given = named if tool == "label" else Change((), ())
+    fetch.require_change(call, action, non_drafts or [each["id"] for each in messages], *names_given)
+    before = changes.target_messages(
+        tool, {message["id"]: message.get("labelIds", ()) for message in messages}
+    )
     current = {label for labelled in before.values() for label in labelled}
-    if action == "restore" and "TRASH" in current and _trashed_from_the_archive(call, target):
-        named = changes.UNTRASH
-    change = _as_ids(call, named, labels) if action == "label" else named
+    if tool == "restore" and "TRASH" in current and _was_archived_before_trash(call, target):
+        named = Change(remove=("TRASH",))
+    change = _names_to_ids(call, named, labels) if tool == "label" else named
     names = {label["id"]: label["name"] for label in labels}
-    headers = headers_of(next(message for message in messages if message["id"] in before))
-    return Step(
+    headers = fetch.headers_of(next(message for message in messages if message["id"] in before))
+    return PreparedChange(
         {**target, "add": list(change.add), "remove": list(change.remove)},
         {"target": target, "change": change, "before": before},
         {**target, "add": named.add, "remove": named.remove},
@@ -156,64 +158,57 @@ def _relabelling(call: Call, action: str, target: Mapping[str, str], named: Chan
             "subject": clean_line(headers.subject),
             "current_labels": sorted(names.get(label, label) for label in current),
         },
-        needed=not all(map(change.shown_by, before.values())),
+        needed=not all(map(change.is_applied_to, before.values())),
     )
 
 
-def _as_ids(call: Call, named: Change, labels: Sequence[Mapping[str, Any]]) -> Change:
+def _names_to_ids(call: Call, named: Change, labels: Sequence[Mapping[str, Any]]) -> Change:
     ids = {name: changes.label_id(name, labels) for name in (*named.add, *named.remove)}
-    # A label whose creation was only proposed does not exist, and may be proposed for mail all the same.
+    # In propose mode the label may itself be only proposed, and so not exist yet.
     if call.policy.organize == "apply" and (missing := [name for name in named.add if ids[name] is None]):
         raise Refusal(f'The label "{missing[0]}" does not exist yet. Call create_label first.')
     add, remove = (tuple(filter(None, map(ids.get, names))) for names in named)
     return Change(add, remove)
 
 
-def _trashed_from_the_archive(call: Call, target: Mapping[str, str]) -> bool:
+def _was_archived_before_trash(call: Call, target: Mapping[str, str]) -> bool:
     last = call.ledger.last_change(call.mailbox, target, "trash")
-    return last is not None and not any({"INBOX", "TRASH"} & set(had) for had in last.plan["before"].values())
+    return last is not None and all(map({"INBOX", "TRASH"}.isdisjoint, last.plan["before"].values()))
 
 
-def _once(
+def _apply_or_propose(
     call: Call,
-    action: str,
     operation: str,
     arguments: ChangeArguments,
-    what: object,
-    prepare: Callable[[], Step],
+    requested: object,
+    prepare: Callable[[], PreparedChange],
 ) -> idempotency.Receipt:
     proposing = call.policy.organize == "propose"
     if proposing and (not (arguments.evidence or "").strip() or arguments.confidence is None):
         raise Refusal("Changes are only proposed to the owner, who needs your `evidence` and `confidence`.")
     kind: Kind = "proposal" if proposing else "change"
     lane: LaneKind = "read" if proposing else "organize"
-    request = digest([action, what])
-    with call.ledger.turn(call.mailbox):
+    operation = "list_labels" if proposing else operation  # a proposal only reads
+    request = digest([call.request.tool, requested])
+    with call.ledger.lock(call.mailbox):
         if earlier := call.ledger.find(call.mailbox, kind, arguments.idempotency_key):
             reconcile = partial(proof.reconcile, call, earlier)
-            return idempotency.repeat(
-                call, lane, "list_labels" if proposing else operation, request, earlier, reconcile
-            )
-        step = prepare()
-        described = {"action": action, **step.described}
-        payload = idempotency.bound_digest(call, lane, described)
-        write = Write(payload, changes=call.policy.organize)
-        identity = call.admit(lane, "list_labels") if proposing else call.admit(lane, operation, write)
-        grounds = {"evidence": arguments.evidence, "confidence": arguments.confidence}
+            return idempotency.answer_repeat(call, lane, operation, request, earlier, reconcile)
+        prepared = prepare()
+        receipt_fields = {"action": call.request.tool, **prepared.receipt_fields}
+        payload = idempotency.write_digest(call, lane, receipt_fields)
+        write = None if proposing else Write(payload, changes=call.policy.organize)
+        identity = call.lanes.admit(lane, operation, write)
+        justification = {"evidence": arguments.evidence, "confidence": arguments.confidence}
         plan = {
-            **step.plan,
-            "summary": {**described, **step.context, **grounds},
-            "receipt": {**described, **idempotency.provenance(call, identity)},
+            **prepared.plan,
+            "summary": {**receipt_fields, **prepared.context, **justification},
+            "receipt": {**receipt_fields, **idempotency.provenance(call, identity)},
         }
         intent = Intent(call.mailbox, kind, arguments.idempotency_key, request, payload, plan)
         if proposing:
-            return idempotency.without_writing(call, intent, "proposed", applied=False, proposed=True)
-        if not step.needed:
-            return idempotency.without_writing(call, intent, "already so", applied=True, proved=True)
-        attempt = idempotency.carry_out(
-            call, intent, lane, operation, step.arguments, accepted=lambda _: "accepted"
-        )
-        return idempotency.conclude(call, attempt, partial(proof.reconcile, call, attempt))
-
-
-TOOLS = (label, create_label, archive, mark_read, mark_unread, trash, restore)
+            return call.ledger.record_without_write(intent, "proposed", applied=False, proposed=True)
+        if not prepared.needed:
+            return call.ledger.record_without_write(intent, "already so", applied=True, proved=True)
+        attempt = idempotency.write_once(call, intent, lane, operation, prepared.arguments)
+        return idempotency.receipt_or_refusal(call, attempt, partial(proof.reconcile, call, attempt))

@@ -1,11 +1,11 @@
-"""The registry of a mailbox's addresses: Gmail's own "Send mail as" list, as far as it is verified."""
+"""A mailbox's verified addresses, from Gmail's "Send mail as" list."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from sendless.host.common.operations import own_profile
-from sendless.host.gate.call import Call
+from sendless.host.gate.calls.call import Call
 
 
 @dataclass(frozen=True)
@@ -17,12 +17,14 @@ class SendAs:
 
 
 def verified(call: Call, *, fresh: bool = False) -> Mapping[str, SendAs]:
-    """By address. Upstream's read profile cannot list them, so with it there is only the account's own."""
-    if call.address("read").expected.gog.profile != own_profile("read"):
+    """Keyed by address. gog's upstream read profile cannot list them, so it gives only the account's own."""
+    if call.lanes.address("read").expected.gog.profile != own_profile("read"):
         return {call.account.lower(): SendAs(call.account.lower())}
     key = (call.mailbox, "send-as")
-    if fresh or (listed := call.shared.settings.get(key)) is None:
-        listed = call.shared.settings.put(key, call.lane("read", "list_send_as")["sendAs"] or [])
+    if fresh or (listed := call.context.gmail_settings.get(key)) is None:
+        listed = call.context.gmail_settings.put(
+            key, call.lanes.query("read", "list_send_as")["sendAs"] or []
+        )
     return {entry.address: entry for entry in map(_send_as, filter(_is_verified, listed))}
 
 

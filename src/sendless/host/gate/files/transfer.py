@@ -1,10 +1,10 @@
-"""How files pass between a gate and its agent: through two folders, or over HTTPS to another machine."""
+"""Moves files to and from the agent: through two folders if it is local, and over HTTPS if it is remote."""
 
 from sendless.host.common.refusal import Refusal
 from sendless.host.gate import config as remote
-from sendless.host.gate import files
 from sendless.host.gate.config import GateConfig
-from sendless.host.gate.staging import LINK_SECONDS, UPLOAD_SECONDS, Staging
+from sendless.host.gate.files import local
+from sendless.host.gate.files.staging import LINK_SECONDS, UPLOAD_SECONDS, Staging
 from sendless.host.mail.sanitize import clean_line
 
 # The shell's own printf and curl's stdin keep the token out of every process's arguments.
@@ -14,7 +14,7 @@ CURL = (
 )
 
 
-def how_to_attach(config: GateConfig) -> str:
+def attach_instructions(config: GateConfig) -> str:
     if not config.remote:
         return f"To attach a file, first put it in {config.outbox}, then give its name in `attachments`."
     return (
@@ -23,7 +23,7 @@ def how_to_attach(config: GateConfig) -> str:
     )
 
 
-def how_to_collect(config: GateConfig) -> str:
+def download_instructions(config: GateConfig) -> str:
     if not config.remote:
         return (
             "It is saved in your downloads folder, and you get its path. "
@@ -35,20 +35,22 @@ def how_to_collect(config: GateConfig) -> str:
     )
 
 
-def attached(config: GateConfig, name: str, limit: int) -> bytes:
+def read_from_agent(config: GateConfig, name: str, limit: int) -> bytes:
     """The bytes of a file that the agent has named in `attachments`."""
     if not config.remote:
-        return files.read_outbox(config.outbox, name, limit)
-    if (data := Staging(config.state).staged(name)) is None:
-        raise Refusal(f'"{clean_line(name)}" is no upload of yours, or has expired. {how_to_attach(config)}')
+        return local.read_outbox(config.outbox, name, limit)
+    if (data := Staging(config.state).read_upload(name)) is None:
+        raise Refusal(
+            f'"{clean_line(name)}" is no upload of yours, or has expired. {attach_instructions(config)}'
+        )
     if len(data) > limit:
-        raise files.too_large(name)
+        raise local.too_large(name)
     return data
 
 
-def hand_over(config: GateConfig, name: str, data: bytes) -> dict[str, object]:
-    """Put a file where the agent can get it, and say where that is."""
+def save_for_agent(config: GateConfig, name: str, data: bytes) -> dict[str, object]:
+    """Returns the fields of an answer that tell the agent where to get the file."""
     if not config.remote:
-        return {"path": str(files.save_download(config.downloads, name, data))}
-    url = f"{config.remote.url}{remote.DOWNLOADS_PATH}/{Staging(config.state).offer(data)}"
+        return {"path": str(local.save_download(config.downloads, name, data))}
+    url = f"{config.remote.url}{remote.DOWNLOADS_PATH}/{Staging(config.state).create_link(data)}"
     return {"url": url, "expires_in_seconds": LINK_SECONDS}

@@ -1,4 +1,4 @@
-"""How fast, and how many at once, an agent may call."""
+"""Limits on an agent's calls per minute and concurrent calls."""
 
 import math
 import threading
@@ -10,8 +10,8 @@ from sendless.host.common.refusal import Refusal
 from sendless.host.policy.model import Limits
 
 
-class Throttle:
-    """Counts over all of an agent's connections. Never makes a caller wait."""
+class RateLimiter:
+    """Counts across all of an agent's connections. A call over a limit is refused, not queued."""
 
     def __init__(self, limits: Limits, clock: Callable[[], float]) -> None:
         self._limits, self._clock = limits, clock
@@ -39,3 +39,24 @@ class Throttle:
         finally:
             with self._lock:
                 self._running -= 1
+
+
+class RefusalLogLimiter:
+    """Keeps rate-limited calls from filling the log. Past `per_minute` of them, they are only counted."""
+
+    def __init__(self, per_minute: int, clock: Callable[[], float]) -> None:
+        self._per_minute, self._clock, self._lock = per_minute, clock, threading.Lock()
+        self._minute = self._refused = self._unlogged = 0
+
+    def should_log(self) -> bool:
+        with self._lock:
+            if (minute := int(self._clock() // 60)) != self._minute:
+                self._minute, self._refused = minute, 0
+            self._refused += 1
+            self._unlogged += self._refused > self._per_minute
+            return self._refused <= self._per_minute
+
+    def take_unlogged_count(self) -> int:
+        with self._lock:
+            count, self._unlogged = self._unlogged, 0
+        return count

@@ -1,4 +1,4 @@
-"""A thousand draft attempts under every fault, judged by what Gmail holds and by what gog was asked to do."""
+"""A thousand draft attempts with random faults, checked against what Gmail holds and what gog was run for."""
 
 import random
 import threading
@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from sendless.host.common import lane_client
+from sendless.host.common.database import Database
 from sendless.host.gate import ledger_admin
 from sendless.host.gate.store.ledger import WATCH_SECONDS, Ledger
 from tests.host.gate.running import Refused
@@ -32,69 +33,69 @@ GATE_STEPS, LANE_STEPS = 60, 16  # more than any attempt takes
 
 
 class Killed(BaseException):
-    """Passes every handler. What unwinding undoes, the kernel would too: locks, sockets, transactions."""
+    """No handler catches it. Unwinding releases only what a real kill would: locks, sockets, transactions."""
 
 
-class Fuse:
+class FaultCountdown:
     def __init__(self):
-        self._lock, self.left, self.blown = threading.Lock(), None, Counter()
+        self._lock, self.remaining, self.fired = threading.Lock(), None, Counter()
 
-    def light(self, steps):
-        self.left = self._steps = steps
+    def arm(self, steps):
+        self.remaining = self._steps = steps
 
     def step(self, error):
         with self._lock:
-            if self.left is not None:
-                self.left -= 1
-                if self.left < 0:
-                    self.left = None
-                    self.blown[self._steps] += 1
+            if self.remaining is not None:
+                self.remaining -= 1
+                if self.remaining < 0:
+                    self.remaining = None
+                    self.fired[self._steps] += 1
                     raise error
 
 
 @pytest.fixture
-def gate_fuse(monkeypatch):
+def gate_faults(monkeypatch):
     """Kills the gate before or after any commit, and while or after a lane works for it."""
-    fuse, transaction, receive = Fuse(), Ledger._transaction, lane_client._receive
+    countdown, transaction, receive = FaultCountdown(), Database.transaction, lane_client._receive
 
     @contextmanager
-    def mortal_transaction(ledger):
-        with transaction(ledger) as db:
+    def crashing_transaction(database):
+        with transaction(database) as db:
             yield db
-            if wrote := db.in_transaction:
-                fuse.step(Killed)
+            if wrote := db.total_changes:
+                countdown.step(Killed)
         if wrote:
-            fuse.step(Killed)
+            countdown.step(Killed)
 
-    def mortal_receive(connection):
-        fuse.step(Killed)
+    def crashing_receive(connection):
+        countdown.step(Killed)
         answer = receive(connection)
-        fuse.step(Killed)
+        countdown.step(Killed)
         return answer
 
-    monkeypatch.setattr(Ledger, "_transaction", mortal_transaction)
-    monkeypatch.setattr(lane_client, "_receive", mortal_receive)
-    return fuse
+    monkeypatch.setattr(Database, "transaction", crashing_transaction)
+    monkeypatch.setattr(lane_client, "_receive", crashing_receive)
+    return countdown
 
 
 class Round:
     """One mailbox, and an agent that repeats every call whatever it was told."""
 
-    def __init__(self, world, seed, gate_fuse, lane_fuse):
+    def __init__(self, world, seed, gate_faults, lane_faults):
         self.world, self.random = world, random.Random(seed)
-        self.gate_fuse, self.lane_fuse = gate_fuse, lane_fuse
+        self.gate_faults, self.lane_faults = gate_faults, lane_faults
         self.calls, self.receipts, self.runs = [], {}, Counter()
         world.lanes["draft"].around = self._around
 
     def _around(self, arguments, run):
-        self.lane_fuse.step(ConnectionError)  # on which the lane hangs up without a word
+        self.lane_faults.step(ConnectionError)  # the lane then closes the connection without answering
         for argument in arguments:
             if argument.startswith("--subject="):
                 self.runs[argument.removeprefix("--subject=")] += 1
         try:
             return run()
         finally:
-            self.lane_fuse.step(ConnectionError)
+            self.lane_faults.step(ConnectionError)
 
     def attempt(self, key):
         google, chance = self.world.google, self.random.random
@@ -115,19 +116,19 @@ class Round:
         if chance() < 0.1:
             self.world.box.create_draft(b"To: buyer@example.org\r\nSubject: By a person\r\n\r\nHello.")
         if (killing := chance()) < 0.45:
-            self.gate_fuse.light(self.random.randrange(GATE_STEPS // 2 if chance() < 0.8 else GATE_STEPS))
+            self.gate_faults.arm(self.random.randrange(GATE_STEPS // 2 if chance() < 0.8 else GATE_STEPS))
         elif killing < 0.65:
-            self.lane_fuse.light(self.random.randrange(LANE_STEPS))
+            self.lane_faults.arm(self.random.randrange(LANE_STEPS))
 
         at_once = 3 if chance() < 0.15 else 1
         with ThreadPoolExecutor(at_once) as pool:
-            list(pool.map(self.ask, [call] * at_once))
-        self.gate_fuse.left = self.lane_fuse.left = None
-        self.ask(call)
+            list(pool.map(self.call_tool, [call] * at_once))
+        self.gate_faults.remaining = self.lane_faults.remaining = None
+        self.call_tool(call)
         google.clear_faults()
         google.advance(self.random.choice([1, 45, 200]))
 
-    def ask(self, call):
+    def call_tool(self, call):
         tool, arguments = call
         with suppress(Killed):
             try:
@@ -139,15 +140,15 @@ class Round:
             assert {**first, "duplicates": []} == {**receipt, "duplicates": []}
             self.receipts[arguments["idempotency_key"]] = receipt
 
-    def judge(self):
-        """Returns the faults found, and counts of what happened."""
+    def check(self):
+        """Returns the problems found, and counts of what happened."""
         self.world.google.advance(WATCH_SECONDS)
         self.world.call("list_drafts")
         for call in self.calls:
             if self.runs[call[1]["idempotency_key"]]:
-                self.ask(call)
+                self.call_tool(call)
         held = {each["idempotency_key"] for each in ledger_admin.held(self.world.ledger)}
-        faults = [f"{key}: gog was run {runs} times" for key, runs in self.runs.items() if runs > 1]
+        problems = [f"{key}: gog was run {runs} times" for key, runs in self.runs.items() if runs > 1]
         drafts = drafts_in(self.world.google)
         for draft_id, draft in drafts.items():
             key = str(draft["subject"])
@@ -155,65 +156,69 @@ class Round:
                 continue
             receipt = self.receipts.get(key)
             if not receipt or draft_id not in (receipt["draft_id"], *receipt["duplicates"]):
-                faults.append(f"{key}: no receipt names {draft_id}")
+                problems.append(f"{key}: no receipt names {draft_id}")
             if text_of(draft) != f"Body of {key}.":
-                faults.append(f"{key}: wrong body")
+                problems.append(f"{key}: wrong body")
         for key, receipt in self.receipts.items():
             if not {receipt["draft_id"], *receipt["duplicates"]} <= drafts.keys() or not self.runs[key]:
-                faults.append(f"{key}: a receipt for what was not written")
-        faults += [
+                problems.append(f"{key}: a receipt for what was not written")
+        problems += [
             f"{key}: neither receipt nor hold" for key in +self.runs if key not in {*self.receipts, *held}
         ]
         duplicates = sum(len(receipt["duplicates"]) for receipt in self.receipts.values())
-        return faults, Counter(receipts=len(self.receipts), held=len(held), duplicates=duplicates)
+        return problems, Counter(receipts=len(self.receipts), held=len(held), duplicates=duplicates)
 
 
-def play(seeds, gate_fuse, lane_fuse):
-    faults, counts = [], Counter()
+def run_rounds(seeds, gate_faults, lane_faults):
+    problems, counts = [], Counter()
     for seed in seeds:
         with World(lanes=["draft"]) as world:
-            game = Round(world, seed, gate_fuse, lane_fuse)
+            round_ = Round(world, seed, gate_faults, lane_faults)
             for number in range(ATTEMPTS_A_ROUND):
-                game.attempt(f"seed{seed}-{number}")
-            found, counted = game.judge()
+                round_.attempt(f"seed{seed}-{number}")
+            found, counted = round_.check()
             assert not world.google.mail(ACCOUNT)["sent"]
-        faults += found
+        problems += found
         counts += counted
-    return faults, counts
+    return problems, counts
 
 
-def test_no_fault_makes_a_duplicate_hides_one_or_loses_a_draft(gate_fuse):
-    lane_fuse = Fuse()
-    faults, counts = play(range(ROUNDS), gate_fuse, lane_fuse)
+def test_no_fault_makes_a_duplicate_hides_one_or_loses_a_draft(gate_faults):
+    lane_faults = FaultCountdown()
+    problems, counts = run_rounds(range(ROUNDS), gate_faults, lane_faults)
     print(
-        dict(counts), "gate kills:", sorted(gate_fuse.blown.items()), "lane:", sorted(lane_fuse.blown.items())
+        dict(counts),
+        "gate kills:",
+        sorted(gate_faults.fired.items()),
+        "lane:",
+        sorted(lane_faults.fired.items()),
     )
 
-    assert faults == []
+    assert problems == []
     assert counts["receipts"] > 600
     assert counts["held"] > 50
     assert counts["duplicates"] > 50
-    assert gate_fuse.blown.keys() >= set(range(16))
-    assert lane_fuse.blown.keys() >= set(range(8))
+    assert gate_faults.fired.keys() >= set(range(16))
+    assert lane_faults.fired.keys() >= set(range(8))
 
 
-def test_the_judge_catches_a_gate_that_retries_what_is_held(gate_fuse, monkeypatch):
+def test_the_check_detects_a_gate_that_retries_a_held_attempt(gate_faults, monkeypatch):
     find = Ledger.find
 
-    def forgetful(ledger, *key):
+    def find_and_void_held(ledger, *key):
         if (attempt := find(ledger, *key)) and attempt.state == "held":
             ledger.record(attempt, "forgotten", state="void")
             return None
         return attempt
 
-    monkeypatch.setattr(Ledger, "find", forgetful)
-    faults, _ = play([0], gate_fuse, Fuse())
+    monkeypatch.setattr(Ledger, "find", find_and_void_held)
+    problems, _ = run_rounds([0], gate_faults, FaultCountdown())
 
-    assert any("gog was run 2 times" in fault for fault in faults)
+    assert any("gog was run 2 times" in fault for fault in problems)
 
 
-def test_the_judge_catches_a_gate_that_overlooks_late_duplicates(gate_fuse, monkeypatch):
+def test_the_check_detects_a_gate_that_misses_late_duplicates(gate_faults, monkeypatch):
     monkeypatch.setattr(Ledger, "watched", lambda *_: [])
-    faults, _ = play(range(3), gate_fuse, Fuse())
+    problems, _ = run_rounds(range(3), gate_faults, FaultCountdown())
 
-    assert any("no receipt names" in fault for fault in faults)
+    assert any("no receipt names" in fault for fault in problems)

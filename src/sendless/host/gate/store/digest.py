@@ -1,11 +1,11 @@
-"""Digests of what a write asks for. They are stored in receipts, so their recipe must never change."""
+"""Digests of writes. Receipts store them, so the way they are computed must never change."""
 
 import hashlib
 import json
 
 
 def digest(value: object) -> str:
-    """SHA-256 of canonical JSON, in which no two different values read alike."""
+    """SHA-256 of the value as canonical JSON."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 

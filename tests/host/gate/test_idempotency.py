@@ -1,4 +1,4 @@
-"""Repeats, holds and their end, one case at a time. test_seeded_attempts.py mixes them."""
+"""Repeated calls and held attempts, one case at a time. test_fault_injection.py combines them."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,7 +15,7 @@ def create(world, key="k", **changes):
     return world.call("create_draft", idempotency_key=key, **{**NOTE, **changes})
 
 
-def held(world, *faults):
+def make_held_attempt(world, *faults):
     for fault in faults:
         world.google.fault("POST", "*/drafts", fault)
     with pytest.raises(Refused, match="is held: it may have reached Gmail"):
@@ -42,7 +42,7 @@ def test_the_same_key_with_another_payload_is_refused(world, change):
     assert len(world.writes()) == 1
 
 
-def test_a_changed_file_is_another_payload_and_one_tidied_away_is_not(world):
+def test_a_changed_file_is_another_payload_and_a_deleted_one_is_not(world):
     file = world.outbox / "a.txt"
     file.write_text("one")
     first = create(world, attachments=["a.txt"])
@@ -54,7 +54,7 @@ def test_a_changed_file_is_another_payload_and_one_tidied_away_is_not(world):
     assert create(world, attachments=["a.txt"]) == first
 
 
-def test_repeats_at_once_make_one_draft(world):
+def test_concurrent_repeats_make_one_draft(world):
     with ThreadPoolExecutor(4) as pool:
         receipts = list(pool.map(lambda _: create(world), range(4)))
 
@@ -85,7 +85,7 @@ def test_the_intent_is_on_disk_before_gog_runs(world):
     assert seen == [("k", "held")]
 
 
-def test_a_lost_answer_is_reconciled_and_an_older_twin_is_not_taken_for_it(world):
+def test_a_lost_answer_is_reconciled_without_claiming_an_older_identical_draft(world):
     older = world.box.create_draft(letter(NOTE["body"], From=ACCOUNT, To="buyer@example.org"))
     world.google.fault("POST", "*/drafts", "cut_after")
 
@@ -95,8 +95,8 @@ def test_a_lost_answer_is_reconciled_and_an_older_twin_is_not_taken_for_it(world
     assert receipt["duplicates"] == []
 
 
-def test_a_draft_that_shows_late_ends_its_hold_unasked(world):
-    held(world, "cut_after", "late")
+def test_background_reconciling_ends_the_hold_on_a_draft_that_appears_late(world):
+    make_held_attempt(world, "cut_after", "late")
     world.google.advance(120)
 
     world.gate.reconcile()
@@ -105,7 +105,7 @@ def test_a_draft_that_shows_late_ends_its_hold_unasked(world):
     assert [*drafts_in(world.google)] == [create(world)["draft_id"]]
 
 
-def test_a_duplicate_that_shows_late_is_added_to_the_receipt(world):
+def test_a_duplicate_that_appears_late_is_added_to_the_receipt(world):
     world.google.fault("POST", "*/drafts", "500_after")
     world.google.fault("POST", "*/drafts", "late")
     receipt = create(world)
@@ -118,7 +118,7 @@ def test_a_duplicate_that_shows_late_is_added_to_the_receipt(world):
 
 
 def test_what_is_held_is_not_made_again_under_the_same_key_or_a_new_one(world):
-    attempt = held(world, "cut_before")
+    attempt = make_held_attempt(world, "cut_before")
 
     with pytest.raises(Refused, match="is held"):
         create(world)
@@ -142,13 +142,15 @@ def test_a_held_update_blocks_the_next_one(world):
 
 
 def test_settling_as_not_written_frees_the_key(world):
-    ledger_admin.settle(world.ledger, held(world, "cut_before")["attempt"], "not-written", "Looked in Gmail.")
+    ledger_admin.settle(
+        world.ledger, make_held_attempt(world, "cut_before")["attempt"], "not-written", "Looked in Gmail."
+    )
 
     assert [create(world)["draft_id"]] == [*drafts_in(world.google)]
 
 
-def test_settling_as_written_gives_a_receipt_that_admits_it_is_unproved(world):
-    number = held(world, "cut_after", "late")["attempt"]
+def test_settling_as_written_gives_an_unproved_receipt(world):
+    number = make_held_attempt(world, "cut_after", "late")["attempt"]
 
     ledger_admin.settle(world.ledger, number, "written", "")
 

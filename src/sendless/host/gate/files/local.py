@@ -1,4 +1,4 @@
-"""The two folders through which files pass between an agent and its gate, never through the model."""
+"""The outbox and the downloads folder of an agent on the gate's own host."""
 
 import errno
 import hashlib
@@ -8,8 +8,9 @@ import stat
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import regex
 
@@ -19,45 +20,43 @@ from sendless.host.mail.sanitize import clean_line
 MAX_ATTACHED_BYTES = 25_000_000
 MAX_DOWNLOADED_BYTES = 500 * 2**20
 MAX_DOWNLOADS = 1000
-MIN_FREE_BYTES = 200 * 2**20  # downloads must never be why the ledger cannot be written
+MIN_FREE_BYTES = 200 * 2**20  # left free for the ledger
 
-_NAME_BYTES = 120
+_MAX_STEM_BYTES = 120
 _UNSAFE = regex.compile(r"(?:[^\p{L}\p{M}\p{N}.-]|\p{Default_Ignorable_Code_Point})+")
 _EXTENSION = regex.compile(r"\.[a-z0-9]{1,5}\Z", regex.IGNORECASE | regex.ASCII)
-_saving = threading.Lock()
+_write_lock = threading.Lock()
 
 
 def read_outbox(outbox: str, name: str, limit: int = MAX_ATTACHED_BYTES) -> bytes:
-    """The bytes of a file that the agent itself put in its outbox.
+    """Read a file that the agent itself put in its outbox.
 
-    The gate can read what the agent cannot, such as the ledger. So every check is made on the open file,
-    which the agent can no longer swap for another.
+    The gate can read files that the agent cannot, such as the ledger. So every check is made on the open
+    descriptor, after which the agent cannot swap the file for another.
     """
-    with _opened(outbox, name) as (descriptor, agent):
-        before = os.fstat(descriptor)
+    file, agent = _open_in_outbox(outbox, name)
+    with file:
+        before = os.fstat(file.fileno())
         if not stat.S_ISREG(before.st_mode) or before.st_nlink != 1 or before.st_uid != agent:
             raise _not_a_file(outbox, name)
         if before.st_size > limit:
             raise too_large(name)
-        with open(descriptor, "rb", closefd=False) as file:
-            data = file.read(before.st_size + 1)
-        if len(data) != before.st_size or os.fstat(descriptor).st_mtime_ns != before.st_mtime_ns:
-            raise Refusal(
-                f'"{clean_line(name)}" changed while it was read. Finish writing it, then try again.'
-            )
-        return data
+        data = file.read(before.st_size + 1)
+        after = os.fstat(file.fileno())
+    if len(data) != before.st_size or after.st_mtime_ns != before.st_mtime_ns:
+        raise Refusal(f'"{clean_line(name)}" changed while it was read. Finish writing it, then try again.')
+    return data
 
 
-@contextmanager
-def _opened(outbox: str, name: str) -> Iterator[tuple[int, int]]:
-    """The open file, and the uid that owns the outbox."""
+def _open_in_outbox(outbox: str, name: str) -> tuple[BinaryIO, int]:
+    """Returns the open file and the uid that owns the outbox."""
     name = name.removeprefix(f"{outbox}/")
     if name in ("", ".", "..") or regex.search(r"[/\x00\p{Cs}]", name):
         raise Refusal(f"An attachment is the bare name of a file in {outbox}. Copy the file there first.")
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY  # a FIFO would otherwise block
     try:
         owner = os.stat(outbox).st_uid
-        # Without O_NONBLOCK, opening a FIFO would wait for ever.
-        descriptor = os.open(Path(outbox, name), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+        return open(Path(outbox, name), "rb", opener=lambda path, _: os.open(path, flags)), owner
     except PermissionError:
         raise Refusal(
             f'The gate may not read "{clean_line(name)}". Copy the file into {outbox} rather than move it, '
@@ -69,10 +68,6 @@ def _opened(outbox: str, name: str) -> Iterator[tuple[int, int]]:
                 f'There is no "{clean_line(name)}" in {outbox}. Copy the file there first.'
             ) from None
         raise _not_a_file(outbox, name) from None
-    try:
-        yield descriptor, owner
-    finally:
-        os.close(descriptor)
 
 
 def too_large(name: str) -> Refusal:
@@ -90,34 +85,34 @@ def _not_a_file(outbox: str, name: str) -> Refusal:
 
 
 def safe_name(name: str) -> str:
-    """A sender's file name as one that is no path, flag or dotfile, and needs no quoting in a shell."""
+    """Make a sender's file name safe: not a path, flag or dotfile, and with nothing to quote in a shell."""
     base = regex.split(r"[/\\]", name[-1000:])[-1]
     found = _EXTENSION.search(base)
     extension = found[0] if found else ""
-    stem = _UNSAFE.sub("_", base.removesuffix(extension)).encode()[:_NAME_BYTES].decode(errors="ignore")
+    stem = _UNSAFE.sub("_", base.removesuffix(extension)).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
     return (stem.strip("._-") or "attachment") + extension
 
 
 def save_download(downloads: str, name: str, data: bytes) -> Path:
-    """Save under the content's digest, so that the path holds no sender's words and replaces no file."""
+    """Names the file by its digest, so that the path holds no sender's text and replaces no other file."""
     extension = _EXTENSION.search(name)
     path = Path(
         downloads, hashlib.sha256(data).hexdigest()[:32] + (extension[0].lower() if extension else "")
     )
-    keep(path, data)
+    write_file(path, data)
     return path
 
 
-def keep(path: Path, data: bytes) -> None:
-    """Write a file whose name stands for its content, or mark the one that is there as new.
+def write_file(path: Path, data: bytes) -> None:
+    """Write a file that is named by a digest. If it exists, only update its modification time.
 
-    The agent cannot write to the folder, so the gate makes room itself: the oldest files go first.
+    The agent cannot delete from the folder, so the gate evicts the oldest files to make room.
     """
     partial = path.with_name(".partial")
-    with _saving:
+    with _write_lock:
         try:
             if not path.exists():
-                _make_room(path.parent, len(data))
+                _evict_oldest(path.parent, len(data))
                 with open(partial, "wb") as file:
                     os.fchmod(file.fileno(), 0o640)
                     file.write(data)
@@ -134,19 +129,19 @@ def keep(path: Path, data: bytes) -> None:
             ) from None
 
 
-def _make_room(folder: Path, size: int) -> None:
+def _evict_oldest(folder: Path, size: int) -> None:
     if shutil.disk_usage(folder).free - size < MIN_FREE_BYTES:
         raise OSError(errno.ENOSPC, "the disk is nearly full")
-    kept = size
-    newest_first = sorted(listing(folder), key=lambda entry: entry[1].st_mtime_ns, reverse=True)
+    total = size
+    newest_first = sorted(list_files(folder), key=lambda entry: entry[1].st_mtime_ns, reverse=True)
     for count, (path, status) in enumerate(newest_first, start=2):
-        kept += status.st_size
-        if kept > MAX_DOWNLOADED_BYTES or count > MAX_DOWNLOADS:
+        total += status.st_size
+        if total > MAX_DOWNLOADED_BYTES or count > MAX_DOWNLOADS:
             path.unlink(missing_ok=True)
 
 
-def listing(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
-    """Leaves out a file that goes meanwhile, as one does when its link is used."""
+def list_files(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """Skips a file that is deleted meanwhile, which happens when its link is used."""
     for path in folder.glob("*"):
         with suppress(FileNotFoundError):
             yield path, path.lstat()

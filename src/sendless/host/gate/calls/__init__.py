@@ -1,0 +1,1 @@
+"""What every tool call uses: its permissions, its session with the lanes, and idempotent writes."""

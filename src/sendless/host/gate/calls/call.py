@@ -1,0 +1,72 @@
+"""What a tool's handler is given."""
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from sendless.host.gate.calls.lanes import LaneFailure, LaneSession
+from sendless.host.gate.calls.permissions import Approval, Permissions, Request
+from sendless.host.gate.calls.ttl_cache import LockedCache
+from sendless.host.gate.config import GateConfig
+from sendless.host.gate.store.activity_log import ActivityLog, LogUnwritable
+from sendless.host.gate.store.ledger import Ledger
+
+Answer = str | Mapping[str, object]  # a mapping is sent as JSON text
+
+
+class GateContext:
+    """The state that all calls of one gate share. Creating it opens no file."""
+
+    def __init__(self, config: GateConfig, clock: Callable[[], float] = time.time) -> None:
+        self.config = config
+        self.ledger = Ledger(Path(config.state), clock)
+        self.log = ActivityLog(Path(config.state), config.agent, clock)
+        self.gmail_settings = LockedCache[Any](maxsize=64, ttl=60)  # labels and send-as addresses
+        self.page_positions = LockedCache[Any](maxsize=256, ttl=3600)
+        self.other_agents_mail = LockedCache[bool](maxsize=20_000, ttl=3600)  # saves a search from refetching
+
+
+class Call:
+    """One tool call on one mailbox. Without a `request`, as in background work, it cannot write to Gmail."""
+
+    def __init__(
+        self,
+        context: GateContext,
+        mailbox: str,
+        request: Request | None = None,
+        dispatch: Callable[[Request], Answer] | None = None,
+    ) -> None:
+        self.context, self.mailbox, self.request = context, mailbox, request or Request()
+        self.config, self.ledger, self.policy = context.config, context.ledger, context.config.policy
+        self.mailbox_config = self.config.mailboxes[mailbox]
+        self.account = self.mailbox_config.account
+        self.permissions = Permissions(self.policy.rules, mailbox, self.request)
+        self.lanes = LaneSession(mailbox, self.mailbox_config, self.request.entry, self._before_write)
+        self._dispatch = dispatch
+
+    def add_to_log(self, *, digest: str | None = None, approver: str | None = None, **ids: object) -> None:
+        """Add ids to this call's log entry. Never pass text that a sender or the agent wrote."""
+        entry = self.request.entry
+        entry.digest, entry.approver = digest or entry.digest, approver or entry.approver
+        entry.ids.update({name: value for name, value in ids.items() if value is not None})
+
+    def log_start(self) -> None:
+        """Save the log entry as it stands, so that a crash from here on leaves a record of the call."""
+        self.request.begun = self.context.log.begin(self.request.entry, self.request.begun)
+
+    def run_approved(self, tool: str, arguments: Mapping[str, Any], approval: Approval) -> Answer:
+        """Run a stored call under the current rules, which may require a further approval."""
+        assert self._dispatch
+        self.add_to_log(approver=approval.approver, approval_id=approval.id, approved_tool=tool)
+        self.request.tool, self.request.arguments, self.request.approval = tool, arguments, approval
+        return self._dispatch(self.request)
+
+    def _before_write(self) -> None:
+        """Stops a handler that skipped its permission check. A LaneFailure frees the idempotency key."""
+        if not self.permissions.may_write():
+            raise LaneFailure("The gate did not put this write to the rules. Tell the operator.")
+        try:
+            self.log_start()
+        except LogUnwritable as failure:
+            raise LaneFailure(str(failure)) from None

@@ -1,0 +1,86 @@
+"""Tells the notifier about approvals, escalations and held writes that need a person.
+
+This runs outside any tool call and never writes to Gmail, so retrying a notice cannot repeat a write.
+"""
+
+import logging
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sendless.host.common import rpc
+from sendless.host.common.refusal import Refusal
+from sendless.host.common.wire import LaneError
+from sendless.host.gate.config import GateConfig
+from sendless.host.gate.store.approvals import ApprovalQueue, requests_in
+from sendless.host.gate.store.ledger import Ledger
+
+POLL_SECONDS, RETRY_SECONDS, MAX_TRIES = 3, 60, 5
+# Every write is held while it is in progress. It is reported only after this many seconds.
+GRACE_AFTER_RESPONSE, GRACE_WITHOUT_RESPONSE = 10, 300
+
+_EVENTS = {"pending": "approval", "altered": "altered_send"}  # by the state of a request
+
+log = logging.getLogger(__name__)
+
+
+class Notice(NamedTuple):
+    event: str
+    id: str
+    mailbox: str
+    tool: str
+
+
+def deliver_forever(config: GateConfig, ledger: Ledger) -> None:
+    while True:
+        try:
+            problems = deliver(config, ledger)
+        except Refusal as refusal:
+            problems = [str(refusal)]
+        for problem in problems:
+            log.warning("could not notify: %s", problem)
+        time.sleep(RETRY_SECONDS if problems else POLL_SECONDS)
+
+
+def deliver(config: GateConfig, ledger: Ledger) -> list[str]:
+    """Send the notices that are due, and return what went wrong."""
+    if (socket := config.review.notify_socket) is None:
+        return []
+    attempts = list(_attempt_notices(ledger))
+    with requests_in(config.state, ledger.clock) as requests:
+        current = {
+            f"{notice.event} {notice.id}": notice for notice in (*_request_notices(requests), *attempts)
+        }
+        known, now = requests.notices(), requests.now
+        for name in known.keys() - current.keys():
+            requests.delete_notice(name)
+    problems = []
+    for name, (event, request_id, mailbox, tool) in current.items():
+        tries, due = known.get(name, (0, now))
+        if due is None or due > now:
+            continue
+        try:
+            rpc.ask(socket, event, {"id": request_id, "mailbox": mailbox, "tool": tool})
+            due = None
+        except LaneError as error:
+            problems.append(f"{name}: {error}")
+            due = now + RETRY_SECONDS * 2**tries if tries + 1 < MAX_TRIES else None
+        with requests_in(config.state, ledger.clock) as requests:
+            requests.save_notice(name, tries + 1, due)
+    return problems
+
+
+def _request_notices(requests: ApprovalQueue) -> Iterator[Notice]:
+    for request in (*requests.waiting(), *requests.altered()):
+        if request.state != "sending" or requests.now - request.changed >= GRACE_WITHOUT_RESPONSE:
+            event = "escalation" if request.kind == "escalation" else _EVENTS.get(request.state, "held_send")
+            yield Notice(
+                event, request.id, request.mailbox, "send" if request.kind == "send" else request.tool
+            )
+
+
+def _attempt_notices(ledger: Ledger) -> Iterator[Notice]:
+    for attempt in ledger.held():
+        grace = GRACE_AFTER_RESPONSE if attempt.changed > attempt.started else GRACE_WITHOUT_RESPONSE
+        if ledger.clock() - attempt.changed >= grace:
+            yield Notice("held_attempt", str(attempt.id), attempt.mailbox, attempt.kind)
