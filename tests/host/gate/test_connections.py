@@ -4,9 +4,9 @@ import json
 import socket
 import ssl
 import subprocess
-import threading
+import time
 from contextlib import ExitStack, closing, suppress
-from http.client import HTTPConnection
+from http.client import HTTPConnection, IncompleteRead
 
 import pytest
 from anyio.from_thread import start_blocking_portal
@@ -134,10 +134,26 @@ def test_an_upload_below_the_minimum_rate_is_closed_although_it_keeps_sending(cl
     def trickle():
         for _ in range(TIMEOUT * 20):
             connection.send(b"x")
-            threading.Event().wait(0.05)
+            time.sleep(0.05)
 
     with pytest.raises((ConnectionError, ssl.SSLError)):
         trickle()
+
+
+def test_a_download_that_the_client_stops_reading_is_cut_off(world, client, monkeypatch):
+    monkeypatch.setattr(connections, "STALL_SECONDS", 1)
+    connection, link = client.http(), Staging(world.config.state).create_link(bytes(50_000_000))
+    connection.request("GET", f"/downloads/{link}", headers={"authorization": f"Bearer {TOKEN}"})
+    response = connection.getresponse()
+    monkeypatch.setattr(connections, "MAX_AUTHENTICATED", 1)
+
+    for _ in range(TIMEOUT * 10):
+        if call_tool(client.http()) == 200:  # the download has lost its place
+            break
+        time.sleep(0.1)
+
+    with pytest.raises((IncompleteRead, ConnectionError)):
+        response.read()
 
 
 def test_time_that_the_gate_spends_on_a_call_does_not_count_against_the_client(world, client, monkeypatch):

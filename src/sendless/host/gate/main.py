@@ -44,9 +44,8 @@ def _parser() -> argparse.ArgumentParser:
         "proposals": "list the changes that the agent has proposed",
         "explain": "show which rule decides an action",
     }.items():
-        commands.add_parser(name, help=summary).add_argument(
-            "config", type=Path, help="the agent's gate.json"
-        )
+        command = commands.add_parser(name, help=summary)
+        command.add_argument("config", type=Path, help="the agent's gate.json")
     settle = commands.choices["settle"]
     settle.add_argument("attempt", type=int, help="its number, as `held` shows it")
     settle.add_argument("outcome", choices=ledger_admin.OUTCOMES, help="not-written lets the agent try again")

@@ -53,17 +53,16 @@ def answer_repeat(
 def write_once(
     call: Call,
     intent: Intent,
-    kind: LaneKind,
     operation: str,
     arguments: Mapping[str, object],
     files: Attachments = (),
-    *,
     ruled_out: Collection[str] | None = None,
 ) -> Attempt:
     """Record the intent, then make the write. The attempt stays held until it is reconciled."""
+    lane: LaneKind = "organize" if intent.kind == "change" else "draft"
     attempt = call.ledger.begin(intent, ruled_out)
     try:
-        answer = call.lanes.run_admitted(kind, operation, arguments, files)
+        answer = call.lanes.run_admitted(lane, operation, arguments, files)
     except LaneFailure as failure:
         if failure.uncertain:
             return call.ledger.record(attempt, "uncertain", reason=str(failure))

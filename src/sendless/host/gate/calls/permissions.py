@@ -8,7 +8,7 @@ from sendless.host.common.refusal import Refusal
 from sendless.host.gate.store.activity_log import Entry
 from sendless.host.gate.store.digest import digest
 from sendless.host.policy.decide import STRICTNESS, Facts, Ruling, at_best, concerning, decide
-from sendless.host.policy.model import Action, Rule
+from sendless.host.policy.model import Action, Effect, Rule
 
 
 class NotAllowed(Refusal):
@@ -63,6 +63,9 @@ class Permissions:
             return at_best(self._rules, action, self._mailbox)
         return decide(self._rules, action, self._mailbox, facts)
 
+    def effect(self, action: Action, facts: Facts | None = None) -> Effect:
+        return self.ruling(action, facts).effect
+
     def depends_on_mail(self, action: Action) -> bool:
         return any(rule.depends_on_mail for _, rule in concerning(self._rules, action, self._mailbox))
 
@@ -99,5 +102,5 @@ class Permissions:
         if (action := self._request.action) is None:
             return False
         return action in self._granted or (
-            not self.depends_on_mail(action) and self.ruling(action).effect == "allow"
+            not self.depends_on_mail(action) and self.effect(action) == "allow"
         )

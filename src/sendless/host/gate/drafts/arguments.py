@@ -31,9 +31,8 @@ def _validate_body(body: str) -> str:
     return normalize_body(body)
 
 
-Recipients = Annotated[
-    list[Annotated[str, Field(max_length=500), AfterValidator(_validate_recipient)]], Field(max_length=100)
-]
+Recipient = Annotated[str, Field(max_length=500), AfterValidator(_validate_recipient)]
+Recipients = Annotated[list[Recipient], Field(max_length=100)]
 Subject = Annotated[str, Field(max_length=500), AfterValidator(_validate_subject)]
 Body = Annotated[str, Field(max_length=200_000), AfterValidator(_validate_body)]
 FileNames = Annotated[list[Annotated[str, Field(max_length=400)]], Field(max_length=20)]
@@ -53,9 +52,7 @@ class DraftArguments(Arguments):
 
     def recipients(self) -> dict[str, tuple[Address, ...]]:
         """Only the fields that the agent gave."""
-        given = {
-            field: entries for field in RECIPIENT_FIELDS if (entries := getattr(self, field)) is not None
-        }
+        given = self.model_dump(include={*RECIPIENT_FIELDS}, exclude_none=True)
         return {field: tuple(map(addresses.parse, entries)) for field, entries in given.items()}
 
     def request_digest(self) -> str:

@@ -57,9 +57,8 @@ def new_draft(
         origin = replace(origin, source=source.id)
         if mode == "forward":
             original = _forwardable(call, source)
-            content = Content(
-                subject=forwards.subject(original)[:_MAX_SUBJECT_LENGTH], files=forwards.files(original)
-            )
+            subject = forwards.subject(original)[:_MAX_SUBJECT_LENGTH]
+            content = Content(subject=subject, files=forwards.files(original))
             origin = replace(origin, carried=len(content.files))
         else:
             content, anchor = _reply(call, source, everyone=mode == "reply_all")
@@ -84,9 +83,8 @@ def updated_draft(
         original = _forwardable(call, fetch(call, origin.source)) if origin.mode == "forward" else None
         content = _with_body(content, origin, arguments.body, original, author)
     content = _finalize(call, replace(content, **arguments.recipients()), origin, arguments)  # type: ignore[arg-type]
-    source = (
-        load(call, origin.source) if origin.source and call.permissions.depends_on_mail("draft") else None
-    )
+    needs_source = origin.source and call.permissions.depends_on_mail("draft")
+    source = load(call, origin.source) if needs_source else None
     return _require_permission(call, content, source), origin
 
 
@@ -157,15 +155,13 @@ def _reply(call: Call, source: Mail, *, everyone: bool) -> tuple[Content, str]:
         call.ledger.replies_to(call.mailbox, source.id) or replies.is_answered(source.id, thread)
     ):
         raise Refusal("This message has been answered already. To change your draft, use update_draft.")
-    header_ids = {message["id"]: headers_of(message).message_id for message in thread}
-    anchor = replies.newest_non_draft([message for message in thread if header_ids[message["id"]]])
+    rfc_ids = {message["id"]: headers_of(message).message_id for message in thread}
+    anchor = replies.newest_non_draft([message for message in thread if rfc_ids[message["id"]]])
     if anchor is None:
         raise Refusal("No message of this thread has a Message-ID to reply to. Write a new draft instead.")
     to, cc = replies.recipients(source.message, own, everyone=everyone)
     subject = f"Re: {replies.base_subject(source.message.subject)}"[:_MAX_SUBJECT_LENGTH].rstrip()
-    return Content(
-        to, cc, subject=subject, thread_id=source.thread_id, in_reply_to=header_ids[anchor]
-    ), anchor
+    return Content(to, cc, subject=subject, thread_id=source.thread_id, in_reply_to=rfc_ids[anchor]), anchor
 
 
 def _with_body(

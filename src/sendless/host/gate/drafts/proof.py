@@ -26,9 +26,8 @@ class Snapshot(NamedTuple):
 
 def read_back(call: Call, message_id: str) -> tuple[Content, Snapshot]:
     message = call.lanes.message("draft", message_id, "raw")
-    content = Content.from_message(
-        parse(base64.urlsafe_b64decode(message["raw"] + "==")), message["threadId"]
-    )
+    parsed = parse(base64.urlsafe_b64decode(message["raw"] + "=="))
+    content = Content.from_message(parsed, message["threadId"])
     return content, Snapshot(message_id, message["threadId"], content.fingerprint())
 
 
@@ -72,9 +71,8 @@ def reconcile_drafts(call: Call) -> dict[str, str]:
 
     The caller holds the ledger lock and the draft lock.
     """
-    listed = {
-        draft["id"]: draft["messageId"] for draft in call.lanes.query("draft", "list_drafts")["drafts"] or []
-    }
+    drafts = call.lanes.query("draft", "list_drafts")["drafts"] or []
+    listed = {draft["id"]: draft["messageId"] for draft in drafts}
     _Reconciler(call, listed).run()
     return listed
 
@@ -101,9 +99,8 @@ class _Reconciler:
     def _check_create(self, attempt: Attempt) -> None:
         if draft_id := attempt.accepted:
             snapshot = self._snapshot(self._listed.get(draft_id) or current_message_id(self._call, draft_id))
-            self._record_outcome(
-                attempt, draft_id, snapshot, self._matching_drafts(attempt, snapshot.fingerprint)
-            )
+            copies = self._matching_drafts(attempt, snapshot.fingerprint)
+            self._record_outcome(attempt, draft_id, snapshot, copies)
         elif matches := self._matching_drafts(attempt):
             self._record_outcome(attempt, matches[0], self._snapshot(self._listed[matches[0]]), matches[1:])
 
@@ -116,7 +113,7 @@ class _Reconciler:
         if attempt.accepted or snapshot.fingerprint == attempt.plan["fingerprint"]:
             self._record_outcome(attempt, draft_id, snapshot, [])
         else:
-            self._ledger.rule_out(attempt, [message_id])
+            self._ledger.set_ruled_out(attempt, {*attempt.ruled_out, message_id})
 
     def _check_for_duplicates(self, attempt: Attempt) -> None:
         if copies := self._matching_drafts(attempt):
@@ -124,7 +121,7 @@ class _Reconciler:
             claims = self._claim_duplicates(attempt, copies, attempt.receipt["draft_id"])
             self._ledger.record(attempt, "duplicate", claims, receipt=amended)
         elif attempt.changed + WATCH_SECONDS < self._started:
-            self._ledger.stop_watching(attempt)
+            self._ledger.set_ruled_out(attempt, None)
 
     def _record_outcome(self, attempt: Attempt, draft_id: str, snapshot: Snapshot, copies: list[str]) -> None:
         self._unclaimed.discard(draft_id)
@@ -153,7 +150,7 @@ class _Reconciler:
                 same = self._snapshot(self._listed[draft_id]).fingerprint in wanted
                 (matches if same else others).append(draft_id)
         if others:
-            self._ledger.rule_out(attempt, others)
+            self._ledger.set_ruled_out(attempt, {*attempt.ruled_out, *others})
         return matches
 
     def _claim_duplicates(self, attempt: Attempt, copies: list[str], original: str) -> list[OwnDraft]:

@@ -87,18 +87,18 @@ def _not_a_file(outbox: str, name: str) -> Refusal:
 def safe_name(name: str) -> str:
     """Make a sender's file name safe: not a path, flag or dotfile, and with nothing to quote in a shell."""
     base = regex.split(r"[/\\]", name[-1000:])[-1]
-    found = _EXTENSION.search(base)
-    extension = found[0] if found else ""
+    extension = _extension(base)
     stem = _UNSAFE.sub("_", base.removesuffix(extension)).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
     return (stem.strip("._-") or "attachment") + extension
 
 
+def _extension(name: str) -> str:
+    return found[0] if (found := _EXTENSION.search(name)) else ""
+
+
 def save_download(downloads: str, name: str, data: bytes) -> Path:
     """Names the file by its digest, so that the path holds no sender's text and replaces no other file."""
-    extension = _EXTENSION.search(name)
-    path = Path(
-        downloads, hashlib.sha256(data).hexdigest()[:32] + (extension[0].lower() if extension else "")
-    )
+    path = Path(downloads, hashlib.sha256(data).hexdigest()[:32] + _extension(name).lower())
     write_file(path, data)
     return path
 

@@ -59,11 +59,11 @@ def fetch(call: Call, message_id: str) -> Mail:
 def visible_ids(call: Call, message_ids: Sequence[str]) -> list[str]:
     """The messages that the agent may read, with or without approval."""
     if not varies_by_message(call, "read"):
-        return [] if call.permissions.ruling("read").effect == "deny" else list(message_ids)
-    rulings = load_each(
-        call, message_ids, lambda mail: (mail.id, call.permissions.ruling("read", mail.facts))
+        return [] if call.permissions.effect("read") == "deny" else list(message_ids)
+    effects = load_each(
+        call, message_ids, lambda mail: (mail.id, call.permissions.effect("read", mail.facts))
     )
-    return [message_id for message_id, ruling in rulings if ruling.effect != "deny"]
+    return [message_id for message_id, effect in effects if effect != "deny"]
 
 
 def require_change(
@@ -74,14 +74,13 @@ def require_change(
     remove: Collection[str] = (),
 ) -> None:
     """Require permission to change every one of the messages. `add` and `remove` are label names."""
-    if not (varies_by_message(call, action) or call.permissions.ruling(action).effect == "ask"):
+    if not (varies_by_message(call, action) or call.permissions.effect(action) == "ask"):
         return call.permissions.require(action)
     found = list(load_each(call, message_ids, lambda mail: (mail.facts, mail.about)))
     if any(facts.whose == "triage" for facts, _ in found) and (remove or set(add) != {TRIAGE_LABEL}):
         call.permissions.deny(BY_ROUTING)
-    ruling = strictest(
-        [call.permissions.ruling(action), *(call.permissions.ruling(action, facts) for facts, _ in found)]
-    )
+    rulings = [call.permissions.ruling(action, facts) for facts, _ in found]
+    ruling = strictest([call.permissions.ruling(action), *rulings])
     return call.permissions.enforce(action, ruling, messages=[about for _, about in found])
 
 
@@ -97,14 +96,12 @@ class QuotationFilter:
     """Keeps blocked mail from leaking through quotations later in its thread. Use one for each thread."""
 
     def __init__(self, call: Call, readable_effects: Sequence[Effect] = ("allow",)) -> None:
-        self._call, self._readable_effects, self._lock = call, readable_effects, threading.Lock()
+        self._call, self._effects, self._lock = call, readable_effects, threading.Lock()
         self._ids: list[str] = []
         self._readable: dict[str, bool] = {}
 
     def is_readable(self, mail: Mail) -> bool:
-        self._readable[mail.id] = (
-            self._call.permissions.ruling("read", mail.facts).effect in self._readable_effects
-        )
+        self._readable[mail.id] = self._call.permissions.effect("read", mail.facts) in self._effects
         return self._readable[mail.id]
 
     def must_drop_quotes(self, mail: Mail, text: str) -> bool:
@@ -192,7 +189,7 @@ def _facts(
     call: Call, message: Message, label_ids: Sequence[str], received: datetime, routed: Sequence[str]
 ) -> Facts:
     """The costly facts are computed only if a rule uses them."""
-    policy, parsed = call.policy, not message.unreadable
+    policy, others, parsed = call.policy, call.mailbox_config.others, not message.unreadable
     recipients = (*routed[-1:], *(each.address for each in (*message.to, *message.cc, *message.bcc)))
     return Facts(
         senders=tuple(each.address for each in message.addresses("from")) or None,
@@ -203,7 +200,5 @@ def _facts(
         age=datetime.fromtimestamp(call.ledger.clock(), UTC) - received,
         attachments=bool(message.attachments) if parsed else None,
         account_security=is_account_security(message) if any(rule.kind for rule in policy.rules) else None,
-        whose=whose(routed, policy.identities, call.mailbox_config.others, triage=policy.triage)
-        if is_shared(call)
-        else "own",
+        whose=whose(routed, policy.identities, others, triage=policy.triage) if is_shared(call) else "own",
     )

@@ -48,17 +48,13 @@ class Page:
 
 def search_page(call: Call, start: Cursor, size: int, overall: Ruling) -> Page:
     found, deadline = Page(), time.monotonic() + TIME_LIMIT
-    outlined = call.policy.transparency == "outlined"
+    outlined, other_agents_mail = call.policy.transparency == "outlined", call.context.other_agents_mail
     for number, cursor in enumerate(_batches(call, start, size + 1)):
         if number > 1 and time.monotonic() > deadline:  # every call advances by at least one batch
             found.rest = cursor
             break
-        ids = [
-            each for each in cursor.unchecked if not call.context.other_agents_mail.get((call.mailbox, each))
-        ]
-        for message_id, item in load_each(
-            call, ids, lambda mail: (mail.id, _apply_rules(call, mail, overall))
-        ):
+        ids = [each for each in cursor.unchecked if not other_agents_mail.get((call.mailbox, each))]
+        for message_id, item in load_each(call, ids, lambda mail: (mail.id, _screen(call, mail, overall))):
             fills_a_slot = isinstance(item, presentation.Hit) or (item is not None and outlined)
             if fills_a_slot and len(found.hits) + outlined * len(found.blocked) == size:
                 found.rest = Cursor(start.query, tuple(ids[ids.index(message_id) :]), cursor.gmail_token)
@@ -81,22 +77,20 @@ def _batches(call: Call, cursor: Cursor, size: int) -> Iterator[Cursor]:
         yield cursor
 
 
-def _apply_rules(call: Call, mail: Mail, overall: Ruling) -> presentation.Hit | BlockedHit | None:
+def _screen(call: Call, mail: Mail, overall: Ruling) -> presentation.Hit | BlockedHit | None:
     if mail.facts.whose == "another's":
         call.context.other_agents_mail.put((call.mailbox, mail.id), True)
         return None
-    findable = call.permissions.ruling("search", mail.facts).effect in ("allow", overall.effect)
+    findable = call.permissions.effect("search", mail.facts) in ("allow", overall.effect)
     reading = call.permissions.ruling("read", replace(mail.facts, whose="own"))
-    readable = reading.effect == "allow"
-    if findable and readable:
+    if findable and reading.effect == "allow":
         return presentation.search_hit(call, mail, snippet=True)
     # The subject may hold a one-time code, and even a count would let queries test guesses at it.
     if is_account_security(mail.message) is not False:
         return None
     if findable:
-        return presentation.search_hit(
-            call, mail, snippet=mail.facts.whose == "triage" and reading == BY_DEFAULT
-        )
+        snippet = mail.facts.whose == "triage" and reading == BY_DEFAULT
+        return presentation.search_hit(call, mail, snippet=snippet)
     if call.policy.transparency == "invisible":
         return None
     return BlockedHit(mail.received.isoformat(), ", ".join(mail.facts.senders or ()))

@@ -37,7 +37,7 @@ from sendless.host.gate.server import bearer
 from sendless.host.gate.server.connections import ConnectionLimiter
 from sendless.host.gate.server.unix_socket import MAX_FRAME
 
-MAX_CONCURRENT_UPLOADS = 4  # each is held in memory until it is whole
+UPLOAD_SLOTS = 4  # each is held in memory until it is whole
 CLEANUP_INTERVAL = 60
 WARNING_INTERVAL = 60
 CHUNK_BYTES = 64 * 1024
@@ -82,7 +82,7 @@ async def serve(server: Server[Any], config: GateConfig, listener: socket, tls: 
         log_level="error",  # anyone could flood the journal with warnings
         access_log=False,  # a download's URL is a secret
         timeout_keep_alive=3600,  # the limiter ends idle connections
-        timeout_graceful_shutdown=1,
+        timeout_graceful_shutdown=0,  # a pause must not wait for a client
     )
     async with mcp.run(), anyio.create_task_group() as tasks:
         tasks.start_soon(partial(uvicorn.Server(settings).serve, sockets=[limiter]))
@@ -141,16 +141,14 @@ class BearerAuth:
 class FileRoutes:
     def __init__(self, staging: Staging) -> None:
         self._staging = staging
-        self._upload_slots = anyio.Semaphore(MAX_CONCURRENT_UPLOADS)
+        self._upload_slots = anyio.Semaphore(UPLOAD_SLOTS)
 
     async def upload(self, request: Request) -> Response:
         name = request.path_params["name"]
         if not is_valid_name(name):
             return _error(400, f"End the URL with a bare file name of up to {MAX_NAME_BYTES} bytes.")
         if not self._upload_slots.value:
-            return _error(
-                429, f"The limit is {MAX_CONCURRENT_UPLOADS} uploads at once. Wait for one to finish."
-            )
+            return _error(429, f"The limit is {UPLOAD_SLOTS} uploads at once. Wait for one to finish.")
         async with self._upload_slots:
             try:
                 if (data := await _read_body(request)) is None:

@@ -46,11 +46,9 @@ def deliver(config: GateConfig, ledger: Ledger) -> list[str]:
     """Send the notices that are due, and return what went wrong."""
     if (socket := config.review.notify_socket) is None:
         return []
-    attempts = list(_attempt_notices(ledger))
+    attempts = list(_from_ledger(ledger))
     with requests_in(config.state, ledger.clock) as requests:
-        current = {
-            f"{notice.event} {notice.id}": notice for notice in (*_request_notices(requests), *attempts)
-        }
+        current = {f"{notice.event} {notice.id}": notice for notice in (*_from_queue(requests), *attempts)}
         known, now = requests.notices(), requests.now
         for name in known.keys() - current.keys():
             requests.delete_notice(name)
@@ -70,16 +68,15 @@ def deliver(config: GateConfig, ledger: Ledger) -> list[str]:
     return problems
 
 
-def _request_notices(requests: ApprovalQueue) -> Iterator[Notice]:
+def _from_queue(requests: ApprovalQueue) -> Iterator[Notice]:
     for request in (*requests.waiting(), *requests.altered()):
         if request.state != "sending" or requests.now - request.changed >= GRACE_WITHOUT_RESPONSE:
             event = "escalation" if request.kind == "escalation" else _EVENTS.get(request.state, "held_send")
-            yield Notice(
-                event, request.id, request.mailbox, "send" if request.kind == "send" else request.tool
-            )
+            tool = "send" if request.kind == "send" else request.tool
+            yield Notice(event, request.id, request.mailbox, tool)
 
 
-def _attempt_notices(ledger: Ledger) -> Iterator[Notice]:
+def _from_ledger(ledger: Ledger) -> Iterator[Notice]:
     for attempt in ledger.held():
         grace = GRACE_AFTER_RESPONSE if attempt.changed > attempt.started else GRACE_WITHOUT_RESPONSE
         if ledger.clock() - attempt.changed >= grace:

@@ -134,11 +134,8 @@ def requests_in(state: str, clock: Callable[[], float] = time.time) -> Iterator[
 
 
 def _from_row(row: sqlite3.Row) -> ApprovalRequest:
-    columns = dict(row)
-    columns.update(
-        {name: json.loads(row[name]) for name in ("detail", "outcome")}, redeemed=bool(row["redeemed"])
-    )
-    return ApprovalRequest(**columns)
+    documents = {name: json.loads(row[name]) for name in ("detail", "outcome")}
+    return ApprovalRequest(**{**dict(row), **documents, "redeemed": bool(row["redeemed"])})
 
 
 def _unusable(path: Path, cause: object) -> Refusal:

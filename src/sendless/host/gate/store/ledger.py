@@ -1,7 +1,7 @@
 """The record of every write to Gmail, made before the write so that none happens twice.
 
-An attempt is `held` as soon as it is recorded, which means that it may have reached Gmail. Only the lane's
-answer, a read-back or an operator changes that, so the state is correct after a crash at any point.
+An attempt is `held` as soon as it is recorded, which means that it may have reached Gmail. Only a certain
+failure, a read-back or an operator changes that, so the state is correct after a crash at any point.
 """
 
 import json
@@ -119,12 +119,10 @@ class Ledger:
         """Record an attempt that has no side effect as done, and return its receipt."""
         with self._database.transaction() as db:
             attempt = self._insert(db, intent, None)
-            done = {
-                "state": "done",
-                "reason": "",
-                "receipt": attempt.make_receipt(attempt.started, **outcome),
-            }
-            return self._update(db, attempt, event, done).receipt
+            receipt = attempt.make_receipt(attempt.started, **outcome)
+            return self._update(
+                db, attempt, event, {"state": "done", "reason": "", "receipt": receipt}
+            ).receipt
 
     def record(
         self, attempt: Attempt, event: str, drafts: Collection[OwnDraft] = (), **changes: object
@@ -137,40 +135,36 @@ class Ledger:
             )
             return self._update(db, attempt, event, changes)
 
-    def rule_out(self, attempt: Attempt, draft_ids: Collection[str]) -> None:
+    def set_ruled_out(self, attempt: Attempt, ids: Collection[str] | None) -> None:
+        """None ends the watch for duplicates."""
         with self._database.transaction() as db:
-            ruled_out = json.dumps(sorted(attempt.ruled_out.union(draft_ids)))
-            db.execute("UPDATE attempts SET ruled_out = ? WHERE id = ?", [ruled_out, attempt.id])
-
-    def stop_watching(self, attempt: Attempt) -> None:
-        with self._database.transaction() as db:
-            db.execute("UPDATE attempts SET ruled_out = NULL WHERE id = ?", [attempt.id])
+            db.execute("UPDATE attempts SET ruled_out = ? WHERE id = ?", [_json_list(ids), attempt.id])
 
     def attempt(self, number: int) -> Attempt:
-        [found] = self._attempts("id = ?", number)
+        [found] = self._select("id = ?", number)
         return found
 
     def find(self, mailbox: str, kind: Kind, key: str) -> Attempt | None:
-        found = self._attempts("mailbox = ? AND kind = ? AND key = ? AND state != 'void'", mailbox, kind, key)
+        found = self._select("mailbox = ? AND kind = ? AND key = ? AND state != 'void'", mailbox, kind, key)
         return next(iter(found), None)
 
     def held(self, mailbox: str | None = None) -> list[Attempt]:
-        return [attempt for attempt in self._attempts("state = 'held'") if mailbox in (None, attempt.mailbox)]
+        return [attempt for attempt in self._select("state = 'held'") if mailbox in (None, attempt.mailbox)]
 
     def watched(self, mailbox: str) -> list[Attempt]:
         """The recently created drafts, of which a duplicate may still appear."""
         where = "ruled_out IS NOT NULL AND state = 'done' AND kind = 'create' AND mailbox = ?"
-        return self._attempts(where, mailbox)
+        return self._select(where, mailbox)
 
     def proposals(self) -> list[Attempt]:
-        return self._attempts("kind = 'proposal' AND state = 'done'")
+        return self._select("kind = 'proposal' AND state = 'done'")
 
     def last_change(self, mailbox: str, target: Mapping[str, str], action: str) -> Attempt | None:
         where = (
             "mailbox = ? AND kind = 'change' AND state = 'done'"
             " AND json_extract(plan, '$.target') = json(?) AND json_extract(plan, '$.summary.action') = ?"
         )
-        return next(reversed(self._attempts(where, mailbox, json.dumps(target), action)), None)
+        return next(reversed(self._select(where, mailbox, json.dumps(target), action)), None)
 
     def replies_to(self, mailbox: str, message_id: str) -> list[Attempt]:
         """Every attempt that may have drafted a reply to this message, even if the draft is gone."""
@@ -179,15 +173,15 @@ class Ledger:
             " AND json_extract(plan, '$.origin.source') = ?"
             " AND json_extract(plan, '$.origin.mode') != 'forward'"
         )
-        return self._attempts(where, mailbox, message_id)
+        return self._select(where, mailbox, message_id)
 
     def drafts(self, mailbox: str) -> dict[str, OwnDraft]:
         select = "SELECT draft_id, attempt, message_id, duplicate_of FROM drafts WHERE mailbox = ?"
         return {row["draft_id"]: OwnDraft(*row) for row in self._database.select(select, [mailbox])}
 
-    def _attempts(self, where: str, *values: object) -> list[Attempt]:
+    def _select(self, where: str, *values: object) -> list[Attempt]:
         rows = self._database.select(f"SELECT * FROM attempts WHERE {where}", values)
-        return sorted(map(_attempt, rows), key=lambda attempt: attempt.id)
+        return sorted(map(_from_row, rows), key=lambda attempt: attempt.id)
 
     def _insert(self, db: sqlite3.Connection, intent: Intent, ruled_out: Collection[str] | None) -> Attempt:
         now = self.clock()
@@ -198,10 +192,10 @@ class Ledger:
             "changed": now,
             "state": "held",
             "reason": "It is in progress, or the gate stopped during it.",
-            "ruled_out": None if ruled_out is None else json.dumps(sorted(ruled_out)),
+            "ruled_out": _json_list(ruled_out),
         }
         insert = f"INSERT INTO attempts ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) RETURNING *"
-        [attempt] = map(_attempt, db.execute(insert, [*row.values()]))
+        [attempt] = map(_from_row, db.execute(insert, [*row.values()]))
         self._append_event(db, attempt, "intent", {})
         return attempt
 
@@ -211,7 +205,7 @@ class Ledger:
         row = {name: json.dumps(value) if name == "receipt" else value for name, value in changes.items()}
         row["changed"] = self.clock()
         update = f"UPDATE attempts SET {', '.join(f'{name} = ?' for name in row)} WHERE id = ? RETURNING *"
-        [after] = map(_attempt, db.execute(update, [*row.values(), attempt.id]))
+        [after] = map(_from_row, db.execute(update, [*row.values(), attempt.id]))
         self._append_event(db, attempt, event, changes)
         return after
 
@@ -224,7 +218,11 @@ class Ledger:
         )
 
 
-def _attempt(row: sqlite3.Row) -> Attempt:
+def _json_list(ids: Collection[str] | None) -> str | None:
+    return None if ids is None else json.dumps(sorted(ids))
+
+
+def _from_row(row: sqlite3.Row) -> Attempt:
     columns = dict(row)
     columns["plan"] = json.loads(row["plan"])
     columns["receipt"] = json.loads(row["receipt"] or "{}")

@@ -1,6 +1,6 @@
 """The tools that create, update and list drafts."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
@@ -82,11 +82,7 @@ def create_draft(call: Call, arguments: CreateArguments) -> Answer:
         with call.lanes.draft_lock():
             before = proof.reconcile_drafts(call)
             call.lanes.admit("draft", "create_draft", Write(intent.digest))
-            values = compose.lane_arguments(call, content, origin)
-            attempt = idempotency.write_once(
-                call, intent, "draft", "create_draft", values, content.files, ruled_out=before
-            )
-            return idempotency.receipt_or_refusal(call, attempt, partial(proof.reconcile_drafts, call))
+            return _write(call, intent, content, compose.lane_arguments(call, content, origin), before)
 
 
 class UpdateArguments(DraftArguments):
@@ -127,10 +123,7 @@ def update_draft(call: Call, arguments: UpdateArguments) -> Answer:
         with call.lanes.draft_lock():
             admit(intent.digest, proof.reconcile_drafts(call).get(draft_id))  # again, under the lock
             values = {"draft_id": draft_id, **compose.lane_arguments(call, content, origin)}
-            attempt = idempotency.write_once(
-                call, intent, "draft", "update_draft", values, content.files, ruled_out=[snapshot.message_id]
-            )
-            return idempotency.receipt_or_refusal(call, attempt, partial(proof.reconcile_drafts, call))
+            return _write(call, intent, content, values, [snapshot.message_id])
 
 
 class ListArguments(Arguments):
@@ -154,14 +147,12 @@ def list_drafts(call: Call, arguments: ListArguments) -> Answer:
     held = proof.held_attempts(call)
     return {
         "next_page": arguments.page + 1 if len(present) > end else None,
-        "drafts": [
-            _describe_draft(call, own, listed[own.draft_id]) for own in present[end - PAGE_SIZE : end]
-        ],
+        "drafts": [_summarize(call, own, listed[own.draft_id]) for own in present[end - PAGE_SIZE : end]],
         "held": [{"attempt": attempt.id, "idempotency_key": attempt.key} for attempt in held[-PAGE_SIZE:]],
     }
 
 
-def _describe_draft(call: Call, own: OwnDraft, message_id: str) -> dict[str, object]:
+def _summarize(call: Call, own: OwnDraft, message_id: str) -> dict[str, object]:
     last = call.ledger.attempt(own.attempt)
     summary = last.plan["summary"]
     if own.duplicate_of:
@@ -179,6 +170,13 @@ def _describe_draft(call: Call, own: OwnDraft, message_id: str) -> dict[str, obj
         "time": timestamp(last.started),
         "as_written": wrap(headers),
     }
+
+
+def _write(
+    call: Call, intent: Intent, content: Content, values: Mapping[str, object], ruled_out: Collection[str]
+) -> idempotency.Receipt:
+    attempt = idempotency.write_once(call, intent, f"{intent.kind}_draft", values, content.files, ruled_out)
+    return idempotency.receipt_or_refusal(call, attempt, partial(proof.reconcile_drafts, call))
 
 
 def _answer_repeat(call: Call, arguments: DraftArguments, earlier: Attempt) -> idempotency.Receipt:

@@ -210,5 +210,5 @@ def _apply_or_propose(
             return call.ledger.record_without_write(intent, "proposed", applied=False, proposed=True)
         if not prepared.needed:
             return call.ledger.record_without_write(intent, "already so", applied=True, proved=True)
-        attempt = idempotency.write_once(call, intent, lane, operation, prepared.arguments)
+        attempt = idempotency.write_once(call, intent, operation, prepared.arguments)
         return idempotency.receipt_or_refusal(call, attempt, partial(proof.reconcile, call, attempt))

@@ -59,7 +59,7 @@ def read_thread(call: Call, arguments: ReadThreadArguments) -> Answer:
         raise Refusal("The thread has changed. Leave page_token out to start again.")
     call.permissions.require("read", thread_id=thread_id, message_ids=ids)
     quotations, blocked = (
-        QuotationFilter(call, ("allow", call.permissions.ruling("read").effect)),
+        QuotationFilter(call, ("allow", call.permissions.effect("read"))),
         list[Ruling](),
     )
 
