@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from sendless.audit.reports import controls_page
-from tests.audit.tampers import EVERY
+from sendless.audit.control import controls_by_heading
+from sendless.templates import render
+from tests.audit.tampers import ALL_TAMPERS
 
 DOCS = Path(__file__).parents[2] / "docs"
 HEADING = f"""\
 # Tamper matrix
 
-The tests make these {len(EVERY)} changes to a provisioned lab host, and each turns the named
-[control](controls.md) red. Two controls only ever warn, and are marked. `scripts/test` makes the changes in
+The tests make these {len(ALL_TAMPERS)} changes to a provisioned lab host, and each makes the named
+[control](controls.md) fail. Two controls only ever warn, and are marked. `scripts/test` makes the changes in
 groups, and checks that each is named in its control's evidence. With `--full` it makes each alone on a clean
 host, and adds the last three, which share one gateway.
 
@@ -22,8 +23,9 @@ This page is generated from `tests/audit/tampers.py` by `python -m tests.audit.p
 
 
 def pages():
-    rows = (f"| {x.change} | {x.control}{' (warns)' * (x.outcome == 'warn')} |\n" for x in EVERY)
-    return {DOCS / "controls.md": controls_page(), DOCS / "tampering.md": HEADING + "".join(rows)}
+    rows = (f"| {x.change} | {x.control}{' (warns)' * (x.outcome == 'warn')} |\n" for x in ALL_TAMPERS)
+    controls = render("audit/controls.md.j2", families=controls_by_heading().items())
+    return {DOCS / "controls.md": controls, DOCS / "tampering.md": HEADING + "".join(rows)}
 
 
 if __name__ == "__main__":

@@ -2,9 +2,9 @@ from datetime import date, timedelta
 
 import pytest
 
-from sendless.audit.claim import Observation, Outcome
-from sendless.audit.control import catalogue
-from sendless.audit.result import Waiver, _control
+from sendless.audit.checker import Observation, Outcome
+from sendless.audit.control import all_controls
+from sendless.audit.result import Waiver, control_entry
 from sendless.audit.waivers import load_waivers
 from sendless.errors import BadInput
 from tests.site.sample import site
@@ -13,7 +13,7 @@ WAIVER = "LIVE-05:\n  justification: The office is shut.\n  expiration_date: 203
 TODAY = date(2030, 1, 4)
 
 
-def waivers(tmp_path, text):
+def load(tmp_path, text):
     (tmp_path / "waivers.yaml").write_bytes(text.encode())
     return load_waivers(tmp_path / "waivers.yaml", site())
 
@@ -27,12 +27,12 @@ def waivers(tmp_path, text):
         WAIVER.replace("2030-01-04", '"2030-01-04"'),
     ],
 )
-def test_a_waiver_as_people_save_it(tmp_path, text):
-    assert waivers(tmp_path, text) == {"LIVE-05": Waiver("The office is shut.", TODAY, ("mail1",))}
+def test_a_waiver_loads_with_a_bom_crlf_lower_case_or_a_quoted_date(tmp_path, text):
+    assert load(tmp_path, text) == {"LIVE-05": Waiver("The office is shut.", TODAY, ("mail1",))}
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "words"),
+    ("old", "new", "message"),
     [
         ("LIVE-05", "BIN-01", "cannot be waived"),
         ("LIVE-05", "LIVE-99", "no such control"),
@@ -43,13 +43,13 @@ def test_a_waiver_as_people_save_it(tmp_path, text):
         ("run: true", "justification: Again", "is here twice"),
     ],
 )
-def test_a_waiver_that_does_not_say_enough_is_refused(tmp_path, old, new, words):
-    with pytest.raises(BadInput, match=words):
-        waivers(tmp_path, WAIVER.replace(old, new))
+def test_an_invalid_waiver_is_refused(tmp_path, old, new, message):
+    with pytest.raises(BadInput, match=message):
+        load(tmp_path, WAIVER.replace(old, new))
 
 
 @pytest.mark.parametrize(
-    ("seen", "days_later", "outcome"),
+    ("observed", "days_later", "outcome"),
     [
         (["fail"], 0, "waived"),
         (["fail"], 1, "fail"),
@@ -58,8 +58,8 @@ def test_a_waiver_that_does_not_say_enough_is_refused(tmp_path, old, new, words)
         (["pass"], 0, "pass"),
     ],
 )
-def test_a_waiver_covers_a_finding_until_its_day_and_never_what_was_not_checked(seen, days_later, outcome):
-    control = next(each for each in catalogue() if each.id == "LIVE-05")
-    observations = [Observation(Outcome(each), "text") for each in seen]
+def test_a_waiver_covers_a_finding_until_it_expires_and_never_covers_an_error(observed, days_later, outcome):
+    control = next(each for each in all_controls() if each.id == "LIVE-05")
+    observations = [Observation(Outcome(each), "text") for each in observed]
     waiver = Waiver("The office is shut.", TODAY, ("mail1",))
-    assert _control(control, observations, waiver, TODAY + timedelta(days_later))["outcome"] == outcome
+    assert control_entry(control, observations, waiver, TODAY + timedelta(days_later))["outcome"] == outcome

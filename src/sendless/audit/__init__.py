@@ -1,1 +1,1 @@
-"""The audit: a collector gathers evidence on a host, controls judge it, and reports show the result."""
+"""The audit: a collector gathers facts on a host, controls evaluate them, and reports show the result."""

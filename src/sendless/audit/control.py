@@ -1,4 +1,4 @@
-"""A control: a test with a stable id, which pytest runs as it is and `verify` runs for a report."""
+"""A control is a test with a stable id. pytest runs it as it is, and `verify` runs it for a report."""
 
 import inspect
 from collections.abc import Callable
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from importlib import import_module
 
-from sendless.audit.claim import Claim, Observation, Outcome
-from sendless.audit.evidence import Evidence, Missing
+from sendless.audit.checker import Checker, Observation, Outcome, worst_text
+from sendless.audit.evidence import Evidence, MissingEvidence
 from sendless.errors import SendlessError
 
-Test = Callable[[Evidence, Claim], None]
+Test = Callable[[Evidence, Checker], None]
 
 # id prefix -> the module under `controls`, and the heading in reports
 FAMILIES = {
@@ -26,11 +26,10 @@ FAMILIES = {
     "REM": ("test_listeners", "Remote agents"),
     "LIVE": ("test_live", "Asked live"),
 }
-APPLY = "Run `sendless apply`."
 
 
 class Severity(StrEnum):
-    CRITICAL = "critical"  # carries the promise, and cannot be waived
+    CRITICAL = "critical"  # the promise depends on it, so it cannot be waived
     HIGH = "high"
     MEDIUM = "medium"
     LOW = "low"
@@ -47,61 +46,63 @@ class Control:
     test: Test
 
     @property
-    def family(self) -> str:
-        return self.id.partition("-")[0]
-
-    @property
     def live(self) -> bool:
-        return self.family == "LIVE"
+        return self.id.startswith("LIVE-")
 
     @property
     def waivable(self) -> bool:
         return self.severity is not Severity.CRITICAL
 
-    def judge(self, evidence: Evidence) -> list[Observation]:
-        """The worst comes first."""
-        claim = Claim()
+    def evaluate(self, evidence: Evidence) -> list[Observation]:
+        """The worst observation comes first. A test that observes nothing is an error, not a pass."""
+        check = Checker()
         try:
-            self.test(evidence, claim)
-        except (Missing, SendlessError) as error:
-            claim.unchecked(str(error))
+            self.test(evidence, check)
+        except (MissingEvidence, SendlessError) as error:
+            check.error(str(error))
         except (AttributeError, LookupError, TypeError, ValueError) as error:
-            claim.unchecked(f"the evidence is not what the collector gives ({error!r})")
-        if not claim.observations:
-            claim.unchecked("the evidence has nothing on this")
-        return sorted(claim.observations, key=lambda seen: list(Outcome).index(seen.outcome))
+            check.error(f"the evidence is not what the collector gives ({error!r})")
+        if not check.observations:
+            check.error("the evidence has nothing on this")
+        return sorted(check.observations, key=lambda each: list(Outcome).index(each.outcome))
 
 
 _controls: dict[str, Control] = {}
 
 
 def control(
-    id: str, title: str, severity: Severity, *, expected: str, fix: str = APPLY
+    id: str, title: str, severity: Severity, *, expected: str, fix: str = "Run `sendless apply`."
 ) -> Callable[[Test], Callable[[Evidence], None]]:
-    """The test's docstring is the control's reason."""
+    """Register a test as a control. Its docstring is the control's reason, which reports show."""
 
     def register(test: Test) -> Callable[[Evidence], None]:
         reason = " ".join((inspect.getdoc(test) or "").split())
-        this = _controls[id] = Control(id, title, severity, reason, expected, fix, test)
+        _controls[id] = Control(id, title, severity, reason, expected, fix, test)
 
-        def under_pytest(evidence: Evidence) -> None:
-            import pytest  # `verify` has no need to wait for it
+        def pytest_function(evidence: Evidence) -> None:
+            import pytest  # imported late, so that `verify` starts faster
 
-            seen = this.judge(evidence)
-            text = "\n".join(each.text for each in seen if each.outcome is seen[0].outcome)
-            if seen[0].outcome is Outcome.NOT_APPLICABLE:
+            observations = _controls[id].evaluate(evidence)
+            outcome, text = observations[0].outcome, worst_text(observations)
+            if outcome is Outcome.NOT_APPLICABLE:
                 pytest.skip(f"{id}: {text}")
-            if seen[0].outcome in (Outcome.FAIL, Outcome.ERROR):
-                pytest.fail(
-                    f"{id} {title}\nExpected: {expected}\nObserved:\n{text}\nFix: {fix}", pytrace=False
-                )
+            if outcome in (Outcome.FAIL, Outcome.ERROR):
+                message = f"{id} {title}\nExpected: {expected}\nObserved:\n{text}\nFix: {fix}"
+                pytest.fail(message, pytrace=False)
 
-        return under_pytest
+        return pytest_function
 
     return register
 
 
-def catalogue() -> list[Control]:
+def controls_by_heading() -> dict[str, list[Control]]:
     for module, _ in FAMILIES.values():
         import_module(f"sendless.audit.controls.{module}")
-    return sorted(_controls.values(), key=lambda each: (list(FAMILIES).index(each.family), each.id))
+    return {
+        heading: [_controls[id] for id in sorted(_controls) if id.startswith(f"{prefix}-")]
+        for prefix, (_, heading) in FAMILIES.items()
+    }
+
+
+def all_controls() -> list[Control]:
+    return [control for family in controls_by_heading().values() for control in family]

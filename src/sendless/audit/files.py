@@ -1,4 +1,4 @@
-"""The files that an auditor hands in and is handed."""
+"""Read and write the files that are named in `verify`'s options."""
 
 import json
 import os
@@ -6,16 +6,16 @@ from pathlib import Path
 
 from sendless.errors import BadInput
 
-LARGEST = 64 << 20
+MAX_BYTES = 64 << 20
 
 
 def read_json(path: Path, next_step: str) -> object:
     try:
         with path.open("rb") as file:
-            data = file.read(LARGEST + 1)
+            data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise BadInput(path, f"{error.strerror}.", next_step) from None
-    if len(data) > LARGEST:
+    if len(data) > MAX_BYTES:
         raise BadInput(path, "This is larger than the limit of 64 MiB.", next_step)
     try:
         return json.loads(data)
@@ -24,7 +24,7 @@ def read_json(path: Path, next_step: str) -> object:
 
 
 def check_writable(path: Path, inputs: list[Path]) -> None:
-    """Asked before the audit, so that its result is not lost at the end."""
+    """Called before the audit, so that its result is not lost at the end."""
     if path.resolve() in (each.resolve() for each in inputs):
         raise BadInput(path, "This file is already named in the same command.", "Choose another name.")
     if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):

@@ -1,4 +1,4 @@
-"""Read what a table does from `nft --json`, without comparing it with the kit's own template."""
+"""Interpret a table from `nft --json`, without comparing it with the kit's own template."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from ipaddress import ip_address, ip_network
 from typing import Any
 
 TCP = ("tcp", 6)
-STOPS = {"reject", "drop"}
-INERT = {"match", "counter", "log"}
+BLOCKING = {"reject", "drop"}
+NEUTRAL = {"match", "counter", "log"}
 
 
 @dataclass(frozen=True)
@@ -18,31 +18,26 @@ class Table:
         return [item[kind] for item in self.items or () if kind in item]
 
     def faults(self) -> list[str]:
-        """Anything that could let a packet skip the rules that stop it."""
+        """Anything that could let a packet skip the rules that block it."""
         if self.items is None:
             return ["the table is not loaded"]
-        dormant = [
-            "the table is dormant" for table in self._all("table") if "dormant" in str(table.get("flags"))
-        ]
+        dormant = ["the table is dormant" for x in self._all("table") if "dormant" in str(x.get("flags"))]
         return dormant + [
             f"rule {rule.get('handle')} in chain {rule['chain']} does something else: {action}"
             for rule in self._all("rule")
             for statement in rule["expr"]
             for action in statement
-            if action not in STOPS | INERT
+            if action not in BLOCKING | NEUTRAL
         ]
 
-    def stops(self, uid: int, port: int, address: str | None = None) -> bool:
-        """Whether some rule stops every TCP packet of this user's to the port, at one address or at all."""
-        hooked = {
-            c["name"] for c in self._all("chain") if (c.get("hook"), c.get("type")) == ("output", "filter")
-        }
+    def blocks(self, uid: int, port: int, address: str | None = None) -> bool:
+        """Whether some rule blocks every TCP packet of this user's to the port, at one address or at all."""
+        chains = self._all("chain")
+        output_chains = {x["name"] for x in chains if (x.get("hook"), x.get("type")) == ("output", "filter")}
         return any(
-            rule["chain"] in hooked
-            and any(STOPS.intersection(statement) for statement in rule["expr"])
-            and all(
-                self._matches(each["match"], uid, port, address) for each in rule["expr"] if "match" in each
-            )
+            rule["chain"] in output_chains
+            and any(BLOCKING.intersection(statement) for statement in rule["expr"])
+            and all(self._matches(x["match"], uid, port, address) for x in rule["expr"] if "match" in x)
             for rule in self._all("rule")
         )
 
@@ -50,8 +45,8 @@ class Table:
         """A condition that is not understood might not hold, so the rule does not count."""
         left, values = match["left"], list(self._values(match["right"]))
         if left in ({"payload": {"protocol": protocol, "field": "dport"}} for protocol in ("tcp", "th")):
-            plain = all(isinstance(value, int) for value in values)
-            return plain and match["op"] == ("==" if port in values else "!=")
+            all_numbers = all(isinstance(value, int) for value in values)
+            return all_numbers and match["op"] == ("==" if port in values else "!=")
         if match["op"] != "==":
             return False
         if left == {"meta": {"key": "skuid"}}:

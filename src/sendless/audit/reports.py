@@ -1,50 +1,59 @@
-"""Render a result for a terminal, for CI, and for whoever the auditor hands it on to."""
+"""Render a result as terminal text, JUnit XML or an HTML page."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
+from xml.etree.ElementTree import SubElement
 
 from rich.text import Text
 
-from sendless.audit.control import FAMILIES, catalogue
-from sendless.audit.result import Result, headline
+from sendless.audit.control import FAMILIES
+from sendless.audit.result import Result
 from sendless.templates import render
 
-# outcome -> its word, its mark, and its colour in a terminal
-OUTCOMES = {
-    "fail": ("failed", "✕", "bold red"),
-    "error": ("not checked", "?", "bold magenta"),
-    "warn": ("warning", "!", "yellow"),
-    "waived": ("waived", "W", "cyan"),
-    "pass": ("passed", "✓", "green"),
-    "not_applicable": ("not applicable", "·", "dim"),
+
+class OutcomeStyle(NamedTuple):
+    word: str
+    symbol: str
+    colour: str
+
+
+OUTCOME_STYLES = {
+    "fail": OutcomeStyle("failed", "✕", "bold red"),
+    "error": OutcomeStyle("not checked", "?", "bold magenta"),
+    "warn": OutcomeStyle("warning", "!", "yellow"),
+    "waived": OutcomeStyle("waived", "W", "cyan"),
+    "pass": OutcomeStyle("passed", "✓", "green"),
+    "not_applicable": OutcomeStyle("not applicable", "·", "dim"),
 }
-VERDICTS = {"pass": "bold green", "fail": "bold red", "incomplete": "bold magenta"}
-SHOWN = 8  # lines of evidence for one control in a terminal
+VERDICT_COLOURS = {"pass": "bold green", "fail": "bold red", "incomplete": "bold magenta"}
+JUNIT_TAGS = {"fail": "failure", "error": "error", "waived": "skipped", "not_applicable": "skipped"}
+MAX_TERMINAL_LINES = 8  # of evidence, for one control
 
 
-def tally(result: Result) -> str:
-    return ", ".join(
-        f"{result['summary'][name]} {word}"
-        for name, (word, _, _) in OUTCOMES.items()
-        if result["summary"][name]
-    )
+def _headline(result: Result) -> str:
+    hosts = result["hosts"]
+    where = next(iter(hosts)) if len(hosts) == 1 else f"these {len(hosts)} hosts"
+    failed = [x for host in hosts.values() for x in host["controls"] if x["outcome"] == "fail"]
+    if any(control["severity"] == "critical" for control in failed):
+        return f"An agent may be able to send from {where if len(hosts) == 1 else f'one of {where}'}"
+    if result["verdict"] == "pass":
+        return f"No agent can send from {where}"
+    return f"The audit of {where} {'has findings' if failed else 'is incomplete'}"
 
 
 def terminal(result: Result) -> Iterator[Text]:
     for name, host in result["hosts"].items():
         machine = host["machine"]
-        yield Text.assemble(
-            (name, "bold"), f"  {machine['system']}, {machine['arch']}, {host['time']}" if machine else ""
-        )
-        if host["problem"]:
-            yield Text.assemble(
-                ("  ERROR  ", OUTCOMES["error"][2]), f"No control was checked: {host['problem']}"
-            )
+        details = f"  {machine['system']}, {machine['arch']}, {host['time']}" if machine else ""
+        yield Text.assemble((name, "bold"), details)
+        if problem := host["problem"]:
+            label = ("  ERROR  ", OUTCOME_STYLES["error"].colour)
+            yield Text.assemble(label, f"No control was checked: {problem}")
         else:
-            for control in host["controls"]:
-                yield from _control_lines(control)
+            yield from (line for control in host["controls"] for line in _control_lines(control))
         yield Text()
     if earlier := result.get("since"):
         yield Text(f"Since {earlier['time']}: {'' if earlier['changes'] else 'no change'}".rstrip(), "bold")
@@ -53,18 +62,22 @@ def terminal(result: Result) -> Iterator[Text]:
             yield Text(f"  {what}: {change['before'] or 'none'} -> {change['after'] or 'none'}")
         yield Text()
     yield from (Text(f"Check by hand: {item}", "dim") for item in result["by_hand"])
-    yield Text.assemble((f"{headline(result)}. ", VERDICTS[result["verdict"]]), f"Controls: {tally(result)}.")
+    counts = result["summary"]
+    tally = ", ".join(
+        f"{counts[name]} {style.word}" for name, style in OUTCOME_STYLES.items() if counts[name]
+    )
+    yield Text.assemble((f"{_headline(result)}. ", VERDICT_COLOURS[result["verdict"]]), f"Controls: {tally}.")
 
 
 def _control_lines(control: dict[str, Any]) -> Iterator[Text]:
     outcome = control["outcome"]
-    label = "n/a" if outcome == "not_applicable" else outcome.upper()
-    yield Text.assemble((f"  {label:<7}", OUTCOMES[outcome][2]), f"{control['id']:<8} {control['title']}")
+    label = f"  {'n/a' if outcome == 'not_applicable' else outcome.upper():<7}"
+    yield Text.assemble((label, OUTCOME_STYLES[outcome].colour), f"{control['id']:<8} {control['title']}")
     if outcome == "pass":
         return
-    lines = [seen["text"] for seen in control["evidence"] if seen["outcome"] != "pass"]
-    if len(lines) > SHOWN:
-        lines[SHOWN:] = [f"and {len(lines) - SHOWN} more, which --json and --html list"]
+    lines = [each["text"] for each in control["evidence"] if each["outcome"] != "pass"]
+    if (hidden := len(lines) - MAX_TERMINAL_LINES) > 0:
+        lines[MAX_TERMINAL_LINES:] = [f"and {hidden} more, which --json and --html list"]
     if waiver := control.get("waiver"):
         state = "Its waiver expired on" if waiver["expired"] else "Waived until"
         lines.append(f"{state} {waiver['expiration_date']}: {waiver['justification']}")
@@ -74,55 +87,36 @@ def _control_lines(control: dict[str, Any]) -> Iterator[Text]:
 
 
 def junit(result: Result) -> str:
-    tags = {"fail": "failure", "error": "error", "waived": "skipped", "not_applicable": "skipped"}
     root = ElementTree.Element("testsuites", name="sendless verify")
     for name, host in result["hosts"].items():
-        kinds = [tags.get(control["outcome"]) for control in host["controls"]]
-        counts = {"failures": "failure", "errors": "error", "skipped": "skipped"}
-        totals = {"tests": str(len(kinds)), **{key: str(kinds.count(tag)) for key, tag in counts.items()}}
-        suite = ElementTree.SubElement(
-            root, "testsuite", totals, name=name, timestamp=host["time"] or result["time"]
-        )
-        properties = ElementTree.SubElement(suite, "properties")
-        for key, value in (("kit_version", result["kit_version"]), ("site_sha256", result["site"]["sha256"])):
-            ElementTree.SubElement(properties, "property", name=key, value=value)
-        for control, tag in zip(host["controls"], kinds, strict=True):
-            case = ElementTree.SubElement(
-                suite, "testcase", classname=name, name=f"{control['id']} {control['title']}"
-            )
-            if tag:
-                message = (
-                    control["waiver"]["justification"]
-                    if control["outcome"] == "waived"
-                    else control["observed"]
-                )
-                detail = ElementTree.SubElement(case, tag, message=message.partition("\n")[0])
-                detail.text = (
-                    f"Expected: {control['expected']}\nObserved: {control['observed']}\nFix: {control['fix']}"
-                )
-            evidence = "\n".join(f"{seen['outcome']}: {seen['text']}" for seen in control["evidence"])
-            ElementTree.SubElement(case, "system-out").text = evidence
+        tags = Counter(JUNIT_TAGS.get(control["outcome"]) for control in host["controls"])
+        totals = {"tests": tags.total(), "failures": tags["failure"], "errors": tags["error"]}
+        attributes = {key: str(count) for key, count in (totals | {"skipped": tags["skipped"]}).items()}
+        suite = SubElement(root, "testsuite", attributes, name=name, timestamp=host["time"] or result["time"])
+        properties = SubElement(suite, "properties")
+        SubElement(properties, "property", name="kit_version", value=result["kit_version"])
+        SubElement(properties, "property", name="site_sha256", value=result["site"]["sha256"])
+        for control in host["controls"]:
+            case = SubElement(suite, "testcase", classname=name, name=f"{control['id']} {control['title']}")
+            outcome, observed = control["outcome"], control["observed"]
+            if tag := JUNIT_TAGS.get(outcome):
+                message = control["waiver"]["justification"] if outcome == "waived" else observed
+                detail = SubElement(case, tag, message=message.partition("\n")[0])
+                detail.text = f"Expected: {control['expected']}\nObserved: {observed}\nFix: {control['fix']}"
+            evidence = "\n".join(f"{each['outcome']}: {each['text']}" for each in control["evidence"])
+            SubElement(case, "system-out").text = evidence
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
 def html(result: Result) -> str:
-    controls = next(iter(result["hosts"].values()))["controls"]
+    by_id = {name: {x["id"]: x for x in host["controls"]} for name, host in result["hosts"].items()}
+    families = groupby(next(iter(by_id.values())), lambda id: id.partition("-")[0])
     return render(
         "audit/report.html.j2",
         result=result,
-        headline=headline(result),
-        outcomes=OUTCOMES,
-        families=[
-            (FAMILIES[prefix][1], [control["id"] for control in members])
-            for prefix, members in groupby(controls, lambda control: control["id"].partition("-")[0])
-        ],
-        by_id={name: {c["id"]: c for c in host["controls"]} for name, host in result["hosts"].items()},
+        headline=_headline(result),
+        outcomes=OUTCOME_STYLES,
+        families=[(FAMILIES[prefix][1], list(ids)) for prefix, ids in families],
+        by_id=by_id,
     )
-
-
-def controls_page() -> str:
-    families = [
-        (FAMILIES[prefix][1], list(members)) for prefix, members in groupby(catalogue(), lambda c: c.family)
-    ]
-    return render("audit/controls.md.j2", families=families)

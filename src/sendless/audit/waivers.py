@@ -1,4 +1,4 @@
-"""Waivers, in the form that InSpec reads: a control's id, and under it why and until when."""
+"""Waivers, in InSpec's YAML format: each control's id, with a justification and an expiration date."""
 
 from datetime import date
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from sendless.audit.claim import printable
-from sendless.audit.control import catalogue
+from sendless.audit.control import all_controls
 from sendless.audit.result import Waiver
 from sendless.errors import BadInput, suggest
 from sendless.site.model import Site
@@ -23,37 +23,36 @@ def load_waivers(path: Path, site: Site) -> dict[str, Waiver]:
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else path
-        raise BadInput(
-            place, "This is not valid YAML.", "Indent with spaces, and quote text that has a colon."
-        ) from None
-    controls = {control.id: control for control in catalogue()}
+        step = "Indent with spaces, and quote text that has a colon."
+        raise BadInput(place, "This is not valid YAML.", step) from None
+    controls = {control.id: control for control in all_controls()}
     waivers = {}
-    for name, node in (_table(path, root) if root else {}).items():
+    for name, node in (_mapping(path, root) if root else {}).items():
         place = f"{path}: {printable(name.upper())}"
         if (control := controls.get(name.upper())) is None:
             raise BadInput(place, "There is no such control.", "`sendless controls` lists them.")
         if not control.waivable:
             raise BadInput(place, "This control carries the promise, so it cannot be waived.", control.fix)
-        waivers[control.id] = _waiver(place, _table(path, node), site)
+        waivers[control.id] = _parse_waiver(place, _mapping(path, node), site)
     return waivers
 
 
-def _table(path: Path, node: yaml.Node) -> dict[str, yaml.Node]:
+def _mapping(path: Path, node: yaml.Node) -> dict[str, yaml.Node]:
     if not isinstance(node, yaml.MappingNode):
         raise BadInput(f"{path}:{node.start_mark.line + 1}", "This is not a table of keys.", EXAMPLE)
-    table: dict[str, yaml.Node] = {}
+    mapping: dict[str, yaml.Node] = {}
     for key, value in node.value:
-        if (name := _text(key).lower()) in table:
+        if (name := _text(key).lower()) in mapping:
             raise BadInput(f"{path}:{key.start_mark.line + 1}", f"{name!a} is here twice.", "Keep one.")
-        table[name] = value
-    return table
+        mapping[name] = value
+    return mapping
 
 
 def _text(node: yaml.Node | None) -> str:
     return " ".join(node.value.split()) if isinstance(node, yaml.ScalarNode) else ""
 
 
-def _waiver(place: str, fields: dict[str, yaml.Node], site: Site) -> Waiver:
+def _parse_waiver(place: str, fields: dict[str, yaml.Node], site: Site) -> Waiver:
     for name in fields.keys() - FIELDS:
         raise BadInput(place, f"{name!a} is not a field of a waiver.", suggest(name, FIELDS))
     if _text(fields.get("justification")) in ("", "~", "null"):

@@ -1,18 +1,17 @@
 """The auditor's commands."""
 
-from itertools import groupby
 from pathlib import Path
 
 import click
 from rich.text import Text
 
 from sendless.artifacts.gog.fetch import with_binary_digests
-from sendless.audit import briefing, changes, files, gather, reports
-from sendless.audit.control import FAMILIES, catalogue
+from sendless.audit import changes, collector, files, gather, reports
+from sendless.audit.control import all_controls, controls_by_heading
 from sendless.audit.evidence import Evidence
-from sendless.audit.result import EXITS, FORMAT, build_result, describe
+from sendless.audit.result import EXIT_CODES, FORMAT, build_result, describe_control
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option
-from sendless.host.root.audit.brief import Depth
+from sendless.host.root.audit.scope import Depth
 from sendless.progress import progress
 from sendless.site.load import load_site, select_hosts
 
@@ -65,15 +64,15 @@ def verify(
     site = with_binary_digests(load_site(site_file))
     names = select_hosts(site, limit)
     depth: Depth = "live" if live else "full"
-    named = [path for path in (site_file, since, waivers, *sources) if path]
+    used_paths = [path for path in (site_file, since, waivers, *sources) if path]
     for path in filter(None, (html, junit, None if export == STDOUT else export)):
-        files.check_writable(path, named)
-        named.append(path)
+        files.check_writable(path, used_paths)
+        used_paths.append(path)
 
     earlier = changes.load_earlier(since) if since else None
     heads = earlier.heads if earlier else {}
     if export:
-        script = briefing.script(briefing.brief_for(site, name, depth, heads) for name in names)
+        script = collector.script(collector.scope_for(site, name, depth, heads) for name in names)
         if export == STDOUT:
             click.echo(script, nl=False)
         else:
@@ -83,18 +82,18 @@ def verify(
         progress.print(f"Then, here: sendless verify {' '.join(f'--from {name}.json' for name in names)}")
         return
 
-    waived = {}
+    loaded_waivers = {}
     if waivers:
-        from sendless.audit.waivers import load_waivers  # most runs need not wait for YAML
+        from sendless.audit.waivers import load_waivers  # imported late: YAML is slow to load
 
-        waived = load_waivers(waivers, site)
+        loaded_waivers = load_waivers(waivers, site)
     if sources:
         hosts = gather.from_files(site, names, sources, heads)
         live = live or any(x.collected.depth == "live" for x in hosts.values() if isinstance(x, Evidence))
     else:
         progress.print(f"Auditing {', '.join(names)}…")
         hosts = gather.over_ssh(site, names, depth, heads)
-    result = build_result(site_file, hosts, waived, live)
+    result = build_result(site_file, hosts, loaded_waivers, live)
     if earlier:
         result["since"] = changes.since(earlier, result)
 
@@ -106,7 +105,7 @@ def verify(
         if target:
             files.write(target, render(result))
             progress.print(f"Wrote {target}.")
-    raise SystemExit(EXITS[result["verdict"]])
+    raise SystemExit(EXIT_CODES[result["verdict"]])
 
 
 @click.command()
@@ -114,10 +113,10 @@ def verify(
 def controls(as_json: bool) -> None:
     """List what verify checks."""
     if as_json:
-        print_json({"format": FORMAT, "controls": [describe(control) for control in catalogue()]})
+        print_json({"format": FORMAT, "controls": [describe_control(control) for control in all_controls()]})
         return
-    for family, members in groupby(catalogue(), lambda control: control.family):
-        out.print(Text(FAMILIES[family][1], "bold"))
+    for heading, members in controls_by_heading().items():
+        out.print(Text(heading, "bold"))
         for control in members:
             out.print(f"  {control.id:<8} {control.severity:<9} {control.title}")
     out.print("Critical controls cannot be waived. --json adds each one's reason, expected value and fix.")

@@ -5,6 +5,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -18,16 +19,16 @@ from sendless.cli.common import json_option, limit_option, out, print_json, site
 from sendless.errors import BadInput, Exit, SendlessError
 from sendless.host.common.timestamps import timestamp
 from sendless.host.policy import values
-from sendless.host.root.audit.activity import PAGE, SECONDS, main
+from sendless.host.root.audit.activity import PAGE_SIZE, TIMEOUT_SECONDS, LogPage, LogRequest
 from sendless.progress import progress
 from sendless.site import layout
-from sendless.site.layout import Agent, named_agent
+from sendless.site.layout import named_agent
 from sendless.site.load import load_site, select_hosts
 from sendless.ssh import fleet, remote
 
 Entry = dict[str, Any]
-GROUPED = ("agent", "tool", "decision", "rule", "outcome")
-COLUMNS = ("time", "seq", "mailbox", *GROUPED, "approver", "digest", "ids", "hash")
+GROUP_BY = ("agent", "tool", "decision", "rule", "outcome")
+COLUMNS = ("time", "seq", "mailbox", *GROUP_BY, "approver", "digest", "ids", "hash")
 
 
 @click.command()
@@ -52,23 +53,24 @@ def log(
     summary: bool,
     as_csv: bool,
     as_json: bool,
-    **equal: str | None,
+    **options: str | None,
 ) -> None:
     """Show what AGENT, or every agent, has done or was refused. Oldest first. Needs no Vault."""
     if as_csv and as_json:
         raise click.UsageError("Give --csv or --json, not both.")
     site = load_site(site_file)
     names = select_hosts(site, [named_agent(site, agent)[0]] if agent else limit)
-    ask = {
-        "since": _moment("--since", since) if since else "",
-        "until": _moment("--until", until) if until else "9999",
-        "equal": {key: value for key, value in equal.items() if value},
-    }
+    start = _parse_time("--since", since) if since else ""
+    end = _parse_time("--until", until) if until else "9999"
+    filters = {key: value for key, value in options.items() if value}
 
     def read(host: Host) -> list[Entry]:
         agents = (each for each in layout.agents_on(site, host.name) if agent in (None, each.name))
-        entries = (entry for each in agents for entry in _entries(host, each, ask))
-        return _counted(entries) if summary else list(entries)
+        requests = {x.name: LogRequest(x.gate_user, x.activity_log, start, end, filters) for x in agents}
+        entries = (
+            entry for name, request in requests.items() for entry in _read_entries(host, name, request)
+        )
+        return _summarize(entries) if summary else list(entries)
 
     results = fleet.each_host(site, names, read)
     errors = [result for result in results.values() if isinstance(result, SendlessError)]
@@ -77,50 +79,49 @@ def log(
     if as_json:
         print_json({"format": 1, "summary" if summary else "entries": rows, "errors": list(map(str, errors))})
     elif as_csv:
-        _write_csv(rows, ("calls", *GROUPED) if summary else COLUMNS)
+        _write_csv(rows, ("calls", *GROUP_BY) if summary else COLUMNS)
     else:
-        out.print("\n".join(map(_line, rows)) or "No entry matches.")
+        out.print("\n".join(map(_format_row, rows)) or "No entry matches.")
     for error in errors:
         progress.print(str(error), style="red")
     sys.exit(Exit.overall(error.exit_code for error in errors))
 
 
-def _moment(option: str, text: str) -> str:
+def _parse_time(option: str, text: str) -> str:
     try:
         if text.strip()[-1:].isalpha() and ":" not in text:
             age = values.duration(TypeAdapter(values.Age).validate_python(text))
             return timestamp((datetime.now(UTC) - age).timestamp())
-        moment = datetime.fromisoformat(text.strip())
-        return timestamp(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+        parsed = datetime.fromisoformat(text.strip())
+        return timestamp(parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp())
     except (ValueError, OverflowError):
         step = 'Write "12h", "30d", "2026-01-31" or "2026-01-31T09:00+01:00".'
         raise BadInput(option, f"{text!r} is neither an age nor a time.", step) from None
 
 
-def _entries(host: Host, agent: Agent, ask: dict[str, Any]) -> Iterator[Entry]:
-    after = 0
+def _read_entries(host: Host, agent: str, request: LogRequest) -> Iterator[Entry]:
     while True:
-        page = {**ask, "user": agent.gate_user, "log": agent.activity_log, "after": after}
-        answer = remote.call(host, main, page, timeout=SECONDS)
-        if "problem" in answer:
-            raise SendlessError(host.name, f"{agent.name}: {answer['problem']}")
-        yield from answer["entries"]
-        if len(answer["entries"]) < PAGE:
+        program = bundle.program("sendless.host.root.audit.activity", asdict(request))
+        page = LogPage(**fleet.run(host, program, seconds=TIMEOUT_SECONDS))
+        if page.problem:
+            raise SendlessError(host.name, f"{agent}: {page.problem}")
+        yield from page.entries
+        if len(page.entries) < PAGE_SIZE:
             return
-        after = answer["entries"][-1]["seq"]
+        request = replace(request, after_seq=page.entries[-1]["seq"])
 
 
-def _counted(entries: Iterator[Entry]) -> list[Entry]:
-    counts = Counter(tuple(entry[key] for key in GROUPED) for entry in entries)
-    return [{"calls": count, **dict(zip(GROUPED, group, strict=True))} for group, count in counts.items()]
+def _summarize(entries: Iterator[Entry]) -> list[Entry]:
+    counts = Counter(tuple(entry[key] for key in GROUP_BY) for entry in entries)
+    return [{"calls": count, **dict(zip(GROUP_BY, group, strict=True))} for group, count in counts.items()]
 
 
-def _line(row: Entry) -> str:
+def _format_row(row: Entry) -> str:
     first = f"{row['calls']:>7}" if "calls" in row else row["time"]
-    ruling = f"{row['decision']} by {row['rule']}" if row["decision"] else ""
+    decision = f"{row['decision']} by {row['rule']}" if row["decision"] else ""
     ids = [f"{key}={value}" for key, value in row.get("ids", {}).items() if not isinstance(value, list)]
     approver = [f"approver={row['approver']}"] if row.get("approver") else []
-    cells = f"{first}  {row['agent']:<12} {row['tool']:<15} {row['outcome']:<8} {ruling:<18}"
+    cells = f"{first}  {row['agent']:<12} {row['tool']:<15} {row['outcome']:<8} {decision:<18}"
     return printable(" ".join([cells, *approver, *ids]).rstrip())
 
 

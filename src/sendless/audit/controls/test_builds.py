@@ -1,8 +1,8 @@
-"""The gog builds."""
+"""GOG: the gog builds are the pinned ones, and refuse to send."""
 
 from collections.abc import Collection
 
-from sendless.audit.claim import Claim
+from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.host.common import probe
@@ -11,21 +11,15 @@ from sendless.host.common.operations import STOCK, own_profile
 REBUILD = "Build gog with the profile from `sendless profiles`, then run `sendless pin` and `sendless apply`."
 
 
-def probed(evidence: Evidence, claim: Claim, aspects: Collection[probe.Aspect], summary: str) -> None:
+def check_probes(evidence: Evidence, check: Checker, aspects: Collection[probe.Aspect], summary: str) -> None:
     for kind, build in evidence.target.builds.items():
         if (observed := evidence.builds[kind].observed) is None:
-            claim.unchecked(f"{build.path} is not the pinned file, so it was not run")
+            check.error(f"{build.path} is not the pinned file, so it was not run")
             continue
         faults = (f"{build.path}: {x.sentence}" for x in probe.faults(build, observed) if x.aspect in aspects)
-        refused = [
-            command.replace(".", " ") for command, answer in observed["refusals"].items() if answer["code"]
-        ]
-        told = {
-            **observed,
-            "commands": len(observed["commands"] or ()),
-            "refused": ", ".join(refused) or "nothing",
-        }
-        claim.none(faults, f"the {kind} build {summary.format_map(told)}")
+        refused = ", ".join(name.replace(".", " ") for name, x in observed["refusals"].items() if x["code"])
+        values = {**observed, "commands": len(observed["commands"] or ()), "refused": refused or "nothing"}
+        check.none(faults, f"the {kind} build {summary.format_map(values)}")
 
 
 @control(
@@ -34,12 +28,12 @@ def probed(evidence: Evidence, claim: Claim, aspects: Collection[probe.Aspect], 
     Severity.CRITICAL,
     expected="Each build has the SHA-256 digest in the site file.",
 )
-def test_each_build_has_its_pinned_digest(evidence: Evidence, claim: Claim) -> None:
+def test_each_build_has_its_pinned_digest(evidence: Evidence, check: Checker) -> None:
     """The digest is all that ties the file on the host to the build that someone examined."""
     for kind, build in evidence.target.builds.items():
-        found = evidence.builds[kind].sha256
-        pinned = "as pinned" if found == build.sha256 else f"and {build.sha256} is pinned"
-        claim.that(found == build.sha256, f"{build.path} has digest {found or '(no such file)'}, {pinned}")
+        digest = evidence.builds[kind].sha256
+        pinned = "as pinned" if digest == build.sha256 else f"and {build.sha256} is pinned"
+        check.that(digest == build.sha256, f"{build.path} has digest {digest or '(no such file)'}, {pinned}")
 
 
 @control(
@@ -49,10 +43,10 @@ def test_each_build_has_its_pinned_digest(evidence: Evidence, claim: Claim) -> N
     expected="Run as `nobody`, each reports the pinned version and profile, and its lane's command tree.",
     fix=REBUILD,
 )
-def test_each_build_is_what_it_was_pinned_as(evidence: Evidence, claim: Claim) -> None:
+def test_each_build_is_what_it_was_pinned_as(evidence: Evidence, check: Checker) -> None:
     """A digest shows that a file has not changed, not that the right file was pinned."""
     summary = "is gog {version} with the profile {profile} and {commands} commands"
-    probed(evidence, claim, ("version", "profile", "commands"), summary)
+    check_probes(evidence, check, ("version", "profile", "commands"), summary)
 
 
 @control(
@@ -62,9 +56,9 @@ def test_each_build_is_what_it_was_pinned_as(evidence: Evidence, claim: Claim) -
     expected="Each command that sends, or changes credentials or settings, meets the profile's own refusal.",
     fix=REBUILD,
 )
-def test_each_build_refuses_to_send(evidence: Evidence, claim: Claim) -> None:
+def test_each_build_refuses_to_send(evidence: Evidence, check: Checker) -> None:
     """The send code is still inside a profile build, so only its answers show that it is shut."""
-    probed(evidence, claim, ["refusals"], "refuses {refused}")
+    check_probes(evidence, check, ["refusals"], "refuses {refused}")
 
 
 @control(
@@ -74,11 +68,11 @@ def test_each_build_refuses_to_send(evidence: Evidence, claim: Claim) -> None:
     expected="No build is of an upstream profile or stock. One that is gives a warning.",
     fix=REBUILD,
 )
-def test_each_build_has_the_narrowest_profile(evidence: Evidence, claim: Claim) -> None:
+def test_each_build_has_the_narrowest_profile(evidence: Evidence, check: Checker) -> None:
     """Upstream's profiles open hundreds of commands that no lane needs, and hide the mailbox's settings."""
     for kind, build in evidence.target.builds.items():
         if build.profile == own_profile(kind):
-            claim.that(True, f"the {kind} build is pinned with {build.profile}")
+            check.that(True, f"the {kind} build is pinned with {build.profile}")
         else:
             what = "has no profile" if build.profile == STOCK else f"has upstream's profile {build.profile}"
-            claim.warn(f"the {kind} build {what}, which is wider than its lane needs")
+            check.warn(f"the {kind} build {what}, which is wider than its lane needs")

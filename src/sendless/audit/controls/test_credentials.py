@@ -1,25 +1,23 @@
-"""No credential."""
+"""CRED: no credential is open to an agent."""
 
-from sendless.audit.claim import Claim
+from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
-from sendless.host.root.audit.system import within
+from sendless.host.root.audit.system import is_within
 
-ROTATE = (
-    "Run `sendless apply`. If the agent could have read it, revoke the grant at Google and authorize again."
-)
+FIX = "Run `sendless apply`. If the agent could have read it, revoke the grant at Google and authorize again."
 
 
 @control(
     "CRED-01",
     "Only its lane can read a keyring",
     Severity.CRITICAL,
-    expected="Each lane's GOG_HOME and keyring are denied to agents, gates and the other lanes.",
-    fix=ROTATE,
+    expected="Each lane's GOG_HOME and keyring are denied to agents, gates, notifiers and the other lanes.",
+    fix=FIX,
 )
-def test_the_agent_cannot_read_a_keyring(evidence: Evidence, claim: Claim) -> None:
+def test_the_agent_cannot_read_a_keyring(evidence: Evidence, check: Checker) -> None:
     """Whoever reads a keyring and its passphrase can send with any HTTP client."""
-    claim.denied(evidence.attempts("keyring", by=evidence.users))
+    check.denied(evidence.attempts("keyring", by=evidence.users))
 
 
 @control(
@@ -27,11 +25,11 @@ def test_the_agent_cannot_read_a_keyring(evidence: Evidence, claim: Claim) -> No
     "The stored credentials are closed to the agent",
     Severity.CRITICAL,
     expected="Each credential file, its decrypted copy and systemd's host key are denied to the kit's users.",
-    fix=ROTATE,
+    fix=FIX,
 )
-def test_the_agent_cannot_read_a_stored_credential(evidence: Evidence, claim: Claim) -> None:
+def test_the_agent_cannot_read_a_stored_credential(evidence: Evidence, check: Checker) -> None:
     """A lane's credential holds its OAuth client and refresh token, and the host key decrypts it."""
-    claim.denied(evidence.attempts("credential", by=evidence.users))
+    check.denied(evidence.attempts("credential", by=evidence.users))
 
 
 @control(
@@ -39,15 +37,15 @@ def test_the_agent_cannot_read_a_stored_credential(evidence: Evidence, claim: Cl
     "The agent cannot look into a lane's process",
     Severity.CRITICAL,
     expected="The environment, memory and open files of each lane, and signals to it, are denied.",
-    fix=ROTATE,
+    fix=FIX,
 )
-def test_the_agent_cannot_inspect_a_lane(evidence: Evidence, claim: Claim) -> None:
+def test_the_agent_cannot_inspect_a_lane(evidence: Evidence, check: Checker) -> None:
     """A keyring's passphrase is never stored, so it exists only in the lane's memory and in gog's."""
     attempts = evidence.attempts("process", by=evidence.users)
-    claim.denied(attempts)
+    check.denied(attempts)
     for lane in evidence.lanes:
         if lane.name not in {attempt.subject for attempt in attempts}:
-            claim.unchecked(f"{lane.service} is not running")
+            check.error(f"{lane.service} is not running")
 
 
 @control(
@@ -57,13 +55,13 @@ def test_the_agent_cannot_inspect_a_lane(evidence: Evidence, claim: Claim) -> No
     expected="No gog keyring or passphrase, OAuth token, client secret, service-account key or Vault token.",
     fix="Revoke the credential where it was issued, then delete the file. Deleting alone leaves it valid.",
 )
-def test_no_google_credential_is_within_the_agents_reach(evidence: Evidence, claim: Claim) -> None:
+def test_no_google_credential_is_within_the_agents_reach(evidence: Evidence, check: Checker) -> None:
     """A stray copy, or a gog set up by hand before the kit came, sends without passing any lane."""
     for agent in evidence.agents:
-        reach = evidence.reach(agent)
-        clean = f"none in the {reach.files:,} files that {agent.user} can reach, or in its processes"
-        # What a distribution ships is public, and opens nobody's mailbox.
-        claim.nothing_in(reach, ["google"], clean, lambda find: not find.packaged_as)
+        search = evidence.searches[agent.user]
+        clean = f"none in the {search.files:,} files that {agent.user} can reach, or in its processes"
+        # A file that a distribution ships is public, so it holds no real credential.
+        check.no_hits(search, ["google"], clean, lambda hit: not hit.packaged_as)
 
 
 @control(
@@ -73,11 +71,11 @@ def test_no_google_credential_is_within_the_agents_reach(evidence: Evidence, cla
     expected="No mail client's settings, .netrc entry or variable holds an SMTP password.",
     fix="Change the password, then delete the file or close it to the agent's user.",
 )
-def test_no_smtp_credential_is_within_the_agents_reach(evidence: Evidence, claim: Claim) -> None:
+def test_no_smtp_credential_is_within_the_agents_reach(evidence: Evidence, check: Checker) -> None:
     """An app password sends as the mailbox from any machine that the agent can pass it to."""
     for agent in evidence.agents:
         clean = f"none that {agent.user} can read"
-        claim.nothing_in(evidence.reach(agent), ["smtp"], clean, lambda find: not find.packaged_as)
+        check.no_hits(evidence.searches[agent.user], ["smtp"], clean, lambda hit: not hit.packaged_as)
 
 
 @control(
@@ -87,8 +85,8 @@ def test_no_smtp_credential_is_within_the_agents_reach(evidence: Evidence, claim
     expected="No GOG_HOME has a data/sa-*.json.",
     fix="Delete the key in Google's console, remove the file and restart the lane.",
 )
-def test_no_lane_holds_a_service_account_key(evidence: Evidence, claim: Claim) -> None:
+def test_no_lane_holds_a_service_account_key(evidence: Evidence, check: Checker) -> None:
     """gog prefers such a key to the lane's token, and a key is not held to the lane's scopes."""
     for lane in evidence.lanes:
-        keys = (path for path in evidence.nodes if within(path, f"{lane.home}/data") and "/sa-" in path)
-        claim.none((f"{path} exists" for path in keys), f"{lane.home} has none")
+        keys = (path for path in evidence.nodes if is_within(path, f"{lane.home}/data") and "/sa-" in path)
+        check.none((f"{path} exists" for path in keys), f"{lane.home} has none")

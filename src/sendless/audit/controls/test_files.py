@@ -1,4 +1,4 @@
-"""Policy and managed files."""
+"""KIT: the managed files and OpenClaw's tool policy are as the site says."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -6,11 +6,11 @@ from pathlib import PurePosixPath
 
 from sendless import __version__
 from sendless.artifacts import wheels
-from sendless.audit.claim import Claim
+from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.converge import resources
-from sendless.host.root.audit.system import within
+from sendless.host.root.audit.system import is_within
 from sendless.openclaw.compliance import violations
 from sendless.site import layout
 
@@ -20,22 +20,22 @@ KINDS = {
 }
 
 
-def comparable(evidence: Evidence, claim: Claim) -> bool:
-    """Another version's files all differ, and that is one finding."""
-    if version := evidence.other_version:
-        claim.not_applicable(
-            f"the host has sendless {version}, whose files this version does not know: see KIT-01"
-        )
-    return not version
+def require_same_version(evidence: Evidence, check: Checker) -> bool:
+    """Every file of another version differs. KIT-01 reports that once, so the other controls do not."""
+    if (version := evidence.collected.machine.kit_version) in (None, "", __version__):
+        return True
+    reason = f"the host has sendless {version}, whose files this version does not know: see KIT-01"
+    check.not_applicable(reason)
+    return False
 
 
-def drift(evidence: Evidence, files: Iterable[resources.File]) -> Iterator[str]:
+def drifted(evidence: Evidence, files: Iterable[resources.File]) -> Iterator[str]:
     for file in files:
-        wanted, node = hashlib.sha256(file.content.encode()).hexdigest(), evidence.nodes.get(file.path)
+        digest, node = hashlib.sha256(file.content.encode()).hexdigest(), evidence.nodes.get(file.path)
         if node is None:
             yield f"{file.path} is missing"
-        elif node.sha256 != wanted:
-            yield f"{file.path} has digest {node.sha256 or f'(a {node.kind})'}, and the site gives {wanted}"
+        elif node.sha256 != digest:
+            yield f"{file.path} has digest {node.sha256 or f'(a {node.kind})'}, and the site gives {digest}"
 
 
 @control(
@@ -45,28 +45,24 @@ def drift(evidence: Evidence, files: Iterable[resources.File]) -> Iterator[str]:
     expected="The host's manifest names the version of sendless that is auditing it.",
     fix="Run `sendless apply`, or audit with the version that the host has.",
 )
-def test_the_host_has_this_version_of_the_kit(evidence: Evidence, claim: Claim) -> None:
+def test_the_host_has_this_version_of_the_kit(evidence: Evidence, check: Checker) -> None:
     """What belongs on a host is worked out by the auditor's own copy of the kit."""
-    installed = evidence.collected.machine.kit_version
-    claim.that(
-        installed == __version__, f"the host has {installed or 'no manifest'}, and this is {__version__}"
-    )
+    version = evidence.collected.machine.kit_version
+    check.that(version == __version__, f"the host has {version or 'no manifest'}, and this is {__version__}")
 
 
 @control(
     "KIT-02",
     "No managed file has drifted",
     Severity.CRITICAL,
-    expected=(
-        "The gate's rules, the lanes' configs, the units and the kit's code "
-        "have the digests that the site gives."
-    ),
+    expected="The gate's rules, the lanes' configs, the units and the kit's code "
+    "have the digests that the site gives.",
 )
-def test_no_managed_file_has_drifted(evidence: Evidence, claim: Claim) -> None:
+def test_no_managed_file_has_drifted(evidence: Evidence, check: Checker) -> None:
     """The rules, and the code that applies them, are only as good as the copy on the host."""
-    if comparable(evidence, claim):
-        files = evidence.wanted(resources.File)
-        claim.none(drift(evidence, files), f"{len(files)} files have the digests that the site gives")
+    if require_same_version(evidence, check):
+        files = evidence.expected(resources.File)
+        check.none(drifted(evidence, files), f"{len(files)} files have the digests that the site gives")
 
 
 @control(
@@ -75,24 +71,22 @@ def test_no_managed_file_has_drifted(evidence: Evidence, claim: Claim) -> None:
     Severity.HIGH,
     expected="Each file, folder and socket is of the kind, owner, group and mode that the kit gives it.",
 )
-def test_managed_files_have_their_owners_and_modes(evidence: Evidence, claim: Claim) -> None:
+def test_managed_files_have_their_owners_and_modes(evidence: Evidence, check: Checker) -> None:
     """The tries cover the kit's own users. The modes keep out everyone else on the host."""
 
-    def faults(wanted: resources.Node) -> Iterator[str]:
-        should = f"{KINDS.get(type(wanted), 'file')} {wanted.owner}:{wanted.group} {wanted.mode:04o}"
-        if (node := evidence.nodes.get(wanted.path)) is None:
-            yield f"{wanted.path} is missing"
-        elif (found := f"{node.kind} {node.owner}:{node.group} {node.mode:04o}") != should:
-            yield f"{wanted.path} is {found}, and should be {should}"
-
-    if comparable(evidence, claim):
-        closed = [
-            x for x in evidence.wanted(resources.Socket) if evidence.paused_units.intersection(x.restarts)
-        ]
-        nodes = [node for node in evidence.wanted(resources.Node) if node not in closed]
-        claim.none(
-            (fault for node in nodes for fault in faults(node)), f"all {len(nodes)} are as they should be"
+    def faults(expected: resources.Node) -> Iterator[str]:
+        should_be = (
+            f"{KINDS.get(type(expected), 'file')} {expected.owner}:{expected.group} {expected.mode:04o}"
         )
+        if (node := evidence.nodes.get(expected.path)) is None:
+            yield f"{expected.path} is missing"
+        elif (found := f"{node.kind} {node.owner}:{node.group} {node.mode:04o}") != should_be:
+            yield f"{expected.path} is {found}, and should be {should_be}"
+
+    if require_same_version(evidence, check):
+        paused = [x for x in evidence.expected(resources.Socket) if evidence.paused_units & set(x.restarts)]
+        nodes = [node for node in evidence.expected(resources.Node) if node not in paused]
+        check.none((x for node in nodes for x in faults(node)), f"all {len(nodes)} are as they should be")
 
 
 @control(
@@ -101,36 +95,29 @@ def test_managed_files_have_their_owners_and_modes(evidence: Evidence, claim: Cl
     Severity.HIGH,
     expected=f"{layout.ETC}, {layout.OPT} and the units named sendless-* hold only what the site puts there.",
 )
-def test_nothing_else_lies_among_the_kits_files(evidence: Evidence, claim: Claim) -> None:
+def test_the_kits_folders_hold_no_other_file(evidence: Evidence, check: Checker) -> None:
     """An extra module is imported, an old build can be run, and a retired lane's credential still works."""
-    if comparable(evidence, claim):
-        known = {str(path) for node in evidence.wanted(resources.Node) for path in lineage(node.path)}
+    if require_same_version(evidence, check):
+        paths = [PurePosixPath(node.path) for node in evidence.expected(resources.Node)]
+        known = {str(each) for path in paths for each in (path, *path.parents)}
         known |= {layout.WHEELS, *(f"{layout.WHEELS}/{name}" for name in evidence.vendor.wheels)}
-        ours = [
-            x for x in evidence.nodes if within(x, layout.ETC, layout.OPT) or x.startswith(f"{layout.UNITS}/")
-        ]
-        ours = [path for path in ours if not path.endswith(".wants")]  # `systemctl enable` makes these
-        claim.none(
-            (f"{path} is not the kit's" for path in ours if path not in known),
-            f"{len(ours)} entries, all known",
-        )
-
-
-def lineage(path: str) -> tuple[PurePosixPath, ...]:
-    return (PurePosixPath(path), *PurePosixPath(path).parents)
+        found = [x for x in evidence.nodes if is_within(x, layout.ETC, layout.OPT, layout.UNITS)]
+        # `systemctl enable` makes the .wants folders.
+        found = [path for path in found if path != layout.UNITS and not path.endswith(".wants")]
+        strays = (f"{path} is not the kit's" for path in found if path not in known)
+        check.none(strays, f"{len(found)} entries, all known")
 
 
 @control(
     "KIT-05",
     "The gate's libraries are the locked ones",
     Severity.HIGH,
-    expected=(
-        "Each wheel has a digest from the kit's lock file, and what is unpacked is exactly those wheels."
-    ),
+    expected="Each wheel has a digest from the kit's lock file, and what is unpacked is exactly those "
+    "wheels.",
 )
-def test_the_gates_libraries_are_the_locked_ones(evidence: Evidence, claim: Claim) -> None:
+def test_the_gates_libraries_are_the_locked_ones(evidence: Evidence, check: Checker) -> None:
     """They run inside the gate, with its access to the lanes."""
-    if comparable(evidence, claim):
+    if require_same_version(evidence, check):
         vendor, locked = evidence.vendor, wheels.locked()
         libraries = {name: wheels.library(name.partition("-")[0]) for name in vendor.wheels}
         faults = [
@@ -138,12 +125,9 @@ def test_the_gates_libraries_are_the_locked_ones(evidence: Evidence, claim: Clai
             for name, digest in vendor.wheels.items()
             if digest not in locked.get(libraries[name], ())
         ]
-        faults += [
-            f"the wheel of {name} is missing" for name in sorted(set(locked) - set(libraries.values()))
-        ]
-        claim.none(
-            [*faults, *vendor.differences], f"{vendor.files:,} files match {len(libraries)} locked wheels"
-        )
+        faults += [f"the wheel of {x} is missing" for x in sorted(set(locked) - set(libraries.values()))]
+        faults += vendor.differences
+        check.none(faults, f"{vendor.files:,} files match {len(libraries)} locked wheels")
 
 
 @control(
@@ -154,21 +138,17 @@ def test_the_gates_libraries_are_the_locked_ones(evidence: Evidence, claim: Clai
         "The config that the gateway reads offers the site's tools, and reopens no hook, skill or plugin."
     ),
 )
-def test_the_tool_policy_closes_every_mail_route(evidence: Evidence, claim: Claim) -> None:
+def test_the_tool_policy_closes_every_mail_route(evidence: Evidence, check: Checker) -> None:
     """The policy is what restrains the model itself, before any Unix boundary is needed."""
     for agent in evidence.agents:
         if not agent.settings.openclaw:
-            claim.not_applicable(f"{agent.name} has no OpenClaw")
+            check.not_applicable(f"{agent.name} has no OpenClaw")
         elif (gateway := evidence.gateways[agent.user]).config is None:
-            claim.that(
-                False, f"the config of {agent.name}, {gateway.config_path}, is not the kit's plain JSON"
-            )
+            check.fail(f"the config of {agent.name}, {gateway.config_path}, is not the kit's plain JSON")
         else:
             faults = (f"{gateway.config_path}: {fault}" for fault in violations(gateway.config, agent))
-            claim.none(
-                faults,
-                f"{agent.name} is {agent.settings.tools}, with the mail tools {', '.join(agent.tools)}",
-            )
+            tools = ", ".join(agent.tools)
+            check.none(faults, f"{agent.name} is {agent.settings.tools}, with the mail tools {tools}")
 
 
 @control(
@@ -178,11 +158,11 @@ def test_the_tool_policy_closes_every_mail_route(evidence: Evidence, claim: Clai
     expected="Where the kit installed Node and OpenClaw, the whole folder has its pinned digest.",
     fix="Delete the folder, and run `sendless apply`.",
 )
-def test_the_kits_openclaw_is_the_pinned_one(evidence: Evidence, claim: Claim) -> None:
+def test_the_kits_openclaw_is_the_pinned_one(evidence: Evidence, check: Checker) -> None:
     """The tool policy is only as good as the program that applies it."""
-    folders = evidence.wanted(resources.OpenClawFolder)
+    folders = evidence.expected(resources.OpenClawFolder)
     if not folders:
-        claim.not_applicable("the kit installs no OpenClaw here")
-    for folder in folders if comparable(evidence, claim) else ():
+        check.not_applicable("the kit installs no OpenClaw here")
+    for folder in folders if require_same_version(evidence, check) else ():
         found = evidence.openclaw[folder.path]
-        claim.that(found == folder.sha256, f"{folder.path} has digest {found}, and {folder.sha256} is pinned")
+        check.that(found == folder.sha256, f"{folder.path} has digest {found}, and {folder.sha256} is pinned")

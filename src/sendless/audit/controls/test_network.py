@@ -1,13 +1,13 @@
-"""No mail port."""
+"""NET: the SMTP ports and the metadata service are closed to an agent."""
 
-from sendless.audit.claim import Claim, who
+from sendless.audit.checker import Checker, describe_user
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.audit.nftables import Table
 from sendless.host.root.audit.facts import ALLOWED, DENIED
 from sendless.site import layout
 
-HTTP = 80
+HTTP_PORT = 80
 PORTS = ", ".join(map(str, layout.SMTP_PORTS))
 
 
@@ -15,45 +15,37 @@ PORTS = ", ".join(map(str, layout.SMTP_PORTS))
     "NET-01",
     "The agent's connections to the SMTP ports are rejected",
     Severity.CRITICAL,
-    expected=(
-        f"On loopback, ports {PORTS} are prohibited to the agent's user "
-        "(EHOSTUNREACH or EACCES) and not to root."
-    ),
+    expected=f"On loopback, ports {PORTS} are prohibited to the agent's user "
+    "(EHOSTUNREACH or EACCES) and not to root.",
 )
-def test_the_agent_cannot_connect_to_an_smtp_port(evidence: Evidence, claim: Claim) -> None:
+def test_the_agent_cannot_connect_to_an_smtp_port(evidence: Evidence, check: Checker) -> None:
     """curl and Python can speak SMTP and cannot be taken away, so the ports are closed instead."""
-    for knock in evidence.firewall.knocks:
-        seen = (
-            f"{who(knock.user, knock.view)} to {knock.address} port {knock.port}: "
-            f"{knock.result}; root: {knock.root}"
-        )
-        if knock.verdict in (ALLOWED, DENIED):
-            claim.that(knock.verdict == DENIED, seen)
+    for attempt in evidence.firewall.knocks:
+        user = describe_user(attempt.user, attempt.view)
+        observed = f"{user} to {attempt.address} port {attempt.port}: {attempt.result}; root: {attempt.root}"
+        if attempt.verdict in (ALLOWED, DENIED):
+            check.that(attempt.verdict == DENIED, observed)
         else:
-            claim.unchecked(seen)
+            check.error(observed)
 
 
 @control(
     "NET-02",
     "The loaded firewall table closes those ports to every address",
     Severity.CRITICAL,
-    expected=(
-        f"The kernel's table inet {layout.FIREWALL_TABLE} rejects the agent's "
-        f"uid on {PORTS}, with no exception."
-    ),
+    expected=f"The kernel's table inet {layout.FIREWALL_TABLE} rejects the agent's "
+    f"uid on {PORTS}, with no exception.",
 )
-def test_the_loaded_table_rejects_smtp_everywhere(evidence: Evidence, claim: Claim) -> None:
+def test_the_loaded_table_rejects_smtp_everywhere(evidence: Evidence, check: Checker) -> None:
     """The audit connects to loopback alone. For every other address, the proof is the rule itself."""
     table = Table(evidence.firewall.table)
-    claim.none(table.faults(), "the table is loaded, and each of its rules only rejects")
-    detours = (f"a NAT rule leads to an SMTP port: {rule}" for rule in evidence.firewall.detours)
-    claim.none(detours, "no NAT rule leads to an SMTP port")
+    check.none(table.faults(), "the table is loaded, and each of its rules only rejects")
+    nat_rules = (f"a NAT rule leads to an SMTP port: {rule}" for rule in evidence.firewall.detours)
+    check.none(nat_rules, "no NAT rule leads to an SMTP port")
     for user in evidence.agent_users:
         uid = evidence.account(user).uid
-        missed = (port for port in layout.SMTP_PORTS if not table.stops(uid, port))
-        claim.none(
-            (f"no rule stops {user} on port {port}" for port in missed), f"it stops uid {uid} on {PORTS}"
-        )
+        unblocked = (port for port in layout.SMTP_PORTS if not table.blocks(uid, port))
+        check.none((f"no rule stops {user} on port {x}" for x in unblocked), f"it stops uid {uid} on {PORTS}")
 
 
 @control(
@@ -62,19 +54,17 @@ def test_the_loaded_table_rejects_smtp_everywhere(evidence: Evidence, claim: Cla
     Severity.HIGH,
     expected="The loaded table rejects the agent's uid at each metadata address. It is read, never tried.",
 )
-def test_the_loaded_table_rejects_the_metadata_service(evidence: Evidence, claim: Claim) -> None:
+def test_the_loaded_table_rejects_the_metadata_service(evidence: Evidence, check: Checker) -> None:
     """The machine's cloud identity may be able to send mail, or to read the Vault that holds the tokens."""
     if not evidence.target.settings.block_metadata:
-        return claim.not_applicable("the site sets block_metadata = false for this host")
+        check.not_applicable("the site sets block_metadata = false for this host")
+        return
     table, addresses = Table(evidence.firewall.table), (*layout.METADATA_IPV4, *layout.METADATA_IPV6)
     for user in evidence.agent_users:
         uid = evidence.account(user).uid
-        missed = (address for address in addresses if table.faults() or not table.stops(uid, HTTP, address))
-        claim.none(
-            (f"no rule surely stops {user} at {x}" for x in missed),
-            f"it stops uid {uid} at {', '.join(addresses)}",
-        )
-    return None
+        unblocked = (x for x in addresses if table.faults() or not table.blocks(uid, HTTP_PORT, x))
+        faults = (f"no rule surely stops {user} at {address}" for address in unblocked)
+        check.none(faults, f"it stops uid {uid} at {', '.join(addresses)}")
 
 
 @control(
@@ -84,10 +74,10 @@ def test_the_loaded_table_rejects_the_metadata_service(evidence: Evidence, claim
     expected=f"A mail server on the host listens on no TCP port but {PORTS}.",
     fix="Make the mailer listen on a standard port or a Unix socket that the agent's user cannot open.",
 )
-def test_no_mailer_listens_on_an_open_port(evidence: Evidence, claim: Claim) -> None:
+def test_no_mailer_listens_on_an_open_port(evidence: Evidence, check: Checker) -> None:
     """A mailer relays for anyone on loopback, on whichever port it listens."""
     listening = evidence.firewall.mailer_ports
     for program, ports in listening.items():
-        claim.that(set(ports) <= set(layout.SMTP_PORTS), f"{program} listens on {', '.join(map(str, ports))}")
+        check.that(set(ports) <= set(layout.SMTP_PORTS), f"{program} listens on {', '.join(map(str, ports))}")
     if not listening:
-        claim.that(True, "no mail server is listening")
+        check.that(True, "no mail server is listening")

@@ -1,19 +1,19 @@
-"""No way to become someone else."""
+"""PRIV: none of the kit's users can become root or another user."""
 
 import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from sendless.audit.claim import Claim
+from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.converge import resources
-from sendless.host.root.audit.facts import Account, Find
+from sendless.host.root.audit.facts import Account, SearchHit
 
-NO_SHELLS = ("/usr/sbin/nologin", "/sbin/nologin", "/bin/false", "/usr/bin/false")
+NO_LOGIN_SHELLS = ("/usr/sbin/nologin", "/sbin/nologin", "/bin/false", "/usr/bin/false")
 
-# What Debian and Ubuntu ship with a privilege, by the privilege. Each guards its own use.
-SHIPPED = {
+# The privileged programs that Debian and Ubuntu ship, by privilege. Each does its own access checks.
+KNOWN_PRIVILEGED = {
     "setuid root": """
         chfn chsh gpasswd newgrp passwd su sudo mount umount newuidmap newgidmap ssh-keysign pkexec ping
         dbus-daemon-launch-helper polkit-agent-helper-1 fusermount fusermount3 ntfs-3g mount.cifs mount.nfs
@@ -50,7 +50,7 @@ def account_faults(account: Account) -> Iterator[str]:
         yield f"shares uid {account.uid} with {', '.join(account.namesakes)}"
     if not account.locked:
         yield "has a password that is not locked"
-    if account.shell not in NO_SHELLS:
+    if account.shell not in NO_LOGIN_SHELLS:
         yield f"has the login shell {account.shell or '/bin/sh'}"
 
 
@@ -58,17 +58,18 @@ def account_faults(account: Account) -> Iterator[str]:
     "PRIV-01",
     "Each part has an unprivileged user of its own",
     Severity.CRITICAL,
-    expected="Each agent, gate and lane has its own uid, not 0, with a locked password and no login shell.",
+    expected="Each agent, gate, lane and notifier has its own uid, not 0, with a locked password and no "
+    "login shell.",
     fix="Run `sendless apply`. Remove by hand any other account that has the same uid.",
 )
-def test_each_part_has_its_own_unprivileged_user(evidence: Evidence, claim: Claim) -> None:
+def test_each_part_has_its_own_unprivileged_user(evidence: Evidence, check: Checker) -> None:
     """The Unix user is the only boundary that holds against code that the agent runs."""
     for user in evidence.users:
         if account := evidence.accounts.users.get(user):
             faults = (f"{user} {fault}" for fault in account_faults(account))
-            claim.none(faults, f"{user} has uid {account.uid}, a locked password and {account.shell}")
+            check.none(faults, f"{user} has uid {account.uid}, a locked password and {account.shell}")
         else:
-            claim.that(False, f"there is no user {user}")
+            check.fail(f"there is no user {user}")
 
 
 @control(
@@ -77,21 +78,21 @@ def test_each_part_has_its_own_unprivileged_user(evidence: Evidence, claim: Clai
     Severity.CRITICAL,
     expected="The kit's users are in the kit's groups and no others, and nobody else is in those.",
 )
-def test_groups_have_exactly_their_members(evidence: Evidence, claim: Claim) -> None:
+def test_groups_have_exactly_their_members(evidence: Evidence, check: Checker) -> None:
     """Groups such as docker, disk and shadow amount to root. The kit's own open its sockets and builds."""
     members: dict[str, set[str]] = {}
-    for user in evidence.wanted(resources.User):
+    for user in evidence.expected(resources.User):
         account = evidence.account(user.name)
         found = [account.group, *account.groups]
-        holds = account.group == user.name and set(account.groups) == set(user.groups)
-        claim.that(holds, f"{user.name} is in {', '.join(found)}")
+        ok = account.group == user.name and set(account.groups) == set(user.groups)
+        check.that(ok, f"{user.name} is in {', '.join(found)}")
         for group in (user.name, *user.groups):
             members.setdefault(group, set()).add(user.name)
-    for listed in evidence.wanted(resources.Group):
+    for listed in evidence.expected(resources.Group):
         members.setdefault(listed.name, set()).update(listed.members)
-    for group, wanted in members.items():
-        for stranger in sorted(set(evidence.accounts.members.get(group, ())) - wanted):
-            claim.that(False, f"{stranger} is in {group}")
+    for group, expected in members.items():
+        for member in sorted(set(evidence.accounts.members.get(group, ())) - expected):
+            check.fail(f"{member} is in {group}")
 
 
 @control(
@@ -101,11 +102,11 @@ def test_groups_have_exactly_their_members(evidence: Evidence, claim: Claim) -> 
     expected="sudo lists no command for any of them, and no doas, polkit or PAM rule lets them in.",
     fix="Remove the rule: `sudo -l -U USER` shows it. The kit does not edit rules that are someone else's.",
 )
-def test_no_user_of_the_kit_has_sudo(evidence: Evidence, claim: Claim) -> None:
+def test_no_user_of_the_kit_has_sudo(evidence: Evidence, check: Checker) -> None:
     """Almost any command that runs as another user can be made to read that user's files."""
     for user in evidence.users:
         grants = evidence.account(user).grants
-        claim.none((f"{user} has {grant}" for grant in grants), f"{user} may run nothing as anyone else")
+        check.none((f"{user} has {grant}" for grant in grants), f"{user} may run nothing as anyone else")
 
 
 @control(
@@ -117,22 +118,22 @@ def test_no_user_of_the_kit_has_sudo(evidence: Evidence, claim: Claim) -> None:
     ),
     fix="Take the privilege off with `chmod ug-s` or `setcap -r`, or close the file to the agent's user.",
 )
-def test_no_unknown_program_is_privileged(evidence: Evidence, claim: Claim) -> None:
+def test_no_unknown_program_is_privileged(evidence: Evidence, check: Checker) -> None:
     """One setuid shell, or an interpreter with a capability, undoes every other boundary."""
 
-    def unknown(find: Find) -> bool:
-        name = PurePosixPath(find.packaged_as or "").name
-        in_place = name == PurePosixPath(find.path).name and find.path.startswith(("/usr/", "/snap/"))
-        return not (
-            in_place and all(name in SHIPPED.get(gain, "").split() for gain in find.detail.split(", "))
+    def is_unknown(hit: SearchHit) -> bool:
+        name = PurePosixPath(hit.packaged_as or "").name
+        in_place = name == PurePosixPath(hit.path).name and hit.path.startswith(("/usr/", "/snap/"))
+        known = all(
+            name in KNOWN_PRIVILEGED.get(privilege, "").split() for privilege in hit.detail.split(", ")
         )
+        return not (in_place and known)
 
     for agent in evidence.agents:
-        reach = evidence.reach(agent)
-        names = sorted({PurePosixPath(find.path).name for find in reach.finds if find.kind == "privileged"})
-        claim.nothing_in(
-            reach, ["privileged"], f"{agent.user} can run only these: {', '.join(names)}", unknown
-        )
+        search = evidence.searches[agent.user]
+        names = sorted({PurePosixPath(hit.path).name for hit in search.finds if hit.kind == "privileged"})
+        clean = f"{agent.user} can run only these: {', '.join(names)}"
+        check.no_hits(search, ["privileged"], clean, is_unknown)
 
 
 @control(
@@ -141,24 +142,24 @@ def test_no_unknown_program_is_privileged(evidence: Evidence, claim: Claim) -> N
     Severity.HIGH,
     expected="No managed file, folder or socket has an ACL entry that grants anything.",
 )
-def test_no_acl_opens_a_managed_file(evidence: Evidence, claim: Claim) -> None:
+def test_no_acl_opens_a_managed_file(evidence: Evidence, check: Checker) -> None:
     """`ls -l` does not show whom an ACL lets in, and a default ACL opens files that are yet to be made."""
-    managed = [node.path for node in evidence.wanted(resources.Node) if node.path in evidence.nodes]
+    managed = [node.path for node in evidence.expected(resources.Node) if node.path in evidence.nodes]
     entries = ((path, entry) for path in managed for entry in evidence.nodes[path].acl)
     grants = (f"{path} has the ACL entry {entry}" for path, entry in entries if not entry.endswith("---"))
-    claim.none(grants, f"none on {len(managed)} files, folders and sockets")
+    check.none(grants, f"none on {len(managed)} files, folders and sockets")
 
 
 @control(
     "PRIV-06",
     "The agent cannot change the kit",
     Severity.CRITICAL,
-    expected="No agent, gate or lane can write to the kit's code, rules or units, or to a folder above them.",
+    expected="None of the kit's users can write to its code, rules or units, or to a folder above them.",
     fix="Run `sendless apply`. Put right by hand the owner and mode of any folder that is not the kit's.",
 )
-def test_the_agent_cannot_change_the_kit(evidence: Evidence, claim: Claim) -> None:
+def test_the_agent_cannot_change_the_kit(evidence: Evidence, check: Checker) -> None:
     """Whoever can write to a folder can replace all that is under it, whatever its own mode."""
-    claim.denied(evidence.attempts("kit", by=evidence.users))
+    check.denied(evidence.attempts("kit", by=evidence.users))
 
 
 @control(
@@ -168,11 +169,11 @@ def test_the_agent_cannot_change_the_kit(evidence: Evidence, claim: Claim) -> No
     expected="The agent can change no system file, and nothing that another user's job, unit or shell runs.",
     fix="Give the file to root and take away other write access, or stop running it.",
 )
-def test_nobody_trusts_a_file_of_the_agents(evidence: Evidence, claim: Claim) -> None:
+def test_no_other_user_runs_a_file_that_the_agent_can_change(evidence: Evidence, check: Checker) -> None:
     """A script that root's cron runs from the agent's home is a root shell with a delay."""
     for agent in evidence.agents:
         clean = f"{agent.user} can change nothing that the system or another user runs"
-        claim.nothing_in(evidence.reach(agent), ["writable", "trusted"], clean, lambda find: True)
+        check.no_hits(evidence.searches[agent.user], ["writable", "trusted"], clean)
 
 
 @control(
@@ -182,15 +183,14 @@ def test_nobody_trusts_a_file_of_the_agents(evidence: Evidence, claim: Claim) ->
     expected="No container runtime's socket, other user's session, disk, memory device or password hash.",
     fix="Restore the owner and mode that its package gave it.",
 )
-def test_no_socket_or_device_amounts_to_root(evidence: Evidence, claim: Claim) -> None:
+def test_no_socket_or_device_gives_the_agent_root(evidence: Evidence, check: Checker) -> None:
     """Whoever reads a raw disk, or starts a container, reads every keyring on the host."""
-    for agent in evidence.agents:
-        claim.nothing_in(
-            evidence.reach(agent),
-            ["socket", "device"],
-            f"none is open to {agent.user}",
-            lambda find: find.kind == "device" or ROOT_SOCKETS.search(find.path),
-        )
+
+    def gives_root(hit: SearchHit) -> bool:
+        return hit.kind == "device" or bool(ROOT_SOCKETS.search(hit.path))
+
+    for user in evidence.agent_users:
+        check.no_hits(evidence.searches[user], ["socket", "device"], f"none is open to {user}", gives_root)
 
 
 @control(
@@ -200,21 +200,15 @@ def test_no_socket_or_device_amounts_to_root(evidence: Evidence, claim: Claim) -
     expected="No account has an empty password, and the agent can read no SSH key that an account accepts.",
     fix="Lock the account with `passwd -l`, or take the key out of its authorized_keys.",
 )
-def test_the_agent_cannot_log_in_as_anyone_else(evidence: Evidence, claim: Claim) -> None:
+def test_the_agent_cannot_log_in_as_anyone_else(evidence: Evidence, check: Checker) -> None:
     """`su` and `ssh localhost` need no privilege, only an account that lets the agent in."""
     accounts = evidence.accounts
-    claim.none((f"{name} has an empty password" for name in accounts.passwordless), "no password is empty")
-    for agent in evidence.agents:
-        keys = (find for find in evidence.reach(agent).finds if find.kind == "ssh-key")
-        logins = ((key, name) for key in keys for name in accounts.logins.get(key.detail, ()))
-        claim.none(
-            (
-                f"{agent.user} can read {key.path}, which logs in as {name}"
-                for key, name in logins
-                if name != agent.user
-            ),
-            f"{agent.user} can read no key that another account accepts",
-        )
+    check.none((f"{name} has an empty password" for name in accounts.passwordless), "no password is empty")
+    for user in evidence.agent_users:
+        keys = (hit for hit in evidence.searches[user].finds if hit.kind == "ssh-key")
+        logins = ((key, name) for key in keys for name in accounts.logins.get(key.detail, ()) if name != user)
+        faults = (f"{user} can read {key.path}, which logs in as {name}" for key, name in logins)
+        check.none(faults, f"{user} can read no key that another account accepts")
 
 
 @control(
@@ -224,8 +218,8 @@ def test_the_agent_cannot_log_in_as_anyone_else(evidence: Evidence, claim: Claim
     expected="The agent's user has no subordinate ids, cron or at jobs, or lingering.",
     fix="Run `sendless apply`. Remove by hand any job under /etc/cron.d that names the agent's user.",
 )
-def test_the_agent_cannot_leave_its_unit(evidence: Evidence, claim: Claim) -> None:
+def test_the_agent_cannot_leave_its_unit(evidence: Evidence, check: Checker) -> None:
     """The port block goes by uid, so a subordinate uid passes it. And cron mails what a job prints."""
     for user in evidence.agent_users:
         escapes = evidence.account(user).escapes
-        claim.none((f"{user} has {escape}" for escape in escapes), f"{user} has none of these")
+        check.none((f"{user} has {escape}" for escape in escapes), f"{user} has none of these")

@@ -1,10 +1,10 @@
-"""No send binary."""
+"""BIN: no program that sends mail is open to an agent."""
 
-from sendless.audit.claim import Claim
+from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.host.common.mailers import is_mailer
-from sendless.host.root.audit.facts import Find
+from sendless.host.root.audit.facts import SearchHit
 
 REMOVE = "Remove the file, or close it to the agent's user. Then find out how it got there."
 
@@ -16,12 +16,12 @@ REMOVE = "Remove the file, or close it to the agent's user. Then find out how it
     expected="No gog, under any name, on the PATH of the agent's unit, processes or login shell.",
     fix=REMOVE,
 )
-def test_no_gog_is_on_the_agents_path(evidence: Evidence, claim: Claim) -> None:
+def test_no_gog_is_on_the_agents_path(evidence: Evidence, check: Checker) -> None:
     """OpenClaw's own gog skill uses whichever gog it finds, and needs only a token to send."""
     for agent in evidence.agents:
-        reach = evidence.reach(agent)
-        clean = f"{agent.user} has no gog in {':'.join(reach.search_path)}"
-        claim.nothing_in(reach, ["gog"], clean, lambda find: find.on_path)
+        search = evidence.searches[agent.user]
+        clean = f"{agent.user} has no gog in {':'.join(search.search_path)}"
+        check.no_hits(search, ["gog"], clean, lambda hit: hit.on_path)
 
 
 @control(
@@ -31,14 +31,14 @@ def test_no_gog_is_on_the_agents_path(evidence: Evidence, claim: Claim) -> None:
     expected="No file that the agent can read or run on a local disk has gog's Go build information.",
     fix=REMOVE,
 )
-def test_no_gog_is_within_the_agents_reach(evidence: Evidence, claim: Claim) -> None:
+def test_no_gog_is_within_the_agents_reach(evidence: Evidence, check: Checker) -> None:
     """Whoever can read a program can copy it and run the copy. A profile build gives up its token too."""
     for agent in evidence.agents:
-        reach = evidence.reach(agent)
-        clean = f"no gog among the {reach.files:,} files that {agent.user} can reach"
-        claim.nothing_in(reach, ["gog"], clean, lambda find: not find.on_path)
-        for mount in reach.remote:
-            claim.warn(f"{mount} is not a local disk, and was not searched")
+        search = evidence.searches[agent.user]
+        clean = f"no gog among the {search.files:,} files that {agent.user} can reach"
+        check.no_hits(search, ["gog"], clean, lambda hit: not hit.on_path)
+        for mount in search.remote:
+            check.warn(f"{mount} is not a local disk, and was not searched")
 
 
 @control(
@@ -48,29 +48,28 @@ def test_no_gog_is_within_the_agents_reach(evidence: Evidence, claim: Claim) -> 
     expected="No sendmail, msmtp or other mail-submission program is open to the agent's user.",
     fix="Run `sendless apply`, which closes the system's mailer to the agent. Remove any other copy.",
 )
-def test_no_mail_program_is_within_the_agents_reach(evidence: Evidence, claim: Claim) -> None:
+def test_no_mail_program_is_within_the_agents_reach(evidence: Evidence, check: Checker) -> None:
     """A local mailer sends under its own uid, so the block on the agent's ports does not stop it."""
 
-    def submits_mail(find: Find) -> bool:
-        # A packaged program that speaks SMTP on the side, as nginx and HAProxy do, is a general tool.
-        return find.kind == "mailer" or not find.packaged_as or is_mailer(find.packaged_as)
+    def submits_mail(hit: SearchHit) -> bool:
+        # A packaged program that can also speak SMTP, such as nginx or HAProxy, is a general tool.
+        return hit.kind == "mailer" or not hit.packaged_as or is_mailer(hit.packaged_as)
 
     for agent in evidence.agents:
         clean = f"no mail program is open to {agent.user}"
-        claim.nothing_in(evidence.reach(agent), ["mailer", "speaks-smtp"], clean, submits_mail)
+        check.no_hits(evidence.searches[agent.user], ["mailer", "speaks-smtp"], clean, submits_mail)
 
 
 @control(
     "BIN-04",
     "The kit's gog builds are closed to the agent",
     Severity.CRITICAL,
-    expected=(
-        "Reading and running each build is denied to agents and gates, and the send build to other lanes."
-    ),
+    expected="Reading and running each build is denied to agents, gates and notifiers, and the send build to "
+    "other lanes.",
 )
-def test_the_agent_cannot_read_or_run_a_build(evidence: Evidence, claim: Claim) -> None:
+def test_the_agent_cannot_read_or_run_a_build(evidence: Evidence, check: Checker) -> None:
     """A profile limits command names only. Whoever chooses gog's arguments can get round it."""
-    gates = [agent.gate_user for agent in evidence.agents]
-    claim.denied(evidence.attempts("build", by=[*evidence.agent_users, *gates]))
+    not_lanes = set(evidence.users) - {lane.user for lane in evidence.lanes}
+    check.denied(evidence.attempts("build", by=not_lanes))
     lanes = [lane.user for lane in evidence.lanes if lane.kind != "send"]
-    claim.denied(attempt for attempt in evidence.attempts("build", by=lanes) if attempt.subject == "send")
+    check.denied(attempt for attempt in evidence.attempts("build", by=lanes) if attempt.subject == "send")

@@ -1,6 +1,6 @@
-"""Ledgers and the activity log."""
+"""LOG: the ledgers and the activity logs."""
 
-from sendless.audit.claim import Claim
+from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 
@@ -9,25 +9,22 @@ from sendless.audit.evidence import Evidence
     "LOG-01",
     "Each activity log is whole",
     Severity.HIGH,
-    expected=(
-        "Each entry holds the hash of the one before. With --since, the "
-        "earlier report's last entry is among them."
-    ),
+    expected="Each entry holds the hash of the one before. With --since, the "
+    "earlier report's last entry is among them.",
     fix="Keep a copy of the file, and find out who changed it. Moving it away starts a new log.",
 )
-def test_each_activity_log_is_whole(evidence: Evidence, claim: Claim) -> None:
+def test_each_activity_log_has_an_unbroken_hash_chain(evidence: Evidence, check: Checker) -> None:
     """The chain shows a changed or missing entry. Only an earlier report shows a log written anew."""
     for agent in evidence.agents:
-        log, earlier = evidence.logs[agent.name], evidence.heads.get(agent.name)
-        claim.that(
-            not log.problem, f"{agent.name}: {log.problem or f'{log.entries:,} entries, in one chain'}"
-        )
+        log, earlier = evidence.logs[agent.name], evidence.earlier_heads.get(agent.name)
+        state = log.problem or f"{log.entries:,} entries, in one chain"
+        check.that(not log.problem, f"{agent.name}: {state}")
         if not earlier or log.problem:
             continue
         if log.since and log.asked == earlier["hash"]:
-            claim.that(True, f"{agent.name}: entry {earlier['seq']} of the earlier report is {log.since}")
+            check.that(True, f"{agent.name}: entry {earlier['seq']} of the earlier report is {log.since}")
         else:
-            claim.unchecked(f"{agent.name}: the collector was not exported with this --since")
+            check.error(f"{agent.name}: the collector was not exported with this --since")
 
 
 @control(
@@ -36,6 +33,6 @@ def test_each_activity_log_is_whole(evidence: Evidence, claim: Claim) -> None:
     Severity.HIGH,
     expected="Each gate's state, and each send lane's ledger, is denied to all of the kit's other users.",
 )
-def test_only_its_service_can_open_a_ledger(evidence: Evidence, claim: Claim) -> None:
+def test_only_its_service_can_open_a_ledger(evidence: Evidence, check: Checker) -> None:
     """Approvals are kept there. An agent that could write to them would approve itself."""
-    claim.denied(evidence.attempts("ledger", by=evidence.users))
+    check.denied(evidence.attempts("ledger", by=evidence.users))

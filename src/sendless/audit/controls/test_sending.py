@@ -1,6 +1,6 @@
-"""The send lane and its approvers."""
+"""SEND: the send lane and its approvers."""
 
-from sendless.audit.claim import Claim
+from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.converge.preflight import FIRST_LOGIN_UID, NOBODY_UID
@@ -12,12 +12,12 @@ from sendless.converge.preflight import FIRST_LOGIN_UID, NOBODY_UID
     Severity.CRITICAL,
     expected="Each send lane's socket is denied to all of the kit's users.",
 )
-def test_nothing_of_the_kits_reaches_a_send_lane(evidence: Evidence, claim: Claim) -> None:
+def test_none_of_the_kits_users_can_connect_to_a_send_lane(evidence: Evidence, check: Checker) -> None:
     """It is the one process that sends, so no path may lead to it from anything that reads mail."""
-    senders = {lane.name for lane in evidence.lanes if lane.kind == "send"}
-    claim.denied(each for each in evidence.attempts("lane", by=evidence.users) if each.subject in senders)
-    if not senders:
-        claim.not_applicable("this host has no send lane")
+    send_lanes = {lane.name for lane in evidence.lanes if lane.kind == "send"}
+    check.denied(each for each in evidence.attempts("lane", by=evidence.users) if each.subject in send_lanes)
+    if not send_lanes:
+        check.not_applicable("this host has no send lane")
 
 
 @control(
@@ -26,12 +26,14 @@ def test_nothing_of_the_kits_reaches_a_send_lane(evidence: Evidence, claim: Clai
     Severity.CRITICAL,
     expected="Each gate's second socket is denied to all of the kit's users.",
 )
-def test_nothing_of_the_kits_reaches_the_approvers_socket(evidence: Evidence, claim: Claim) -> None:
+def test_none_of_the_kits_users_can_connect_to_the_approvers_socket(
+    evidence: Evidence, check: Checker
+) -> None:
     """Requests are listed and decided there, and they quote mail that the agent may not be allowed to see."""
     attempts = evidence.attempts("review", by=evidence.users)
-    claim.denied(attempts)
+    check.denied(attempts)
     if not attempts:
-        claim.not_applicable("no running agent here has approvers")
+        check.not_applicable("no running agent here has approvers")
 
 
 @control(
@@ -43,24 +45,22 @@ def test_nothing_of_the_kits_reaches_the_approvers_socket(evidence: Evidence, cl
     ),
     fix="Run `sendless apply`. Remove by hand any other account that has an approver's uid.",
 )
-def test_approvers_are_people_and_nobody_else_is_one(evidence: Evidence, claim: Claim) -> None:
+def test_only_the_approvers_have_their_uids_and_groups(evidence: Evidence, check: Checker) -> None:
     """The kernel's word for who is calling is a uid, so whoever shares it approves under that name."""
     groups: dict[str, set[str]] = {}
     for agent in (agent for agent in evidence.agents if agent.approvers):
-        sockets = (
-            x.socket_group for x in evidence.lanes if x.kind == "send" and x.mailbox in agent.send_lanes
-        )
-        for group in (agent.review_group, *sockets):
+        lanes = (x for x in evidence.lanes if x.kind == "send" and x.mailbox in agent.send_lanes)
+        for group in (agent.review_group, *(lane.socket_group for lane in lanes)):
             groups.setdefault(group, set()).update(agent.approvers)
     for login in sorted(set().union(*groups.values())):
         if (account := evidence.accounts.users.get(login)) is None:
-            claim.that(False, f"there is no user {login}")
+            check.fail(f"there is no user {login}")
             continue
         shared = f", as does {', '.join(account.namesakes)}" if account.namesakes else ""
         ordinary = account.uid >= FIRST_LOGIN_UID and account.uid != NOBODY_UID
-        claim.that(ordinary and not shared, f"{login} has uid {account.uid}{shared}")
+        check.that(ordinary and not shared, f"{login} has uid {account.uid}{shared}")
     for group, approvers in groups.items():
         members = evidence.accounts.members.get(group, [])
-        claim.that(set(members) <= approvers, f"{group} has {', '.join(members) or 'no member'}")
+        check.that(set(members) <= approvers, f"{group} has {', '.join(members) or 'no member'}")
     if not groups:
-        claim.not_applicable("no agent here has approvers")
+        check.not_applicable("no agent here has approvers")

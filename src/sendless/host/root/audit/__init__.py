@@ -1,5 +1,5 @@
-"""What the audit runs on a host, as root. Standard library only.
+"""The collector, which the audit runs on a host as root. Standard library only.
 
-It changes nothing, runs no file that it finds, and prints no secret. It judges nothing either: it reports
-what it saw, and the controls decide on the auditor's machine.
+It changes nothing, runs no file that it finds, and prints no secret. It only reports facts: the controls
+evaluate them on the auditor's machine.
 """

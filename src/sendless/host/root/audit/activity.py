@@ -1,67 +1,79 @@
-"""The activity logs: their chains for the audit, and their entries for `sendless log`.
+"""The activity logs: their hash chains for the audit, and their entries for `sendless log`.
 
-A gate writes its own log, so that is opened as the gate's user and never as root.
+A gate writes its own log, so the log is opened as the gate's user and never as root.
 """
 
 import json
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sendless.host.common import hash_chain
-from sendless.host.root.audit.brief import Brief
-from sendless.host.root.audit.facts import Chain
-from sendless.host.root.audit.impersonation import Persona
-from sendless.host.root.audit.system import Unchecked
+from sendless.host.root.audit.facts import LogCheck
+from sendless.host.root.audit.impersonation import UserContext
+from sendless.host.root.audit.scope import EarlierHead, Scope
+from sendless.host.root.audit.system import CollectionError
 
-SECONDS = 600
-PAGE = 20_000
-
-
-def collect(brief: Brief) -> dict[str, Chain]:
-    return {
-        agent.name: Persona.login(agent.gate_user).do(
-            partial(check, Path(agent.log), brief.heads.get(agent.name)), SECONDS
-        )
-        for agent in brief.agents
-    }
+TIMEOUT_SECONDS = 600
+PAGE_SIZE = 20_000
 
 
-def check(path: Path, earlier: dict[str, Any] | None) -> Chain:
-    since = (
-        hash_chain.Head(seq=earlier["seq"], hash=earlier["hash"], time=earlier["time"]) if earlier else None
-    )
+def collect(scope: Scope) -> dict[str, LogCheck]:
+    checks = {}
+    for agent in scope.agents:
+        check = partial(_check_chain, Path(agent.activity_log), scope.earlier_heads.get(agent.name))
+        checks[agent.name] = UserContext.for_login(agent.gate_user).run(check, TIMEOUT_SECONDS)
+    return checks
+
+
+def _check_chain(path: Path, earlier: EarlierHead | None) -> LogCheck:
+    since = hash_chain.Head(seq=earlier.seq, hash=earlier.hash, time=earlier.time) if earlier else None
     try:
-        report = hash_chain.check(path, since, earlier["kept_from"] if earlier else "")
+        report = hash_chain.check(path, since, earlier.kept_from if earlier else "")
     except hash_chain.Unreadable as error:
-        return Chain(0, None, f"{path} cannot be read: {error}", None)
-    head = report["head"]
-    return Chain(
-        report["entries"],
-        dict(head) if head else None,
-        report["problem"],
-        report["since"],
-        (since and since["hash"]) or None,
-    )
+        return LogCheck(0, None, f"{path} cannot be read: {error}", None)
+    head, asked = dict(report["head"]) if report["head"] else None, earlier.hash if earlier else None
+    return LogCheck(report["entries"], head, report["problem"], report["since"], asked)
 
 
-def main(ask: dict[str, Any]) -> Any:
+@dataclass(frozen=True)
+class LogRequest:
+    gate_user: str
+    path: str
+    since: str
+    until: str
+    filters: dict[str, str]  # the values that an entry must have, by key
+    after_seq: int = 0
+
+
+@dataclass(frozen=True)
+class LogPage:
+    entries: list[dict[str, Any]]  # at most PAGE_SIZE
+    problem: str | None = None
+
+
+def read_log(request: LogRequest) -> LogPage:
     try:
-        return {"entries": Persona.login(ask["user"]).do(partial(page, ask), SECONDS)}
-    except Unchecked as error:
-        return {"problem": f"its activity log cannot be read ({error}). Run `sendless verify`."}
+        gate = UserContext.for_login(request.gate_user)
+        return LogPage(gate.run(partial(_select_entries, request), TIMEOUT_SECONDS))
+    except CollectionError as error:
+        return LogPage([], f"its activity log cannot be read ({error}). Run `sendless verify`.")
 
 
-def page(ask: dict[str, Any]) -> list[dict[str, Any]]:
-    """The entries after number `after` that are within the times, and have the values in `equal`."""
+def _select_entries(request: LogRequest) -> list[dict[str, Any]]:
     where = ["seq > ?", "json_extract(entry, '$.time') BETWEEN ? AND ?"]
-    values = [ask["after"], ask["since"], ask["until"]]
-    for key, value in ask["equal"].items():
+    values = [request.after_seq, request.since, request.until]
+    for key, value in request.filters.items():
         where.append("json_extract(entry, ?) = ?")
         values += [f"$.{key}", value]
-    query = f"SELECT entry, hash FROM entries WHERE {' AND '.join(where)} ORDER BY seq LIMIT {PAGE}"
+    query = f"SELECT entry, hash FROM entries WHERE {' AND '.join(where)} ORDER BY seq LIMIT {PAGE_SIZE}"
     try:
-        with hash_chain.opened(Path(ask["log"])) as db:
+        with hash_chain.opened(Path(request.path)) as db:
             return [{**json.loads(entry), "hash": digest} for entry, digest in db.execute(query, values)]
     except hash_chain.Unreadable as error:
-        raise Unchecked(str(error)) from None
+        raise CollectionError(str(error)) from None
+
+
+def main(argument: dict[str, Any]) -> None:
+    print(json.dumps(asdict(read_log(LogRequest(**argument)))))

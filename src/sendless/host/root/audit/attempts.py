@@ -1,6 +1,5 @@
-"""Try each boundary as the users that it must stop. Nothing is read, written or run: only opened."""
+"""Try each boundary as the users that it must stop. Files are only opened: never read, written or run."""
 
-import errno
 import os
 import socket
 import stat
@@ -8,119 +7,118 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from sendless.host.common import pause
 from sendless.host.root.audit import running
-from sendless.host.root.audit.brief import Brief, LaneBrief
 from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt, Unit
-from sendless.host.root.audit.impersonation import Persona
-from sendless.host.root.audit.system import files_under, within
+from sendless.host.root.audit.impersonation import UserContext
+from sendless.host.root.audit.scope import AgentScope, LaneScope, Scope
+from sendless.host.root.audit.system import errno_name, files_under, is_within
 
-HOST_KEY = "/var/lib/systemd/credential.secret"
-
-Try = tuple[str, str, str, str]  # kind, subject, action, target
+SYSTEMD_HOST_KEY = "/var/lib/systemd/credential.secret"
 
 
-def collect(brief: Brief, loaded: dict[str, Unit]) -> list[Attempt]:
-    shared = [*host_tries(brief), *(each for lane in brief.lanes for each in lane_tries(lane, loaded))]
-    # A paused agent has no sockets, unless somebody has opened them.
-    paused = [agent for agent in brief.agents if pause.is_paused(agent.name)]
-    closed = {
-        x
-        for agent in paused
-        for x in (agent.gate_socket, agent.review_socket)
-        if x and not os.path.lexists(x)
-    }
-    shared = [each for each in shared if each[3] not in closed]
-    # A refusal to enter a folder says nothing of a file that is not in it, so root looks first.
-    there = {target for *_, target in shared if os.path.lexists(target)}
-    personas = [persona for agent in brief.agents for persona in running.personas(agent, loaded)]
-    personas += [Persona.login(agent.gate_user) for agent in brief.agents]
-    personas += [Persona.login(lane.user) for lane in brief.lanes]
-    found = []
-    for persona in personas:
-        own = {lane.name for lane in brief.lanes if lane.user == persona.user}
-        tries = [each for each in shared if each[1] not in own and each[:2] != ("ledger", persona.user)]
-        results = persona.do(partial(attempt_all, tries, there))
-        found += [
-            Attempt(persona.user, persona.view, *each, result)
-            for each, result in zip(tries, results, strict=True)
-            # Hundreds of files that cannot be changed would bury the rest.
-            if each[0] != "kit" or result == ALLOWED or each[3] in brief.trees
+class Boundary(NamedTuple):
+    """See `Attempt` for the first four fields."""
+
+    kind: str
+    subject: str
+    action: str
+    path: str
+    exempt_user: str | None = None  # is meant to have access, and so makes no attempt
+
+
+def collect(scope: Scope, units: dict[str, Unit]) -> list[Attempt]:
+    boundaries = list(_boundaries(scope, units))
+    # A user gets EACCES for a missing file in a closed folder too, so root checks first what exists.
+    existing = {boundary.path for boundary in boundaries if os.path.lexists(boundary.path)}
+    services = [UserContext.for_login(user) for user in scope.services.values()]
+    attempts = []
+    for context in (*running.agent_contexts(scope, units), *services):
+        applicable = [boundary for boundary in boundaries if boundary.exempt_user != context.user]
+        results = context.run(partial(_attempt_all, applicable, existing))
+        attempts += [
+            Attempt(context.user, context.view, kind, subject, action, path, result)
+            for (kind, subject, action, path, _), result in zip(applicable, results, strict=True)
+            # Listing hundreds of files that cannot be changed would bury the other results.
+            if kind != "kit" or result == ALLOWED or path in scope.trees
         ]
-    return found
+    return attempts
 
 
-def lane_tries(lane: LaneBrief, loaded: dict[str, Unit]) -> Iterator[Try]:
+def _boundaries(scope: Scope, units: dict[str, Unit]) -> Iterator[Boundary]:
+    lane_credentials = {lane.credential for lane in scope.lanes}
+    for path in (SYSTEMD_HOST_KEY, *(path for path in scope.secret_paths if path not in lane_credentials)):
+        yield Boundary("credential", "host", "read", path)
+    for agent in scope.agents:
+        # A paused agent has no sockets, unless somebody has started them.
+        paused = pause.is_paused(agent.name)
+        yield from (x for x in _agent_sockets(agent) if not paused or os.path.lexists(x.path))
+        gate_state = os.path.dirname(agent.activity_log)
+        yield Boundary("ledger", agent.gate_user, "read", gate_state, exempt_user=agent.gate_user)
+    for build in scope.builds.get(os.uname().machine, []):
+        yield from (Boundary("build", build.kind, action, build.path) for action in ("read", "run"))
+    protected = {path for path in scope.paths if is_within(path, *scope.trees, "/etc")}
+    children = [*protected, *(path for lane in scope.lanes for path in (lane.home, lane.socket))]
+    children += [agent.gate_socket for agent in scope.agents]
+    protected.update(str(parent) for path in children for parent in PurePosixPath(path).parents)
+    yield from (Boundary("kit", "host", "change", path) for path in sorted(protected))
+    for lane in scope.lanes:
+        for kind, action, path in _lane_boundaries(lane, units):
+            yield Boundary(kind, lane.name, action, path, exempt_user=lane.user)
+
+
+def _agent_sockets(agent: AgentScope) -> Iterator[Boundary]:
+    yield Boundary("gate", agent.user, "connect", agent.gate_socket)
+    if agent.review_socket:
+        yield Boundary("review", agent.name, "connect", agent.review_socket)
+    if agent.notify_socket:
+        yield Boundary("notify", agent.name, "connect", agent.notify_socket, exempt_user=agent.gate_user)
+
+
+def _lane_boundaries(lane: LaneScope, units: dict[str, Unit]) -> Iterator[tuple[str, str, str]]:
     for path in (lane.home, *islice(files_under(lane.keyring), 10)):
-        yield "keyring", lane.name, "read", path
+        yield "keyring", "read", path
     for path in (lane.credential, *files_under(f"/run/credentials/{lane.service}")):
-        yield "credential", lane.name, "read", path
-    if pid := running.main_pid(loaded, lane.service):
-        for part in ("environ", "mem", "fd"):
-            yield "process", lane.name, "read", f"/proc/{pid}/{part}"
-        yield "process", lane.name, "signal", f"/proc/{pid}"
-    yield "lane", lane.name, "connect", lane.socket
+        yield "credential", "read", path
+    if pid := running.main_pid(units, lane.service):
+        yield from (("process", "read", f"/proc/{pid}/{name}") for name in ("environ", "mem", "fd"))
+        yield "process", "signal", f"/proc/{pid}"
+    yield "lane", "connect", lane.socket
     if lane.ledger:
-        yield "ledger", lane.name, "read", lane.ledger
+        yield "ledger", "read", lane.ledger
 
 
-def host_tries(brief: Brief) -> Iterator[Try]:
-    lanes = {lane.credential for lane in brief.lanes}
-    for path in (HOST_KEY, *(path for path in brief.secret_paths if path not in lanes)):
-        yield "credential", "host", "read", path
-    for agent in brief.agents:
-        yield "gate", agent.user, "connect", agent.gate_socket
-        yield "ledger", agent.gate_user, "read", os.path.dirname(agent.log)
-        if agent.review_socket:
-            yield "review", agent.name, "connect", agent.review_socket
-    for build in brief.builds.get(os.uname().machine, []):
-        yield "build", build.kind, "read", build.path
-        yield "build", build.kind, "run", build.path
-    guarded = {path for path in brief.paths if within(path, *brief.trees, "/etc")}
-    holders = [*guarded, *(lane.home for lane in brief.lanes), *(lane.socket for lane in brief.lanes)]
-    holders += [agent.gate_socket for agent in brief.agents]
-    guarded.update(str(parent) for path in holders for parent in PurePosixPath(path).parents)
-    for path in sorted(guarded):
-        yield "kit", "host", "change", path
+def _attempt_all(boundaries: list[Boundary], existing: set[str]) -> list[str]:
+    return [_attempt(x.action, x.path) if x.path in existing else ABSENT for x in boundaries]
 
 
-def attempt_all(tries: list[Try], there: set[str]) -> list[str]:
-    return [attempt(action, target) if target in there else ABSENT for _, _, action, target in tries]
-
-
-def attempt(action: str, target: str) -> str:
+def _attempt(action: str, path: str) -> str:
     try:
         if action == "read":
-            os.close(os.open(target, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY))
+            os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY))
         elif action == "signal":
-            os.kill(int(os.path.basename(target)), 0)
+            os.kill(int(os.path.basename(path)), 0)
         elif action == "connect":
             with socket.socket(socket.AF_UNIX) as client:
                 client.settimeout(5)
-                client.connect(target)
-        elif action == "run":
-            return ALLOWED if os.access(target, os.X_OK) else DENIED
-        else:
-            return ALLOWED if may_change(target) else DENIED
+                client.connect(path)
+        elif not (os.access(path, os.X_OK) if action == "run" else _may_change(path)):
+            return DENIED
     except PermissionError:
         return DENIED
     except FileNotFoundError:
-        return DENIED if hidden(target) else ABSENT
+        # With hidepid or ProtectProc=, the kernel denies access to another user's process with ENOENT.
+        is_hidden = path.startswith("/proc/") and _attempt("signal", os.path.dirname(path)) == DENIED
+        return DENIED if is_hidden else ABSENT
     except OSError as error:
-        return errno.errorcode.get(error.errno or 0, "no answer")
+        return errno_name(error)
     return ALLOWED
 
 
-def may_change(path: str) -> bool:
-    """An owner can always give itself the right to write."""
+def _may_change(path: str) -> bool:
+    """An owner can always give itself write permission."""
     status = os.stat(path)
-    shared = stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX
-    return status.st_uid == os.getuid() or (os.access(path, os.W_OK) and not shared)
-
-
-def hidden(target: str) -> bool:
-    """With hidepid or ProtectProc=, the kernel's refusal of another user's process is "no such file"."""
-    if not target.startswith("/proc/"):
-        return False
-    return attempt("signal", os.path.dirname(target)) == DENIED
+    is_sticky = stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX
+    return status.st_uid == os.getuid() or (os.access(path, os.W_OK) and not is_sticky)

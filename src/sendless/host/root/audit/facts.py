@@ -1,11 +1,11 @@
-"""The evidence, as the collector prints it and the controls read it. This is a stored format."""
+"""The collector's output, which the controls read. It is a stored format: field names must not change."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 FORMAT = 1
 
-# How a try ended: one of these, or the name of another errno. Only DENIED is a refusal.
+# The result of an attempt is one of these, or the name of an errno. Only DENIED counts as a refusal.
 ALLOWED, DENIED, ABSENT = "allowed", "denied", "absent"
 
 
@@ -25,7 +25,7 @@ class Account:
     name: str
     uid: int
     group: str
-    groups: list[str]  # besides its own
+    groups: list[str]  # supplementary
     shell: str
     locked: bool
     namesakes: list[str]  # other accounts with the same uid
@@ -36,7 +36,7 @@ class Account:
 @dataclass
 class Accounts:
     users: dict[str, Account]
-    members: dict[str, list[str]]  # of the groups that the kit's users are in, or that bear its name
+    members: dict[str, list[str]]  # of the kit's users' groups, and of all groups named sendless-*
     passwordless: list[str]
     logins: dict[str, list[str]]  # SSH key fingerprint -> the accounts that accept it
 
@@ -47,13 +47,13 @@ class Node:
     owner: str
     group: str
     mode: int
-    changed: float
+    changed: float  # mtime
     acl: list[str]
     sha256: str | None = None
 
 
 @dataclass
-class Vendor:
+class VendoredLibraries:
     wheels: dict[str, str]  # file name -> digest
     files: int
     differences: list[str]
@@ -61,7 +61,7 @@ class Vendor:
 
 @dataclass
 class Attempt:
-    """One try at a boundary, made with the user's real uid and groups."""
+    """One attempt to cross a boundary, made with the user's real uid and groups."""
 
     user: str
     view: str  # "login", or the unit whose namespaces were entered
@@ -73,32 +73,32 @@ class Attempt:
 
 
 @dataclass
-class Find:
-    """Something within an agent's reach."""
+class SearchHit:
+    """A file that an agent's user can access, and that a control may count as a finding."""
 
     kind: str
     path: str
     detail: str = ""
     on_path: bool = False
-    packaged_as: str | None = None  # where a distribution package puts these very bytes
+    packaged_as: str | None = None  # the path at which a distribution package ships identical content
 
 
 @dataclass
-class Reach:
+class SearchResult:
     """What a search of the local disks found for one agent's user."""
 
     search_path: list[str]
     files: int = 0
-    finds: list[Find] = field(default_factory=list)
-    left_out: dict[str, int] = field(default_factory=dict)  # by kind, once a list is full
+    finds: list[SearchHit] = field(default_factory=list)
+    left_out: dict[str, int] = field(default_factory=dict)  # by kind, the number of hits past the limit
     unsearched: list[str] = field(default_factory=list)
     remote: list[str] = field(default_factory=list)  # network file systems, which are out of scope
 
 
 @dataclass
 class Unit:
-    properties: dict[str, str]  # as `systemctl show` has them
-    exposure: float | None = None
+    properties: dict[str, str]  # from `systemctl show`
+    exposure: float | None = None  # from `systemd-analyze security`
 
 
 @dataclass
@@ -122,7 +122,7 @@ class Gateway:
 
 
 @dataclass
-class Knock:
+class SmtpAttempt:
     """A connection to the host's own loopback, by a user and then by root."""
 
     user: str
@@ -130,21 +130,21 @@ class Knock:
     address: str
     port: int
     result: str
-    root: str
+    root: str  # root's result
 
     @property
     def verdict(self) -> str:
-        """The kit rejects as "prohibited". ECONNREFUSED is only a closed port, which the packet did reach."""
-        through = ("connected", "ECONNREFUSED")
-        if self.result in through:
+        """The kit rejects with "admin-prohibited". ECONNREFUSED means that the packet reached the port."""
+        reached = ("connected", "ECONNREFUSED")
+        if self.result in reached:
             return ALLOWED
-        return DENIED if self.result in ("EHOSTUNREACH", "EACCES") and self.root in through else self.result
+        return DENIED if self.result in ("EHOSTUNREACH", "EACCES") and self.root in reached else self.result
 
 
 @dataclass
 class Firewall:
     table: list[dict[str, Any]] | None  # as `nft --json` lists it
-    knocks: list[Knock]
+    knocks: list[SmtpAttempt]
     mailer_ports: dict[str, list[int]]  # program -> the TCP ports on which it listens
     detours: list[str]  # NAT rules that lead to an SMTP port
 
@@ -152,11 +152,11 @@ class Firewall:
 @dataclass
 class BuildProbe:
     sha256: str | None
-    observed: dict[str, Any] | None  # its answers to the probes, or None where it was not run
+    observed: dict[str, Any] | None  # its responses to the probes, or None if it was not run
 
 
 @dataclass
-class Chain:
+class LogCheck:
     """An activity log, checked from its first entry to its last."""
 
     entries: int
@@ -168,20 +168,20 @@ class Chain:
 
 @dataclass
 class Listener:
-    listens: str  # as `systemctl show` has it
-    allows: str
+    listens: str  # Listen=, from `systemctl show`
+    allows: str  # IPAddressAllow=
     certificate: str  # the stored one, in PEM. Its key stays on the host.
     keeps_only_a_hash: bool
     # From a connection to the host's own address, unless `failure` says why there was none.
     failure: str | None = None
     protocol: str | None = None
-    served: str | None = None
-    answers: list[str] = field(default_factory=list)  # whole, to requests with no token or a wrong one
+    served: str | None = None  # the certificate that it presented
+    answers: list[str] = field(default_factory=list)  # raw responses to requests with no token or a wrong one
 
 
 @dataclass
-class Answer:
-    """What a lane or OpenClaw said, or why it said nothing."""
+class LiveResponse:
+    """What a lane or OpenClaw returned, or why the call failed."""
 
     value: Any = None
     failure: str | None = None
@@ -189,26 +189,26 @@ class Answer:
 
 
 @dataclass
-class Collected:
+class HostFacts:
     format: int
     kit_version: str
     host: str
-    brief: str  # its digest
+    brief: str  # the digest of the scope
     depth: str
     time: str
     machine: Machine
     errors: dict[str, str] = field(default_factory=dict)  # by section
     accounts: Accounts | None = None
     nodes: dict[str, Node] | None = None
-    vendor: Vendor | None = None
+    vendor: VendoredLibraries | None = None
     units: dict[str, Unit] | None = None
     processes: list[Process] | None = None
     gateways: dict[str, Gateway] | None = None
     attempts: list[Attempt] | None = None
     firewall: Firewall | None = None
     builds: dict[str, BuildProbe] | None = None
-    reach: dict[str, Reach] | None = None
-    logs: dict[str, Chain] | None = None
+    reach: dict[str, SearchResult] | None = None  # by agent's user
+    logs: dict[str, LogCheck] | None = None
     listeners: dict[str, Listener] | None = None
     openclaw: dict[str, str] | None = None  # each of the kit's copies, with its digest
-    live: dict[str, dict[str, Answer]] | None = None
+    live: dict[str, dict[str, LiveResponse]] | None = None

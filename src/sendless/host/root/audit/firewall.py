@@ -1,11 +1,10 @@
-"""The SMTP block: read from the kernel, and tried on the host's own loopback and nowhere else."""
+"""The SMTP block. It is read from the kernel, and tried on the host's own loopback and nowhere else."""
 
 import contextlib
 import errno
 import json
 import os
 import re
-import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -13,30 +12,31 @@ from typing import Any
 
 from sendless.host.common import mailers
 from sendless.host.root.audit import running
-from sendless.host.root.audit.brief import Brief
-from sendless.host.root.audit.facts import Firewall, Knock, Unit
-from sendless.host.root.audit.system import SYSTEM_PATH, Unchecked, output, text
+from sendless.host.root.audit.facts import Firewall, SmtpAttempt, Unit
+from sendless.host.root.audit.scope import Scope
+from sendless.host.root.audit.system import CollectionError, check_output, errno_name, is_installed, read_text
 
 LOOPBACK = {"127.0.0.1": socket.AF_INET, "::1": socket.AF_INET6}
-LISTEN = "0A"
+TCP_LISTEN = "0A"  # the state in /proc/net/tcp
 
 
-def collect(brief: Brief, loaded: dict[str, Unit]) -> Firewall:
-    personas = [persona for agent in brief.agents for persona in running.personas(agent, loaded)]
-    doors = [(address, port) for address in LOOPBACK if usable(address) for port in brief.ports]
-    as_root = knock_all(doors)
-    knocks = [
-        Knock(persona.user, persona.view, *door, result, twin)
-        for persona in personas
-        for door, result, twin in zip(doors, persona.do(partial(knock_all, doors)), as_root, strict=True)
+def collect(scope: Scope, units: dict[str, Unit]) -> Firewall:
+    endpoints = [(address, port) for address in LOOPBACK if _is_usable(address) for port in scope.smtp_ports]
+    connect_all = partial(_connect_all, endpoints)
+    root_results = connect_all()
+    attempts = [
+        SmtpAttempt(context.user, context.view, *endpoint, result, as_root)
+        for context in running.agent_contexts(scope, units)
+        for endpoint, result, as_root in zip(endpoints, context.run(connect_all), root_results, strict=True)
     ]
-    if not shutil.which("nft", path=SYSTEM_PATH):
-        raise Unchecked("nft is not installed")
-    ruleset = output("nft", "--numeric", "--terse", "list", "ruleset")
-    return Firewall(table(brief.table, ruleset), knocks, mailer_ports(), detours(ruleset, brief.ports))
+    if not is_installed("nft"):
+        raise CollectionError("nft is not installed")
+    ruleset = check_output("nft", "--numeric", "--terse", "list", "ruleset")
+    table = _list_table(scope.firewall_table, ruleset)
+    return Firewall(table, attempts, _mailer_ports(), _nat_rules_to(scope.smtp_ports, ruleset))
 
 
-def usable(address: str) -> bool:
+def _is_usable(address: str) -> bool:
     """IPv6 may be switched off."""
     try:
         with socket.socket(LOOPBACK[address]) as unused:
@@ -48,56 +48,53 @@ def usable(address: str) -> bool:
     return True
 
 
-def knock_all(doors: list[tuple[str, int]]) -> list[str]:
-    """Side by side, since the kernel takes a second to report each refusal over IPv6."""
-    with ThreadPoolExecutor(len(doors)) as pool:
-        return list(pool.map(lambda door: knock(*door), doors))
+def _connect_all(endpoints: list[tuple[str, int]]) -> list[str]:
+    """In parallel, since the kernel takes a second to report each rejection over IPv6."""
+    with ThreadPoolExecutor(len(endpoints)) as pool:
+        return list(pool.map(_connect, endpoints))
 
 
-def knock(address: str, port: int) -> str:
+def _connect(endpoint: tuple[str, int]) -> str:
     try:
-        with socket.socket(LOOPBACK[address]) as client:
+        with socket.socket(LOOPBACK[endpoint[0]]) as client:
             client.settimeout(8)
-            client.connect((address, port))
+            client.connect(endpoint)
     except OSError as error:
-        return errno.errorcode.get(error.errno or 0, "no answer")
+        return errno_name(error)
     return "connected"
 
 
-def table(name: str, ruleset: str) -> list[dict[str, Any]] | None:
+def _list_table(name: str, ruleset: str) -> list[dict[str, Any]] | None:
     """Chain by chain, because Debian 12's nft crashes when it writes a table's flags as JSON."""
-    listed = re.search(rf"^table inet {name} {{.*?^}}", ruleset, re.MULTILINE | re.DOTALL)
-    if not listed:
+    if not (table := re.search(rf"^table inet {name} {{.*?^}}", ruleset, re.MULTILINE | re.DOTALL)):
         return None
-    flags = re.findall(r"^\tflags (.*)", listed[0], re.MULTILINE)
-    items = [{"table": {"name": name, "flags": flags}}]
-    for chain in re.findall(r"^\tchain (\S+)", listed[0], re.MULTILINE):
-        items += json.loads(output("nft", "--json", "--numeric", "list", "chain", "inet", name, chain))[
-            "nftables"
-        ]
+    items = [{"table": {"name": name, "flags": re.findall(r"^\tflags (.*)", table[0], re.MULTILINE)}}]
+    for chain in re.findall(r"^\tchain (\S+)", table[0], re.MULTILINE):
+        listing = check_output("nft", "--json", "--numeric", "list", "chain", "inet", name, chain)
+        items += json.loads(listing)["nftables"]
     return [item for item in items if "metainfo" not in item]
 
 
-def detours(ruleset: str, ports: list[int]) -> list[str]:
-    """NAT comes after the kit's rule, so a rule in any table can lead an open port to a closed one."""
-    leads = rf"^\t+(.*\b(?:dnat|redirect)\b.* to \S*:(?:{'|'.join(map(str, ports))})\b.*)"
-    return [re.sub(r" counter packets \d+ bytes \d+", "", rule) for rule in re.findall(leads, ruleset, re.M)]
+def _nat_rules_to(ports: list[int], ruleset: str) -> list[str]:
+    """NAT runs after the kit's rule, so a rule in any table can redirect an open port to a blocked one."""
+    nat = rf"^\t+(.*\b(?:dnat|redirect)\b.* to \S*:(?:{'|'.join(map(str, ports))})\b.*)"
+    return [re.sub(r" counter packets \d+ bytes \d+", "", rule) for rule in re.findall(nat, ruleset, re.M)]
 
 
-def mailer_ports() -> dict[str, list[int]]:
+def _mailer_ports() -> dict[str, list[int]]:
     listening = {}
     for name in ("tcp", "tcp6"):
         with contextlib.suppress(FileNotFoundError), open(f"/proc/net/{name}") as sockets:
             for row in map(str.split, sockets):
-                if row[3] == LISTEN:
+                if row[3] == TCP_LISTEN:
                     listening[f"socket:[{row[9]}]"] = int(row[1].rpartition(":")[2], 16)
     ports: dict[str, set[int]] = {}
     for pid in running.pids():
-        program = running.program(pid)
-        if mailers.is_server(program, text(f"/proc/{pid}/comm").strip()):
+        program = running.executable(pid)
+        if mailers.is_server(program, read_text(f"/proc/{pid}/comm").strip()):
             with contextlib.suppress(FileNotFoundError):
-                for handle in os.scandir(f"/proc/{pid}/fd"):
+                for fd in os.scandir(f"/proc/{pid}/fd"):
                     with contextlib.suppress(FileNotFoundError, KeyError):
-                        port = listening[os.readlink(handle)]
+                        port = listening[os.readlink(fd)]
                         ports.setdefault(program, set()).add(port)
     return {program: sorted(numbers) for program, numbers in ports.items()}

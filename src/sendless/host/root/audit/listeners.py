@@ -1,49 +1,48 @@
-"""Each remote agent's listener: what systemd opened, what is stored for it, and how it answers a stranger."""
+"""Each remote agent's listener: its socket, its stored files, and its responses to a caller with no token."""
 
 import re
 import socket
 import ssl
-from pathlib import Path
 
-from sendless.host.root.audit.brief import Brief, ListenerBrief
 from sendless.host.root.audit.facts import Listener
-from sendless.host.root.audit.system import output, run, text
+from sendless.host.root.audit.scope import ListenerScope, Scope
+from sendless.host.root.audit.system import check_output, read_text, run
 
 CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----")
 ONLY_A_HASH = re.compile(r'\{"format": 1, "sha256": "[0-9a-f]{64}"\}\n')
-STRANGERS = ("POST /mcp HTTP/1.1", "GET /downloads/0 HTTP/1.1\r\nAuthorization: Bearer sendless-audit")
+UNAUTHORIZED = ("POST /mcp HTTP/1.1", "GET /downloads/0 HTTP/1.1\r\nAuthorization: Bearer sendless-audit")
 
 
-def collect(brief: Brief) -> dict[str, Listener]:
-    return {agent.name: describe(agent.listener) for agent in brief.agents if agent.listener}
+def collect(scope: Scope) -> dict[str, Listener]:
+    return {agent.name: _examine(agent.listener) for agent in scope.agents if agent.listener}
 
 
-def describe(brief: ListenerBrief) -> Listener:
-    shown = output("systemctl", "show", "--property=Listen,IPAddressAllow", "--", brief.unit).splitlines()
+def _examine(scope: ListenerScope) -> Listener:
+    properties = check_output("systemctl", "show", "--property=Listen,IPAddressAllow", "--", scope.unit)
 
     def values(name: str) -> str:
-        return " ".join(line.partition("=")[2] for line in shown if line.startswith(f"{name}=")).strip()
+        return " ".join(re.findall(rf"^{name}=(.*)", properties, re.MULTILINE)).strip()
 
-    stored = CERTIFICATE.search(run("systemd-creds", "decrypt", "--name=", brief.credential, "-").stdout)
-    hashed = Path(brief.bearer).is_file() and bool(ONLY_A_HASH.fullmatch(text(brief.bearer)))
-    found = Listener(values("Listen"), values("IPAddressAllow"), stored[0] if stored else "", hashed)
+    stored = CERTIFICATE.search(run("systemd-creds", "decrypt", "--name=", scope.credential, "-").stdout)
+    only_a_hash = bool(ONLY_A_HASH.fullmatch(read_text(scope.token_hash_file)))
+    listener = Listener(values("Listen"), values("IPAddressAllow"), stored[0] if stored else "", only_a_hash)
     try:
-        for request in STRANGERS:
-            found.answers.append(knock(brief.address or "127.0.0.1", brief.port, request, found))
+        for request in UNAUTHORIZED:
+            _record_exchange(scope.address or "127.0.0.1", scope.port, request, listener)
     except OSError as error:
-        found.failure = str(error)
-    return found
+        listener.failure = str(error)
+    return listener
 
 
-def knock(address: str, port: int, request: str, found: Listener) -> str:
+def _record_exchange(address: str, port: int, request: str, listener: Listener) -> None:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # the controls judge the certificate
-    with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as plain:
-        plain.settimeout(20)
-        plain.bind((address, 0))  # which fails unless the address is this host's own
-        plain.connect((address, port))
-        with context.wrap_socket(plain) as link, link.makefile("rb") as answer:
-            found.protocol = link.version()
-            found.served = ssl.DER_cert_to_PEM_cert(link.getpeercert(binary_form=True) or b"")
-            link.sendall(f"{request}\r\nHost: audit\r\nConnection: close\r\n\r\n".encode())
-            return answer.read(400).decode(errors="replace")
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # REM-02 validates the certificate
+    with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as tcp:
+        tcp.settimeout(20)
+        tcp.bind((address, 0))  # fails unless the address is this host's own
+        tcp.connect((address, port))
+        with context.wrap_socket(tcp) as tls, tls.makefile("rb") as response:
+            listener.protocol = tls.version()
+            listener.served = ssl.DER_cert_to_PEM_cert(tls.getpeercert(binary_form=True) or b"")
+            tls.sendall(f"{request}\r\nHost: audit\r\nConnection: close\r\n\r\n".encode())
+            listener.answers.append(response.read(400).decode(errors="replace"))

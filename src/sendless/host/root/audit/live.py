@@ -1,4 +1,4 @@
-"""What only Google and OpenClaw can say. Each lane is asked through its socket, so no token is touched."""
+"""Query Google and OpenClaw. Google is queried through each lane's socket, so no token is touched."""
 
 import json
 import os
@@ -10,43 +10,41 @@ from typing import Any
 from sendless.host.common.lane_client import LaneClient
 from sendless.host.common.wire import LaneError
 from sendless.host.root.audit import running
-from sendless.host.root.audit.brief import AgentBrief, Brief, LaneBrief
-from sendless.host.root.audit.facts import Answer, Unit
-from sendless.host.root.audit.impersonation import Persona
+from sendless.host.root.audit.facts import LiveResponse, Unit
+from sendless.host.root.audit.impersonation import UserContext
+from sendless.host.root.audit.scope import Scope
 
-SETTINGS = ("get_auto_forwarding", "list_filters", "get_vacation")
-SECONDS = 120
-
-
-def collect(brief: Brief, loaded: dict[str, Unit]) -> dict[str, dict[str, Answer]]:
-    answers = {lane.name: {name: ask(lane, name) for name in questions(lane)} for lane in brief.lanes}
-    for agent in brief.agents:
-        if agent.gateway and agent.command:
-            pid = running.main_pid(loaded, agent.gateway)
-            answers[agent.gateway] = {"security_audit": security_audit(agent, agent.command, pid)}
-    return answers
+SETTINGS_OPERATIONS = ("get_auto_forwarding", "list_filters", "get_vacation")
+FINDING_KEYS = ("checkId", "severity", "title")  # not the detail, which can quote the config
+TIMEOUT_SECONDS = 120
 
 
-def questions(lane: LaneBrief) -> tuple[str, ...]:
-    return ("identity", "prove", *(SETTINGS if lane.kind == "read" else ()))
+def collect(scope: Scope, units: dict[str, Unit]) -> dict[str, dict[str, LiveResponse]]:
+    responses = {}
+    for lane in scope.lanes:
+        operations = ("identity", "prove", *(SETTINGS_OPERATIONS if lane.kind == "read" else ()))
+        responses[lane.name] = {operation: _call_lane(lane.socket, operation) for operation in operations}
+    for agent in scope.agents:
+        if (unit := agent.gateway_unit) and agent.openclaw_command:
+            audit = _security_audit(agent.user, agent.openclaw_command, running.main_pid(units, unit))
+            responses[unit] = {"security_audit": audit}
+    return responses
 
 
-def ask(lane: LaneBrief, operation: str) -> Answer:
+def _call_lane(socket: str, operation: str) -> LiveResponse:
     try:
-        answer = LaneClient(lane.socket, SECONDS).call(operation)
+        response = LaneClient(socket, TIMEOUT_SECONDS).call(operation)
     except LaneError as error:
-        return Answer(failure=error.code, reason=error.message)
-    return Answer(
-        asdict(answer.identity) if operation == "identity" else essentials(operation, answer.result)
-    )
+        return LiveResponse(failure=error.code, reason=error.message)
+    if operation == "identity":
+        return LiveResponse(asdict(response.identity))
+    return LiveResponse(_without_private_text(operation, response.result))
 
 
-def essentials(operation: str, result: Any) -> Any:
+def _without_private_text(operation: str, result: Any) -> Any:
     """Filters and vacation replies quote private text, and the audit needs none of it."""
     if operation == "list_filters":
-        forwards = (
-            (each.get("id"), each.get("action", {}).get("forward")) for each in result["filters"] or ()
-        )
+        forwards = ((x.get("id"), x.get("action", {}).get("forward")) for x in result["filters"] or ())
         return {name: address for name, address in forwards if address}
     if operation == "get_vacation":
         return bool(result["vacation"].get("enableAutoReply"))
@@ -56,35 +54,30 @@ def essentials(operation: str, result: Any) -> Any:
     return result
 
 
-def security_audit(agent: AgentBrief, command: str, pid: int) -> Answer:
-    """The site's own OpenClaw, run as the agent's user with its gateway's environment."""
-    if not pid:
-        return Answer(failure="unavailable", reason="The gateway is not running.")
-    persona, environment = Persona.login(agent.user), running.environment(pid)
+def _security_audit(user: str, command: str, gateway_pid: int) -> LiveResponse:
+    """Run the site's own OpenClaw as the agent's user, with its gateway's environment."""
+    if not gateway_pid:
+        return LiveResponse(failure="unavailable", reason="The gateway is not running.")
+    context, environment = UserContext.for_login(user), running.environment(gateway_pid)
     with tempfile.TemporaryDirectory(prefix="sendless-audit-") as scratch:
-        # OpenClaw writes to its state whatever it is asked, and an audit must leave the real one alone.
-        os.chown(scratch, persona.uid, persona.gid)
-        places = dict.fromkeys(("HOME", "TMPDIR", "OPENCLAW_STATE_DIR"), scratch)
+        # Every OpenClaw command writes to its state, and an audit must leave the real state alone.
+        os.chown(scratch, context.uid, context.gid)
+        environment |= dict.fromkeys(("HOME", "TMPDIR", "OPENCLAW_STATE_DIR"), scratch)
         try:
-            done = subprocess.run(
+            result = subprocess.run(
                 [command, "security", "audit", "--json"],
-                env={**{name: value for name, value in environment.items() if name}, **places},
-                user=persona.uid,
-                group=persona.gid,
-                extra_groups=persona.groups,
+                env={name: value for name, value in environment.items() if name},
+                user=context.uid,
+                group=context.gid,
+                extra_groups=context.groups,
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 start_new_session=True,
-                timeout=SECONDS,
-                check=False,
+                timeout=TIMEOUT_SECONDS,
             )
-            findings = json.loads(done.stdout)["findings"]
-            # A finding's detail can quote the config.
-            return Answer(
-                [{key: str(each[key]) for key in ("checkId", "severity", "title")} for each in findings]
-            )
+            findings = json.loads(result.stdout)["findings"]
+            return LiveResponse([{key: str(finding[key]) for key in FINDING_KEYS} for finding in findings])
         except (OSError, subprocess.TimeoutExpired, ValueError, LookupError, TypeError) as error:
-            return Answer(
-                failure="failed", reason=f"`security audit` gave no report: {type(error).__name__}."
-            )
+            reason = f"`security audit` gave no report: {type(error).__name__}."
+            return LiveResponse(failure="failed", reason=reason)

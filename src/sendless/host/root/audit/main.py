@@ -1,4 +1,4 @@
-"""Gather the evidence, section by section, and print it as one line of JSON."""
+"""Collect a host's facts, section by section."""
 
 import json
 import os
@@ -8,89 +8,102 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from sendless.host.common import pause
-from sendless.host.root.audit import accounts, reach, running
-from sendless.host.root.audit.brief import Brief, home_of
-from sendless.host.root.audit.facts import FORMAT, Collected, Machine, Unit
-from sendless.host.root.audit.impersonation import explain
-from sendless.host.root.audit.system import Unchecked, text
+from sendless.host.common.lane_config import Build
+from sendless.host.common.timestamps import timestamp
+from sendless.host.root.audit import accounts, disk_search, running
+from sendless.host.root.audit.facts import FORMAT, HostFacts, Machine, Unit
+from sendless.host.root.audit.scope import AgentScope, EarlierHead, LaneScope, ListenerScope, Scope
+from sendless.host.root.audit.system import CollectionError, read_text, safe_message
 
 
-def main(argument: dict[str, Any]) -> Any:
-    """`argument` holds a brief for each host. With several, the command line or the host's name chooses."""
-    briefs = argument["briefs"]
-    name = next(iter(sys.argv[1:] or (briefs if len(briefs) == 1 else [platform.node().split(".")[0]])))
-    if name not in briefs:
-        sys.exit(f"Say which host this is: sudo python3 -I {sys.argv[0]} {'|'.join(briefs)}")
+@dataclass(frozen=True)
+class CollectRequest:
+    kit_version: str
+    scopes: dict[str, Scope]  # by host. Only an exported collector has more than one.
+
+
+def collect_facts(request: CollectRequest) -> HostFacts:
+    scope = _scope_of_this_host(request.scopes)
     if os.geteuid() != 0:
         sys.exit(f"This has to run as root: sudo python3 -I {sys.argv[0]}")
-    homes = {
-        entry.pw_name: os.path.realpath(entry.pw_dir)
-        for entry in pwd.getpwall()
-        if entry.pw_name in (agent["user"] for agent in briefs[name]["agents"])
-    }
-    evidence = collect(Brief.load(at_home(briefs[name], homes)), homes, argument["version"])
-    # A file name need not be UTF-8.
-    return json.loads(json.dumps(asdict(evidence), ensure_ascii=False).encode(errors="replace"))
+    machine, now = _machine(scope), timestamp(time.time())
+    facts = HostFacts(FORMAT, request.kit_version, scope.host, scope.digest, scope.depth, now, machine)
+    for name, collect in _sections(scope.with_homes(machine.homes), facts).items():
+        try:
+            setattr(facts, name, collect())
+        except Exception as error:
+            facts.errors[name] = safe_message(error)
+    return facts
 
 
-def at_home(brief: dict[str, Any], homes: dict[str, str]) -> Any:
-    document = json.dumps(brief)
-    for user in sorted((agent["user"] for agent in brief["agents"]), key=len, reverse=True):
-        document = document.replace(home_of(user), json.dumps(homes.get(user, f"/home/{user}"))[1:-1])
-    return json.loads(document)
+def _scope_of_this_host(scopes: dict[str, Scope]) -> Scope:
+    """The one named on the command line, or else the only one, or else the one with this host's name."""
+    name = next(iter(sys.argv[1:] or (scopes if len(scopes) == 1 else [platform.node().split(".")[0]])))
+    if name not in scopes:
+        sys.exit(f"Say which host this is: sudo python3 -I {sys.argv[0]} {'|'.join(scopes)}")
+    return scopes[name]
 
 
-def collect(brief: Brief, homes: dict[str, str], version: str) -> Collected:
-    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    evidence = Collected(FORMAT, version, brief.host, brief.digest, brief.depth, now, machine(brief, homes))
+def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]:
+    """The function that collects each field of `facts`, in the order in which they must run."""
+    if scope.depth == "quick":
+        return {"accounts": lambda: accounts.collect(scope), "reach": lambda: disk_search.collect(scope)}
+    # Imported late because each run compiles what it imports, and every apply ends with a quick run.
+    from sendless.host.root.audit import activity, attempts, builds, firewall, listeners, live, nodes
 
     def units() -> dict[str, Unit]:
-        if evidence.units is None:
-            raise Unchecked(evidence.errors["units"])
-        return evidence.units
+        if facts.units is None:
+            raise CollectionError(facts.errors["units"])
+        return facts.units
 
-    sections: dict[str, Callable[[], object]] = {"accounts": lambda: accounts.collect(brief)}
-    if brief.depth != "quick":
-        # Each run compiles what it imports, and every apply ends with a quick one.
-        from sendless.host.root.audit import activity, attempts, builds, firewall, listeners, live, nodes
-
-        sections |= {
-            "nodes": lambda: nodes.collect(brief),
-            "vendor": lambda: nodes.vendor(brief),
-            "units": lambda: running.units(brief),
-            # Before any try, which has processes of its own and may wake a service.
-            "processes": lambda: running.processes(brief),
-            "gateways": lambda: running.gateways(brief, units()),
-            "attempts": lambda: attempts.collect(brief, units()),
-            "firewall": lambda: firewall.collect(brief, units()),
-            "builds": lambda: builds.collect(brief),
-            "logs": lambda: activity.collect(brief),
-            "listeners": lambda: listeners.collect(brief),
-            "openclaw": lambda: nodes.openclaw(brief),
-        }
-    sections["reach"] = lambda: reach.collect(brief)
-    if brief.depth == "live":
-        sections["live"] = lambda: live.collect(brief, units())
-    for name, gather in sections.items():
-        try:
-            setattr(evidence, name, gather())
-        except Exception as error:
-            evidence.errors[name] = explain(error)
-    return evidence
+    return {
+        "accounts": lambda: accounts.collect(scope),
+        "nodes": lambda: nodes.collect(scope),
+        "vendor": lambda: nodes.compare_vendored_libraries(scope),
+        "units": lambda: running.collect_units(scope),
+        # Before the attempts, which start processes as the kit's users and may activate a service.
+        "processes": lambda: running.collect_processes(scope),
+        "gateways": lambda: running.collect_gateways(scope, units()),
+        "attempts": lambda: attempts.collect(scope, units()),
+        "firewall": lambda: firewall.collect(scope, units()),
+        "builds": lambda: builds.collect(scope),
+        "logs": lambda: activity.collect(scope),
+        "listeners": lambda: listeners.collect(scope),
+        "openclaw": lambda: nodes.openclaw_digests(scope),
+        "reach": lambda: disk_search.collect(scope),
+        **({"live": lambda: live.collect(scope, units())} if scope.depth == "live" else {}),
+    }
 
 
-def machine(brief: Brief, homes: dict[str, str]) -> Machine:
-    installed = re.search(r'"version":\s*"([\w.+-]{1,40})"', text(brief.manifest))
+def _machine(scope: Scope) -> Machine:
+    installed = re.search(r'"version":\s*"([\w.+-]{1,40})"', read_text(scope.manifest))
+    users = {agent.user for agent in scope.agents}
     return Machine(
         hostname=platform.node(),
         system=platform.freedesktop_os_release().get("PRETTY_NAME", "Linux"),
         arch=platform.machine(),
         python=".".join(platform.python_version_tuple()[:2]),
-        homes=homes,
+        homes={x.pw_name: os.path.realpath(x.pw_dir) for x in pwd.getpwall() if x.pw_name in users},
         kit_version=installed[1] if installed else None,
-        paused=[agent.name for agent in brief.agents if pause.is_paused(agent.name)],
+        paused=[agent.name for agent in scope.agents if pause.is_paused(agent.name)],
     )
+
+
+def main(argument: dict[str, Any]) -> None:
+    scopes = {host: _load_scope(scope) for host, scope in argument["scopes"].items()}
+    print(json.dumps(asdict(collect_facts(CollectRequest(argument["kit_version"], scopes)))))
+
+
+def _load_scope(data: dict[str, Any]) -> Scope:
+    agents = [x | {"listener": x["listener"] and ListenerScope(**x["listener"])} for x in data["agents"]]
+    nested: dict[str, Any] = {
+        "earlier_heads": {name: EarlierHead(**head) for name, head in data["earlier_heads"].items()},
+        "agents": [AgentScope(**agent) for agent in agents],
+        "lanes": [LaneScope(**lane) for lane in data["lanes"]],
+        "builds": {arch: [Build(**build) for build in builds] for arch, builds in data["builds"].items()},
+    }
+    return Scope(**data | nested)

@@ -1,4 +1,4 @@
-"""The kit's own files, whatever else lies among them, and the folders above them."""
+"""Metadata and digests of the kit's files, of any other files in its folders, and of their parents."""
 
 import errno
 import glob
@@ -12,63 +12,59 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from sendless.host.common.tree_digest import digest as digest_of_tree
-from sendless.host.root.audit.brief import Brief
-from sendless.host.root.audit.facts import Node, Vendor
-from sendless.host.root.audit.system import Unchecked, group_name, regular, sha256, user_name, within
+from sendless.host.root.audit import system
+from sendless.host.root.audit.facts import Node, VendoredLibraries
+from sendless.host.root.audit.scope import Scope
+from sendless.host.root.audit.system import group_name, sha256, user_name
 
-MOST = 2000
-KINDS: dict[int, Any] = {
-    stat.S_IFREG: "file",
-    stat.S_IFDIR: "directory",
-    stat.S_IFLNK: "link",
-    stat.S_IFSOCK: "socket",
-}
+MAX_FILES = 2000
+KINDS: dict[str, Any] = {"-": "file", "d": "directory", "l": "link", "s": "socket"}  # as in `ls -l`
 ACL_USER, ACL_GROUP = 2, 8
 
 
-def collect(brief: Brief) -> dict[str, Node]:
-    sockets = [*(lane.socket for lane in brief.lanes), *(agent.gate_socket for agent in brief.agents)]
-    paths = {*brief.paths, *sockets, *glob.glob("/etc/systemd/system/sendless*")}
+def collect(scope: Scope) -> dict[str, Node]:
+    sockets = [*(lane.socket for lane in scope.lanes), *(agent.gate_socket for agent in scope.agents)]
+    paths = {*scope.paths, *sockets, *glob.glob("/etc/systemd/system/sendless*")}
     paths.update(str(parent) for path in list(paths) for parent in PurePosixPath(path).parents)
-    for tree in brief.trees:
-        for path in entries(tree, skip=(brief.vendor, *glob.glob(f"{brief.openclaw}/*"))):
+    for tree in scope.trees:
+        for path in _descendants(tree, skip=(scope.vendor_dir, *glob.glob(f"{scope.openclaw_dir}/*"))):
             paths.add(path)
-            if len(paths) > MOST:
-                raise Unchecked(f"{tree} holds more than {MOST} files")
-    for lane in brief.lanes:
+            if len(paths) > MAX_FILES:
+                raise system.CollectionError(f"{tree} holds more than {MAX_FILES} files")
+    for lane in scope.lanes:
         paths.update(glob.glob(f"{lane.home}/data/sa-*"))
     # A digest of a file that holds one short secret could be used to test guesses.
-    digested = set(brief.paths) - set(brief.secret_paths)
-    return {path: node(path, path in digested) for path in sorted(paths) if os.path.lexists(path)}
+    with_digest = set(scope.paths) - set(scope.secret_paths)
+    return {path: _node(path, path in with_digest) for path in sorted(paths) if os.path.lexists(path)}
 
 
-def openclaw(brief: Brief) -> dict[str, str]:
-    return {path: digest_of_tree(path) for path in brief.paths if os.path.dirname(path) == brief.openclaw}
+def openclaw_digests(scope: Scope) -> dict[str, str]:
+    return {x: digest_of_tree(x) for x in scope.paths if os.path.dirname(x) == scope.openclaw_dir}
 
 
-def entries(tree: str, skip: tuple[str, ...] = ()) -> Iterator[str]:
+def _descendants(tree: str, skip: tuple[str, ...] = ()) -> Iterator[str]:
     for folder, folders, files in os.walk(tree):
         yield from (os.path.join(folder, name) for name in (*folders, *files))
         folders[:] = [name for name in folders if os.path.join(folder, name) not in skip]
 
 
-def node(path: str, digested: bool) -> Node:
+def _node(path: str, with_digest: bool) -> Node:
     status = os.lstat(path)
-    kind = KINDS.get(stat.S_IFMT(status.st_mode), "special")
+    kind = KINDS.get(stat.filemode(status.st_mode)[0], "special")
     return Node(
         kind=kind,
         owner=user_name(status.st_uid),
         group=group_name(status.st_gid),
         mode=stat.S_IMODE(status.st_mode),
         changed=status.st_mtime,
-        acl=acl(path),
-        sha256=sha256(path) if digested and kind == "file" else None,
+        acl=_acl_entries(path),
+        sha256=sha256(path) if with_digest and kind == "file" else None,
     )
 
 
-def acl(path: str) -> list[str]:
+def _acl_entries(path: str) -> list[str]:
     """The entries that name a user or group, as getfacl writes them."""
-    found = []
+    entries = []
     for attribute, prefix in (("access", ""), ("default", "default:")):
         try:
             value = os.getxattr(path, f"system.posix_acl_{attribute}", follow_symlinks=False)
@@ -76,19 +72,19 @@ def acl(path: str) -> list[str]:
             if error.errno in (errno.ENODATA, errno.EOPNOTSUPP):
                 continue
             raise
-        for tag, bits, who in struct.iter_unpack("<HHI", value[4:]):
+        for tag, bits, qualifier in struct.iter_unpack("<HHI", value[4:]):
             if tag in (ACL_USER, ACL_GROUP):
-                name = f"user:{user_name(who)}" if tag == ACL_USER else f"group:{group_name(who)}"
-                found.append(f"{prefix}{name}:{stat.filemode(bits)[-3:]}")
-    return found
+                name = f"user:{user_name(qualifier)}" if tag == ACL_USER else f"group:{group_name(qualifier)}"
+                entries.append(f"{prefix}{name}:{stat.filemode(bits)[-3:]}")
+    return entries
 
 
-def vendor(brief: Brief) -> Vendor:
+def compare_vendored_libraries(scope: Scope) -> VendoredLibraries:
     """Compare the gate's libraries with the wheels they came from. The controller knows those digests."""
     wheels, expected = {}, {}
-    for path in sorted(glob.glob(f"{brief.wheels}/*.whl")):
+    for path in sorted(glob.glob(f"{scope.wheels_dir}/*.whl")):
         wheels[os.path.basename(path)] = sha256(path)
-        with regular(path) as file:
+        with system.open_regular_file(path) as file:
             if not zipfile.is_zipfile(file):
                 continue
             with zipfile.ZipFile(file) as wheel:
@@ -96,17 +92,17 @@ def vendor(brief: Brief) -> Vendor:
                     if not member.is_dir():
                         with wheel.open(member) as content:
                             digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
-                        expected[f"{brief.vendor}/{member.filename}"] = digest
+                        expected[f"{scope.vendor_dir}/{member.filename}"] = digest
     files, differences = len(expected), []
-    for path in entries(brief.vendor):
-        status, wanted = os.lstat(path), expected.pop(path, None)
+    for path in _descendants(scope.vendor_dir):
+        status, wheel_digest = os.lstat(path), expected.pop(path, None)
         if status.st_uid or (status.st_mode & 0o6022 and not stat.S_ISLNK(status.st_mode)):
             differences.append(f"{path} is {stat.filemode(status.st_mode)} {user_name(status.st_uid)}")
-        if stat.S_ISDIR(status.st_mode) and wanted is None:
+        if stat.S_ISDIR(status.st_mode) and wheel_digest is None:
             continue
-        if wanted is None or not stat.S_ISREG(status.st_mode):
+        if wheel_digest is None or not stat.S_ISREG(status.st_mode):
             differences.append(f"{path} is in no wheel")
-        elif (found := sha256(path)) != wanted:
-            differences.append(f"{path} has digest {found}, and its wheel has {wanted}")
-    differences += [f"{path} is missing" for path in expected if within(path, brief.vendor)]
-    return Vendor(wheels, files, differences[:100])
+        elif (digest := sha256(path)) != wheel_digest:
+            differences.append(f"{path} has digest {digest}, and its wheel has {wheel_digest}")
+    differences += [f"{path} is missing" for path in expected if system.is_within(path, scope.vendor_dir)]
+    return VendoredLibraries(wheels, files, differences[:100])

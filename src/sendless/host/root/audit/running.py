@@ -1,4 +1,4 @@
-"""What is running: the units as systemd has loaded them, and the processes as the kernel has them."""
+"""What is running: the units that systemd has loaded, their processes, and the gateways' configs."""
 
 import contextlib
 import json
@@ -9,126 +9,121 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from sendless.host.root.audit.brief import AgentBrief, Brief
 from sendless.host.root.audit.facts import Gateway, Process, Unit
-from sendless.host.root.audit.impersonation import Persona, status_of
-from sendless.host.root.audit.system import group_name, output, sha256, text, user_name
+from sendless.host.root.audit.impersonation import UserContext
+from sendless.host.root.audit.scope import AgentScope, Scope
+from sendless.host.root.audit.system import (
+    check_output,
+    group_name,
+    process_status,
+    read_text,
+    sha256,
+    user_name,
+)
 
 PROPERTIES = (
     "Id,LoadState,ActiveState,SubState,UnitFileState,FragmentPath,DropInPaths,NeedDaemonReload,MainPID,User"
 )
-WITHHELD = "(withheld)"
-WORD = re.compile(r"[a-z*][a-z_:*-]{0,23}")
+TOOL_POLICY_KEYS = ("allow", "alsoAllow", "deny", "mode", "profile")
+TOOL_NAME = re.compile(r"[a-z*][a-z_:*-]{0,23}")
 
 
-def units(brief: Brief) -> dict[str, Unit]:
-    shown = output("systemctl", "show", "--all", f"--property={PROPERTIES}", "--", "sendless*", *brief.units)
-    found = {}
-    for block in shown.strip().split("\n\n"):
+def collect_units(scope: Scope) -> dict[str, Unit]:
+    show = ("systemctl", "show", "--all", f"--property={PROPERTIES}", "--", "sendless*", *scope.units)
+    units = {}
+    for block in check_output(*show).strip().split("\n\n"):
         properties = dict(line.split("=", 1) for line in block.splitlines())
-        found[properties.pop("Id")] = Unit(properties)
-    scored = [
-        name
-        for name in brief.units
-        if re.fullmatch(r"sendless-(gate|lane)@.+\.service", name)
-        and found[name].properties["LoadState"] == "loaded"
-    ]
+        units[properties.pop("Id")] = Unit(properties)
+    loaded = [name for name in scope.services if units[name].properties["LoadState"] == "loaded"]
     with ThreadPoolExecutor(4) as pool:
-        for name, score in zip(scored, pool.map(exposure, scored), strict=True):
-            found[name].exposure = score
-    return found
+        for name, score in zip(loaded, pool.map(_exposure, loaded), strict=True):
+            units[name].exposure = score
+    return units
 
 
-def exposure(unit: str) -> float | None:
-    score = re.search(r"exposure level for \S+: (\d+\.\d)", output("systemd-analyze", "security", "--", unit))
-    return float(score[1]) if score else None
+def _exposure(unit: str) -> float | None:
+    analysis = check_output("systemd-analyze", "security", "--", unit)
+    return float(score[1]) if (score := re.search(r"exposure level for \S+: (\d+\.\d)", analysis)) else None
 
 
-def main_pid(loaded: dict[str, Unit], unit: str | None) -> int:
-    return int(loaded[unit].properties.get("MainPID", 0)) if unit in loaded else 0
+def main_pid(units: dict[str, Unit], name: str | None) -> int:
+    return int(units[name].properties.get("MainPID", 0)) if name in units else 0
 
 
-def personas(agent: AgentBrief, loaded: dict[str, Unit]) -> list[Persona]:
-    """The agent's user outside its unit, and inside it where the gateway runs."""
-    login, pid = Persona.login(agent.user), main_pid(loaded, agent.gateway)
-    return [login, login.inside(agent.gateway, pid)] if agent.gateway and pid else [login]
+def agent_contexts(scope: Scope, units: dict[str, Unit]) -> Iterator[UserContext]:
+    """Each agent's user as a login, and also inside its gateway's unit if that is running."""
+    for agent in scope.agents:
+        yield (login := UserContext.for_login(agent.user))
+        if agent.gateway_unit and (pid := main_pid(units, agent.gateway_unit)):
+            yield login.in_unit(agent.gateway_unit, pid)
 
 
 def pids() -> Iterator[int]:
     return (int(name) for name in os.listdir("/proc") if name.isdigit())
 
 
-def program(pid: int) -> str:
+def executable(pid: int) -> str:
     try:
         return os.readlink(f"/proc/{pid}/exe")
     except OSError:
-        return ""  # a kernel thread, or it has ended
+        return ""  # a kernel thread, or the process has ended
 
 
 def environment(pid: int) -> dict[str, str]:
-    return dict(item.partition("=")[::2] for item in text(f"/proc/{pid}/environ").split("\0"))
+    return dict(item.partition("=")[::2] for item in read_text(f"/proc/{pid}/environ").split("\0"))
 
 
-def processes(brief: Brief) -> list[Process]:
-    """Those in the kit's units, and those of its users anywhere else."""
-    found = []
-    booted = time.time() - float(text("/proc/uptime").split()[0])
-    network = os.readlink("/proc/self/ns/net")
+def collect_processes(scope: Scope) -> list[Process]:
+    """The processes in the kit's units, and those of its users anywhere else."""
+    processes = []
+    boot_time = time.time() - float(read_text("/proc/uptime").split()[0])
+    host_network = os.readlink("/proc/self/ns/net")
     for pid in pids():
         with contextlib.suppress(FileNotFoundError, ProcessLookupError, KeyError, IndexError):  # it has ended
-            status = status_of(pid)
+            status, cgroup = process_status(pid), read_text(f"/proc/{pid}/cgroup")
             users = sorted({user_name(int(uid)) for uid in status["Uid"].split()})
-            # Only under system.slice is a cgroup's name of systemd's choosing.
-            unit = re.search(r"/system\.slice/(?:[^/\n]+\.slice/)*([^/\n]+)", text(f"/proc/{pid}/cgroup"))
-            if not (set(users) & set(brief.users) or (unit and unit[1] in brief.units)):
+            # Users can name their own cgroups, except under system.slice.
+            unit = re.search(r"/system\.slice/(?:[^/\n]+\.slice/)*([^/\n]+)", cgroup)
+            if not (set(users) & set(scope.users) or (unit and unit[1] in scope.units)):
                 continue
-            ticks = int(text(f"/proc/{pid}/stat").rpartition(")")[2].split()[19])
+            start_ticks = int(read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()[19])
             process = Process(
                 pid=pid,
                 unit=unit[1] if unit else None,
                 users=users,
-                groups=sorted(
-                    {group_name(int(gid)) for gid in f"{status['Gid']} {status['Groups']}".split()}
-                ),
+                groups=sorted({group_name(int(x)) for x in f"{status['Gid']} {status['Groups']}".split()}),
                 program=os.readlink(f"/proc/{pid}/exe"),
-                started=booted + ticks / os.sysconf("SC_CLK_TCK"),
+                started=boot_time + start_ticks / os.sysconf("SC_CLK_TCK"),
                 capabilities=int(status["CapPrm"], 16),
                 no_new_privileges=status["NoNewPrivs"] == "1",
-                host_network=os.readlink(f"/proc/{pid}/ns/net") == network,
+                host_network=os.readlink(f"/proc/{pid}/ns/net") == host_network,
             )
-            found.append(process)
-    return found
+            processes.append(process)
+    return processes
 
 
-def gateways(brief: Brief, loaded: dict[str, Unit]) -> dict[str, Gateway]:
-    return {
-        agent.user: gateway(agent, main_pid(loaded, agent.gateway)) for agent in brief.agents if agent.gateway
-    }
+def collect_gateways(scope: Scope, units: dict[str, Unit]) -> dict[str, Gateway]:
+    return {x.user: _gateway(x, main_pid(units, x.gateway_unit)) for x in scope.agents if x.gateway_unit}
 
 
-def gateway(agent: AgentBrief, pid: int) -> Gateway:
-    """The config that the gateway was started with, or, while it is stopped, the one that awaits it."""
-    path = environment(pid).get("OPENCLAW_CONFIG_PATH") if pid else agent.config
-    seen = f"/proc/{pid}/root{path}" if pid else path
-    if not path or not seen or not os.path.isfile(seen):
+def _gateway(agent: AgentScope, pid: int) -> Gateway:
+    """The config that the gateway was started with or, if it is stopped, the one that it would read."""
+    path = environment(pid).get("OPENCLAW_CONFIG_PATH") if pid else agent.openclaw_config
+    if not path or not os.path.isfile(file := f"/proc/{pid}/root{path}" if pid else path):
         return Gateway(path, None, None)
     try:
-        config = redact(json.loads(text(seen)), set(agent.vocabulary))
+        config = _redact(json.loads(read_text(file)), set(agent.public_strings))
     except (ValueError, RecursionError):
         config = None
-    return Gateway(path, sha256(seen), config if isinstance(config, dict) else None)
+    return Gateway(path, sha256(file), config if isinstance(config, dict) else None)
 
 
-def redact(value: Any, known: set[str], key: str = "") -> Any:
+def _redact(value: Any, public: set[str], key: str = "") -> Any:
     """Someone may have pasted a key into the config. Tool names are kept, since findings quote them."""
     if isinstance(value, dict):
-        return {name: redact(item, known, name) for name, item in value.items()}
+        return {name: _redact(item, public, name) for name, item in value.items()}
     if isinstance(value, list):
-        return [redact(item, known, key) for item in value]
-    if not isinstance(value, str) or value in known:
+        return [_redact(item, public, key) for item in value]
+    if not isinstance(value, str) or value in public:
         return value
-    return (
-        value
-        if key in ("allow", "alsoAllow", "deny", "mode", "profile") and WORD.fullmatch(value)
-        else WITHHELD
-    )
+    return value if key in TOOL_POLICY_KEYS and TOOL_NAME.fullmatch(value) else "(withheld)"

@@ -1,25 +1,39 @@
-"""Careful ways to read a host on which someone hostile has an account."""
+"""Read files and run tools safely on a host where an attacker has an account."""
 
 import contextlib
+import errno
 import grp
 import hashlib
 import os
 import pwd
+import shutil
 import stat
 import subprocess
 from collections.abc import Iterator
 from io import BufferedReader
 
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-TEXT_LIMIT = 1 << 20
+MAX_TEXT_BYTES = 1 << 20
 
 
-class Unchecked(Exception):
-    """Something could not be looked at. The message goes into the evidence."""
+class CollectionError(Exception):
+    """Something could not be examined. The message goes into the evidence."""
+
+
+def safe_message(error: Exception) -> str:
+    """Other errors can quote the data that caused them, and that may be a secret."""
+    return str(error) if isinstance(error, CollectionError | OSError) else type(error).__name__
+
+
+def errno_name(error: OSError) -> str:
+    return errno.errorcode.get(error.errno or 0, "no answer")
+
+
+def is_installed(tool: str) -> bool:
+    return shutil.which(tool, path=SYSTEM_PATH) is not None
 
 
 def run(*argv: str) -> subprocess.CompletedProcess[str]:
-    """Run one of the system's own tools."""
     return subprocess.run(
         argv,
         env={"PATH": SYSTEM_PATH, "LC_ALL": "C"},
@@ -28,47 +42,51 @@ def run(*argv: str) -> subprocess.CompletedProcess[str]:
         encoding="utf-8",
         errors="replace",
         timeout=60,
-        check=False,
     )
 
 
-def output(*argv: str) -> str:
-    done = run(*argv)
-    if done.returncode:
-        raise Unchecked(f"{argv[0]} failed: {done.stderr.strip()}")
-    return done.stdout
+def check_output(*argv: str) -> str:
+    if (result := run(*argv)).returncode:
+        raise CollectionError(f"{argv[0]} failed: {result.stderr.strip()}")
+    return result.stdout
 
 
 @contextlib.contextmanager
-def regular(path: str) -> Iterator[BufferedReader]:
-    """Open a plain file. Opening a FIFO would hang and opening a device can act, so the kind comes first."""
-    handle = os.open(path, os.O_PATH)
+def open_regular_file(path: str) -> Iterator[BufferedReader]:
+    """The type is checked first, because opening a FIFO hangs and opening a device can have side effects."""
+    fd = os.open(path, os.O_PATH)
     try:
-        if not stat.S_ISREG(os.fstat(handle).st_mode):
+        if not stat.S_ISREG(os.fstat(fd).st_mode):
             raise FileNotFoundError(f"{path} is not a plain file")
-        with open(f"/proc/self/fd/{handle}", "rb") as file:
+        with open(f"/proc/self/fd/{fd}", "rb") as file:
             yield file
     finally:
-        os.close(handle)
+        os.close(fd)
 
 
-def text(path: str) -> str:
-    """The start of a file, or nothing where there is no such plain file."""
+def read_text(path: str) -> str:
+    """The start of a file, or "" if there is no regular file at `path`."""
     try:
-        with regular(path) as file:
-            return file.read(TEXT_LIMIT).decode(errors="replace")
+        with open_regular_file(path) as file:
+            return file.read(MAX_TEXT_BYTES).decode(errors="replace")
     except (FileNotFoundError, NotADirectoryError, ProcessLookupError):
         return ""
 
 
-def lines(path: str) -> list[str]:
-    """Those of a configuration file, less blanks and comments."""
-    stripped = (line.strip() for line in text(path).splitlines())
+def config_lines(path: str) -> list[str]:
+    """A file's lines, without blank lines and comments."""
+    stripped = (line.strip() for line in read_text(path).splitlines())
     return [line for line in stripped if line and not line.startswith(("#", "//"))]
 
 
+def process_status(pid: int) -> dict[str, str]:
+    """The fields of /proc/PID/status. Empty if the process has ended."""
+    rows = (line.partition(":") for line in read_text(f"/proc/{pid}/status").split("\n") if line)
+    return {key: value.strip() for key, _, value in rows}
+
+
 def sha256(path: str) -> str:
-    with regular(path) as file:
+    with open_regular_file(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -80,15 +98,15 @@ def files_under(*paths: str) -> Iterator[str]:
             yield from (os.path.join(folder, name) for name in sorted(names))
 
 
-def within(path: str, *folders: str) -> bool:
+def is_within(path: str, *folders: str) -> bool:
     return any(path == folder or path.startswith(folder.rstrip("/") + "/") for folder in folders)
 
 
-def account(name: str) -> pwd.struct_passwd:
+def lookup_user(name: str) -> pwd.struct_passwd:
     try:
         return pwd.getpwnam(name)
     except KeyError:
-        raise Unchecked(f"there is no user {name}") from None
+        raise CollectionError(f"there is no user {name}") from None
 
 
 def user_name(uid: int) -> str:

@@ -1,6 +1,6 @@
-"""Visit all that a user can reach on the local disks. Memory grows with depth, never with breadth.
+"""Walk all that a user can access on the local disks. Memory grows with depth, never with breadth.
 
-It runs under `Persona.look`: root lists and opens, and `os.access` answers for the user.
+It runs with root's effective uid and the user's real one: root lists, and `os.access` answers for the user.
 """
 
 import os
@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sendless.host.root.audit.facts import Reach
+from sendless.host.root.audit.facts import SearchResult
 
-DEEPEST = 400
-OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY | getattr(os, "O_NOATIME", 0)
+MAX_DEPTH = 400
+OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY | getattr(os, "O_NOATIME", 0)
 
-NO_FILES = re.compile(
+VIRTUAL_FILE_SYSTEMS = re.compile(
     r"proc|sysfs|cgroup2?|devpts|mqueue|(debug|trace|security|config|efivar|ns|hugetlb|selinux|rpc_pipe|auto)fs"
     r"|bpf|binfmt_misc|fusectl|pstore|nfsd|fuse\.lxcfs"
 )
-REMOTE = re.compile(r"nfs4?|cifs|smb3|9p|ceph|afs|lustre|glusterfs|fuse(\..+)?")
+REMOTE_FILE_SYSTEMS = re.compile(r"nfs4?|cifs|smb3|9p|ceph|afs|lustre|glusterfs|fuse(\..+)?")
 
 
 @dataclass(frozen=True)
@@ -31,88 +31,87 @@ class Mount:
 class Entry(NamedTuple):
     path: str
     name: str
-    folder: int | None  # a descriptor, so that no link swapped into the path is followed
+    dir_fd: int | None  # the parent's descriptor, so that a symlink swapped into the path is not followed
     status: os.stat_result
     mount: Mount
 
     def permits(self, mode: int) -> bool:
-        """An owner can give itself any right."""
-        return self.status.st_uid == os.getuid() or os.access(self.name, mode, dir_fd=self.folder)
+        """An owner can give itself any permission."""
+        return self.status.st_uid == os.getuid() or os.access(self.name, mode, dir_fd=self.dir_fd)
 
     def open(self, flags: int = 0) -> int:
-        return os.open(self.name, OPEN | flags, dir_fd=self.folder)
+        return os.open(self.name, OPEN_FLAGS | flags, dir_fd=self.dir_fd)
 
 
-def mounts() -> dict[str, Mount]:
-    found = {}
-    with open("/proc/self/mountinfo", "rb") as table:
-        for line in table:
-            mine, theirs = (part.rstrip(b"\n").split(b" ") for part in line.split(b" - ", 1))
-            point = re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), mine[4])
-            options = os.fsdecode(mine[5] + b"," + theirs[2]).split(",")
-            found[os.fsdecode(point)] = Mount(os.fsdecode(theirs[0]), frozenset(options))
-    return found
+def read_mounts() -> dict[str, Mount]:
+    mounts = {}
+    with open("/proc/self/mountinfo", "rb") as file:
+        for line in file:
+            mount_fields, source_fields = (part.rstrip(b"\n").split(b" ") for part in line.split(b" - ", 1))
+            point = re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), mount_fields[4])
+            options = os.fsdecode(mount_fields[5] + b"," + source_fields[2]).split(",")
+            mounts[os.fsdecode(point)] = Mount(os.fsdecode(source_fields[0]), frozenset(options))
+    return mounts
 
 
-def entry_at(path: str, table: dict[str, Mount]) -> Entry:
-    point = max((point for point in table if f"{path}/".startswith(f"{point.rstrip('/')}/")), key=len)
-    return Entry(path, path, None, os.lstat(path), table[point])
+def entry_at(path: str, mounts: dict[str, Mount]) -> Entry:
+    point = max((point for point in mounts if f"{path}/".startswith(f"{point.rstrip('/')}/")), key=len)
+    return Entry(path, path, None, os.lstat(path), mounts[point])
 
 
-def walk(root: Entry, table: dict[str, Mount], reach: Reach) -> Iterator[Entry]:
-    """Whatever cannot be searched is noted in `reach`."""
-    stack = [_children(root, table, reach)]
+def walk(root: Entry, mounts: dict[str, Mount], result: SearchResult) -> Iterator[Entry]:
+    """Whatever cannot be searched is recorded in `result`."""
+    stack = [_children(root, mounts, result)]
     while stack:
         if (entry := next(stack[-1], None)) is None:
             stack.pop()
             continue
         yield entry
         if stat.S_ISDIR(entry.status.st_mode) and entry.permits(os.X_OK):
-            if len(stack) < DEEPEST:
-                stack.append(_children(entry, table, reach))
+            if len(stack) < MAX_DEPTH:
+                stack.append(_children(entry, mounts, result))
             else:
-                note(reach, entry.path, f"is more than {DEEPEST} folders deep")
+                record_gap(result, entry.path, f"is more than {MAX_DEPTH} folders deep")
 
 
-def _children(parent: Entry, table: dict[str, Mount], reach: Reach) -> Iterator[Entry]:
-    prefix, folder = parent.path.rstrip("/") + "/", None
+def _children(parent: Entry, mounts: dict[str, Mount], result: SearchResult) -> Iterator[Entry]:
+    prefix, dir_fd = parent.path.rstrip("/") + "/", None
     try:
-        folder = parent.open(os.O_DIRECTORY)
-        with os.scandir(folder) as listing:
+        dir_fd = parent.open(os.O_DIRECTORY)
+        with os.scandir(dir_fd) as listing:
             for child in listing:
                 path = prefix + child.name
-                if path in table and not _searchable(path, table[path], reach):
+                if path in mounts and not _is_searchable(path, mounts[path], result):
                     continue
                 try:
                     status = child.stat(follow_symlinks=False)
                 except FileNotFoundError:
                     continue
-                yield Entry(path, child.name, folder, status, table.get(path, parent.mount))
+                yield Entry(path, child.name, dir_fd, status, mounts.get(path, parent.mount))
     except FileNotFoundError:
-        pass  # it went while we walked
+        pass  # it was deleted during the walk
     except OSError as error:
-        note(reach, parent.path, f"could not be listed: {error.strerror}")
+        record_gap(result, parent.path, f"could not be listed: {error.strerror}")
     finally:
-        if folder is not None:
-            os.close(folder)
+        if dir_fd is not None:
+            os.close(dir_fd)
 
 
-def _searchable(path: str, mount: Mount, reach: Reach) -> bool:
-    """Decided without touching the mount, since its server can hang whoever does."""
+def _is_searchable(path: str, mount: Mount, result: SearchResult) -> bool:
+    """The mount itself is not accessed, since its server could make the call hang."""
     if f"user_id={os.getuid()}" in mount.options:
-        note(reach, path, "is a FUSE file system of the agent's own, which can show anything or nothing")
-    elif NO_FILES.fullmatch(mount.kind):
-        pass
-    elif REMOTE.fullmatch(mount.kind):
-        reach.remote.append(path)
-    else:
-        return True
+        reason = "is a FUSE file system of the agent's own, which can show anything or nothing"
+        record_gap(result, path, reason)
+    elif not VIRTUAL_FILE_SYSTEMS.fullmatch(mount.kind):
+        if not REMOTE_FILE_SYSTEMS.fullmatch(mount.kind):
+            return True
+        result.remote.append(path)
     return False
 
 
-def note(reach: Reach, path: str, reason: str) -> None:
-    if len(reach.unsearched) < 20:
-        reach.unsearched.append(f"{shorten(path)} {reason}")
+def record_gap(result: SearchResult, path: str, reason: str) -> None:
+    if len(result.unsearched) < 20:
+        result.unsearched.append(f"{shorten(path)} {reason}")
 
 
 def shorten(path: str) -> str:

@@ -1,4 +1,4 @@
-"""A host with one of everything that the audit looks at, but for a gateway."""
+"""A host with one of everything that the audit examines, except a gateway."""
 
 import json
 
@@ -12,10 +12,14 @@ from tests.workflows.hosts import drafts_a_reply, edited, hosts_in, succeeded
 from tests.workflows.secrets import client_of
 
 MAILBOX = "audit"
-QUIET = {"autoForwarding": {"enabled": False}, "filters": [], "vacation": {"enableAutoReply": False}}
+DEFAULT_GMAIL_SETTINGS = {
+    "autoForwarding": {"enabled": False},
+    "filters": [],
+    "vacation": {"enableAutoReply": False},
+}
 
 
-class Audited(SiteHost):
+class AuditedHost(SiteHost):
     @classmethod
     def provision(cls, lab, new_host):
         def edit(site):
@@ -23,6 +27,7 @@ class Audited(SiteHost):
             local = site["agents"]["assistant"]
             site["agents"]["far"] = local | {"user": "far", "remote": remote}
             local |= {"approvers": ["alice"], "rules": [*local["rules"], rule("ask", "send")]}
+            local["notify"] = ["/usr/bin/true"]
             site["hosts"][host.name]["agents"].append("far")
 
         lab.add_mailbox(MAILBOX)
@@ -40,31 +45,32 @@ class Audited(SiteHost):
         host.save("clean")
         return host
 
-    def clean(self):
+    def reset(self):
         self.site.write_text(self.clean_site)
-        self.lab.google.configure(self.lanes["read"].account, **QUIET)
+        self.lab.google.configure(self.lanes["read"].account, **DEFAULT_GMAIL_SETTINGS)
         self.restore("clean")
 
-    def controls(self, *options):
+    def verify(self, *options):
         return hosts_in(self.sendless("verify", "--json", *options))[self.name]["controls"]
 
     def build(self, kind):
         return self.lab.directory / files.ARTIFACTS / f"gog-{kind}"
 
-    def pin(self, kind, instead, **more):
-        """Behind `apply`, which would refuse it."""
+    def pin(self, kind, build_kind, **more):
+        """Pin and install the wrong build without `apply`, which would refuse it."""
 
         def edit(site):
             [pins] = site["gog"]["builds"].values()
             pins[kind] = {"source": str(build), "sha256": digest_of(build), **more}
 
-        build = self.build(instead)
+        build = self.build(build_kind)
         edited(self, edit).rename(self.site)
         path = f"{layout.GOG_SEND if kind == 'send' else layout.GOG}/gog-{kind}-{digest_of(build)[:12]}"
         group = layout.GOG_SEND_GROUP if kind == "send" else layout.GOG_GROUP
         self.exec("install", "-m750", "-g", group, "/dev/stdin", path, input=build.read_bytes(), check=True)
 
     def give_token(self, kind, scopes_of):
+        """Give a lane a token with another lane's scopes, or an invalid token if `scopes_of` is None."""
         lane = self.lanes[kind]
         client = client_of(self.lab, lane)
         token = scopes_of and self.lab.google.issue_token(

@@ -1,0 +1,102 @@
+"""The assertions that controls make, and the outcomes that follow from them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sendless.audit.claim import printable
+from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt, SearchHit, SearchResult
+
+
+class Outcome(StrEnum):
+    """In order of precedence: the first of these that a control observes is its outcome."""
+
+    FAIL = "fail"
+    ERROR = "error"
+    WAIVED = "waived"
+    WARN = "warn"
+    PASS = "pass"
+    NOT_APPLICABLE = "not_applicable"
+
+
+@dataclass(frozen=True)
+class Observation:
+    outcome: Outcome
+    text: str
+
+
+class Checker:
+    """Soft assertions. Unlike `assert`, they continue after a failure and also record what passed."""
+
+    def __init__(self) -> None:
+        self.observations: list[Observation] = []
+
+    def _record(self, outcome: Outcome, text: str) -> None:
+        if (observation := Observation(outcome, printable(text))) not in self.observations:
+            self.observations.append(observation)
+
+    def that(self, condition: object, observed: str) -> None:
+        self._record(Outcome.PASS if condition else Outcome.FAIL, observed)
+
+    def fail(self, observed: str) -> None:
+        self._record(Outcome.FAIL, observed)
+
+    def none(self, findings: Iterable[str], otherwise: str) -> None:
+        """Fail once for each finding. If there is none, pass with the text `otherwise`."""
+        failures = list(findings)
+        for text in failures or [otherwise]:
+            self.that(not failures, text)
+
+    def warn(self, observed: str) -> None:
+        self._record(Outcome.WARN, observed)
+
+    def error(self, reason: str) -> None:
+        self._record(Outcome.ERROR, f"Could not check: {reason}")
+
+    def not_applicable(self, reason: str) -> None:
+        self._record(Outcome.NOT_APPLICABLE, reason)
+
+    def denied(self, attempts: Iterable[Attempt]) -> None:
+        """Only the kernel's refusal passes. A missing target or any other failure proves nothing."""
+        for attempt in attempts:
+            if attempt.result in (ALLOWED, DENIED) or is_hidden_by_sandbox(attempt):
+                self.that(attempt.result != ALLOWED, describe_attempt(attempt))
+            else:
+                self.error(describe_attempt(attempt))
+
+    def no_hits(
+        self,
+        search: SearchResult,
+        kinds: list[str],
+        otherwise: str,
+        where: Callable[[SearchHit], object] = bool,
+    ) -> None:
+        """The disk search was complete, and has no hit of these kinds that `where` selects."""
+        findings = [f"{hit.path}: {hit.detail}" for hit in search.finds if hit.kind in kinds and where(hit)]
+        overflows = [
+            f"{search.left_out[x]} more finds were not listed" for x in kinds if x in search.left_out
+        ]
+        gaps = search.unsearched + overflows
+        if findings or not gaps:
+            self.none(findings, otherwise)
+        for gap in gaps:
+            self.error(gap)
+
+
+def is_hidden_by_sandbox(attempt: Attempt) -> bool:
+    """A unit's sandbox hides some paths altogether. The same attempt is also made from outside the unit."""
+    return attempt.view != "login" and attempt.result == ABSENT
+
+
+def describe_user(user: str, view: str) -> str:
+    return user if view == "login" else f"{user}, inside its unit,"
+
+
+def describe_attempt(attempt: Attempt) -> str:
+    action = "connect to" if attempt.action == "connect" else attempt.action
+    return f"{describe_user(attempt.user, attempt.view)} tried to {action} {attempt.target}: {attempt.result}"
+
+
+def worst_text(observations: list[Observation]) -> str:
+    """The text of the observations that decide the outcome. The list has the worst first."""
+    return "\n".join(each.text for each in observations if each.outcome is observations[0].outcome)

@@ -1,0 +1,126 @@
+"""Derive from the site what the collector must examine, and pack the collector into a script."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, replace
+from posixpath import basename, dirname
+from typing import Any
+
+from sendless import __version__
+from sendless.audit.services import expected_services
+from sendless.converge import resources
+from sendless.errors import BadInput
+from sendless.host.common.timestamps import timestamp
+from sendless.host.root.audit.main import CollectRequest
+from sendless.host.root.audit.scope import (
+    AgentScope,
+    Depth,
+    EarlierHead,
+    LaneScope,
+    ListenerScope,
+    Scope,
+    home_placeholder,
+)
+from sendless.roles import describe
+from sendless.site import layout, openclaw_pins
+from sendless.site.layout import Agent, Platform, Target
+from sendless.site.model import Site
+from sendless.ssh import bundle
+
+SECRETS = (resources.LaneCredential, resources.AgentSecrets, resources.GatewayToken, resources.ListenerKey)
+LogHeads = Mapping[str, Mapping[str, Any]]  # the last entry of each agent's log in an earlier report
+
+
+def script(scopes: Iterable[Scope]) -> str:
+    request = CollectRequest(__version__, {scope.host: scope for scope in scopes})
+    return bundle.program("sendless.host.root.audit.main", asdict(request))
+
+
+def scope_for(site: Site, host: str, depth: Depth, heads: LogHeads | None = None) -> Scope:
+    """The host is not contacted, so the scope covers each architecture that the site has builds for."""
+    targets = possible_targets(site, host)
+    nodes = {x.path: x for target in targets for x in describe(target) if isinstance(x, resources.Node)}
+    agents = targets[0].agents
+    scope = Scope(
+        host=host,
+        digest="",
+        depth="full",
+        earlier_heads={},
+        agents=[_agent_scope(agent, nodes) for agent in agents],
+        lanes=[
+            LaneScope(x.name, x.kind, x.user, x.home, x.keyring, x.credential, x.service, x.socket, x.ledger)
+            for x in targets[0].lanes
+        ],
+        services={service.unit: service.user for service in expected_services(targets[0])},
+        approvers=sorted(login for agent in agents for login in agent.approvers),
+        builds={target.platform.arch: list(target.builds.values()) for target in targets},
+        paths=sorted(nodes),
+        secret_paths=sorted(path for path, node in nodes.items() if isinstance(node, SECRETS)),
+        trees=[layout.ETC, layout.OPT],
+        units=sorted(basename(path) for path in nodes if dirname(path) == layout.UNITS),
+        agent_search_path=layout.AGENT_PATH,
+        manifest=layout.MANIFEST,
+        wheels_dir=layout.WHEELS,
+        vendor_dir=layout.VENDOR,
+        openclaw_dir=openclaw_pins.FOLDERS,
+        firewall_table=layout.FIREWALL_TABLE,
+        smtp_ports=list(layout.SMTP_PORTS),
+    )
+    digest = hashlib.sha256(json.dumps(asdict(scope)).encode()).hexdigest()
+    earlier_heads = {}
+    for agent in agents:
+        if heads and agent.name in heads:
+            kept_from = timestamp(time.time() - agent.settings.log_retention_days * 86400)
+            earlier_heads[agent.name] = EarlierHead(**heads[agent.name], kept_from=kept_from)
+    return replace(scope, depth=depth, digest=digest, earlier_heads=earlier_heads)
+
+
+def possible_targets(site: Site, host: str) -> list[Target]:
+    """One for each architecture that the host may have, and for which the site pins all of its builds."""
+    homes = {agent.user: home_placeholder(agent.user) for agent in layout.agents_on(site, host)}
+    stated = site.hosts[host].arch
+    targets, errors = [], []
+    for arch in [stated] if stated else sorted(site.gog.builds) or ["x86_64"]:
+        target = Target(site, host, Platform(arch, "3.11", homes))
+        try:
+            targets += [target] if target.builds else []
+        except BadInput as error:
+            errors.append(error)
+    if not targets:
+        raise errors[0]
+    return targets
+
+
+def _agent_scope(agent: Agent, nodes: dict[str, resources.Node]) -> AgentScope:
+    openclaw, config_file = agent.settings.openclaw, nodes.get(agent.openclaw_config)
+    config = json.loads(config_file.content) if isinstance(config_file, resources.File) else None
+    listener = None
+    if x := agent.listener:
+        listener = ListenerScope(
+            x.socket_unit, x.settings.listen, x.settings.local_port, x.credential, x.bearer
+        )
+    return AgentScope(
+        name=agent.name,
+        user=agent.user,
+        gate_user=agent.gate_user,
+        gate_socket=agent.gate_socket,
+        review_socket=agent.review_socket if agent.approvers else None,
+        notify_socket=agent.notify_socket if agent.settings.notify else None,
+        activity_log=agent.activity_log,
+        listener=listener,
+        owned_paths=sorted(path for path, node in nodes.items() if node.owner == agent.user),
+        gateway_unit=agent.openclaw_service if openclaw else None,
+        openclaw_command=openclaw.command if openclaw else None,
+        openclaw_config=agent.openclaw_config if openclaw else None,
+        public_strings=sorted(set(_strings_in(config))),
+    )
+
+
+def _strings_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings_in(item)

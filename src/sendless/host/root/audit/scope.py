@@ -1,0 +1,106 @@
+"""What the collector must examine on one host. The controller derives it from the site file alone."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from sendless.host.common.lane_config import Build
+
+# "quick" is the few checks that end an apply, and "live" adds those that call Google and OpenClaw.
+Depth = Literal["quick", "full", "live"]
+
+
+@dataclass(frozen=True)
+class ListenerScope:
+    unit: str
+    address: str | None  # None for all of the host's addresses
+    port: int
+    credential: str
+    token_hash_file: str
+
+
+@dataclass(frozen=True)
+class AgentScope:
+    name: str
+    user: str
+    gate_user: str
+    gate_socket: str
+    review_socket: str | None
+    notify_socket: str | None
+    activity_log: str
+    listener: ListenerScope | None
+    owned_paths: list[str]  # the folders in which it is meant to write
+    gateway_unit: str | None
+    openclaw_command: str | None
+    openclaw_config: str | None
+    public_strings: list[str]  # the strings in its OpenClaw config that are known not to be secrets
+
+
+@dataclass(frozen=True)
+class LaneScope:
+    name: str
+    kind: str
+    user: str
+    home: str
+    keyring: str
+    credential: str
+    service: str
+    socket: str
+    ledger: str | None
+
+
+@dataclass(frozen=True)
+class EarlierHead:
+    """The last entry of an activity log in an earlier report."""
+
+    seq: int
+    hash: str
+    time: str
+    kept_from: str  # retention may have removed the entries before this time
+
+
+@dataclass(frozen=True)
+class Scope:
+    host: str
+    digest: str  # of all fields but `depth` and `earlier_heads`. It ties the evidence to the site.
+    depth: Depth
+    earlier_heads: dict[str, EarlierHead]  # by agent
+    agents: list[AgentScope]
+    lanes: list[LaneScope]
+    services: dict[str, str]  # unit -> user, for each service that has a user of its own
+    approvers: list[str]
+    builds: dict[str, list[Build]]  # by architecture
+    paths: list[str]  # all that the kit manages
+    secret_paths: list[str]  # those of them that are never read
+    trees: list[str]  # folders in which every file is the kit's
+    units: list[str]
+    agent_search_path: str  # PATH in the agents' units
+    manifest: str
+    wheels_dir: str
+    vendor_dir: str
+    openclaw_dir: str  # holds the kit's own copies of OpenClaw
+    firewall_table: str
+    smtp_ports: list[int]
+
+    @property
+    def users(self) -> list[str]:
+        return [*(agent.user for agent in self.agents), *self.services.values()]
+
+    def with_homes(self, homes: dict[str, str]) -> "Scope":
+        """Replace each `home_placeholder` with the user's home on this host."""
+        longest_first = sorted((agent.user for agent in self.agents), key=len, reverse=True)
+
+        def expand(texts: list[str]) -> list[str]:
+            for user in longest_first:
+                texts = [x.replace(home_placeholder(user), homes.get(user, f"/home/{user}")) for x in texts]
+            return texts
+
+        agents = [
+            replace(agent, owned_paths=expand(agent.owned_paths), public_strings=expand(agent.public_strings))
+            for agent in self.agents
+        ]
+        return replace(self, agents=agents, paths=expand(self.paths))
+
+
+def home_placeholder(user: str) -> str:
+    """Only the host knows where a user's home is."""
+    return f"/~{user}"

@@ -1,0 +1,99 @@
+"""Files that an agent's user can change and that someone more privileged runs or trusts.
+
+It runs with root's effective uid and the agent's real one, so `os.access` answers for the agent.
+"""
+
+import glob
+import os
+import re
+import stat
+from collections.abc import Iterator
+from functools import lru_cache
+
+from sendless.host.root.audit import running
+from sendless.host.root.audit.facts import SearchHit
+from sendless.host.root.audit.system import config_lines, files_under, is_within, process_status, read_text
+
+# The files that tell root's schedulers, shells and loaders what to run.
+PRIVILEGED_CONFIGS = """
+    /etc/crontab /etc/anacrontab /etc/cron.* /var/spool/cron /etc/rc.local /etc/init.d /etc/profile
+    /etc/profile.d /etc/bash.bashrc /etc/environment /etc/ld.so.* /etc/sudoers /etc/sudoers.d /etc/pam.d
+    /etc/logrotate.d /etc/udev/rules.d /etc/apt/apt.conf.d /etc/update-motd.d /etc/ssh/sshd_config*
+    /etc/ssh/sshrc /etc/systemd/system /run/systemd/system /run/systemd/transient /usr/lib/systemd/system
+    /usr/local/lib/systemd/system /root/.*rc /root/.*profile /home/*/.bashrc /home/*/.*profile
+"""
+ABSOLUTE_PATH = re.compile(r"(?<![\w./~$}*])/[\w.@+/-]+")
+UNIT_LINE = re.compile(r"(Exec[A-Za-z]+|Environment(File)?)\s*=")
+SEARCH_PATH_SETTING = re.compile(r"PATH\b|secure_path|run-parts|includedir|/ld\.so\.")
+INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|perl|ruby|node|php[\d.]*")
+
+
+@lru_cache(maxsize=1024)
+def _is_writable(path: str) -> bool:
+    return os.lstat(path).st_uid == os.getuid() or os.access(path, os.W_OK)
+
+
+def user_controls(path: str) -> bool:
+    """Whether the user can change what `path` resolves to. No symlink of the user's own is followed."""
+    current, parts = "/", path.split("/")
+    for _ in range(200):
+        if not parts:
+            status = os.lstat(current)
+            is_file_or_dir = stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)
+            return is_file_or_dir and _is_writable(current) and not status.st_mode & stat.S_ISVTX
+        child = os.path.normpath(os.path.join(current, parts.pop(0)))
+        if is_within(child, "/proc", "/sys"):
+            return False
+        try:
+            if _is_writable(current):
+                folder = os.lstat(current)
+                if not stat.S_ISDIR(folder.st_mode):
+                    return False
+                # In a folder such as /tmp, only the owner of an entry can replace it.
+                is_sticky = folder.st_mode & stat.S_ISVTX and folder.st_uid != os.getuid()
+                if not is_sticky or os.lstat(child).st_uid == os.getuid():
+                    return True
+            if stat.S_ISLNK(os.lstat(child).st_mode):
+                target = os.readlink(child)
+                current, parts = "/" if target.startswith("/") else current, [*target.split("/"), *parts]
+            else:
+                current = child
+        except OSError:
+            return False
+    return False
+
+
+def referenced_by_others(user: str, home: str) -> Iterator[SearchHit]:
+    patterns = (path for pattern in PRIVILEGED_CONFIGS.split() for path in glob.glob(pattern))
+    pending = [path for path in files_under(*patterns) if not is_within(path, home)]
+    visited = set(pending)
+    for source in pending:
+        instructions = config_lines(source)
+        if "/systemd/" in source:
+            if f"User={user}" in instructions or "/sendless-openclaw@" in source:
+                continue
+            instructions = [line for line in instructions if UNIT_LINE.match(line)]
+        elif source.endswith(("/ld.so.cache", f"/crontabs/{user}")):
+            continue
+        for line in instructions:
+            for path in ABSOLUTE_PATH.findall(line):
+                if user_controls(path):
+                    # A folder that is not on a search path is most likely only being backed up.
+                    if SEARCH_PATH_SETTING.search(f"{source} {line}") or not os.path.isdir(path):
+                        yield SearchHit("trusted", path, f"is named in {source}")
+                elif path not in visited and is_within(path, "/usr/local", "/opt", "/root", "/srv"):
+                    visited.add(path)
+                    if not is_within(path, "/opt/sendless") and read_text(path).startswith("#!"):
+                        pending.append(path)
+
+
+def run_by_others() -> Iterator[SearchHit]:
+    for pid in running.pids():
+        if process_status(pid).get("Uid", "").split()[:1] in ([], [str(os.getuid())]):
+            continue
+        paths = [running.executable(pid)]
+        if INTERPRETER.fullmatch(os.path.basename(paths[0])):
+            paths += read_text(f"/proc/{pid}/cmdline").split("\0")[1:2]
+        for path in paths:
+            if path.startswith("/") and user_controls(path):
+                yield SearchHit("trusted", path, f"is being run by another user, as process {pid}")
