@@ -7,6 +7,8 @@ from enum import StrEnum
 from sendless.audit.claim import printable
 from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt, SearchHit, SearchResult
 
+HitFilter = Callable[[SearchHit], object]
+
 
 class Outcome(StrEnum):
     """In order of precedence: the first of these that a control observes is its outcome."""
@@ -41,10 +43,10 @@ class Checker:
     def fail(self, observed: str) -> None:
         self._record(Outcome.FAIL, observed)
 
-    def none(self, findings: Iterable[str], otherwise: str) -> None:
-        """Fail once for each finding. If there is none, pass with the text `otherwise`."""
+    def none(self, findings: Iterable[str], clean: str) -> None:
+        """Fail once for each finding. If there is none, pass with the text `clean`."""
         failures = list(findings)
-        for text in failures or [otherwise]:
+        for text in failures or [clean]:
             self.that(not failures, text)
 
     def warn(self, observed: str) -> None:
@@ -64,21 +66,13 @@ class Checker:
             else:
                 self.error(describe_attempt(attempt))
 
-    def no_hits(
-        self,
-        search: SearchResult,
-        kinds: list[str],
-        otherwise: str,
-        where: Callable[[SearchHit], object] = bool,
-    ) -> None:
+    def no_hits(self, search: SearchResult, kinds: list[str], clean: str, where: HitFilter = bool) -> None:
         """The disk search was complete, and has no hit of these kinds that `where` selects."""
         findings = [f"{hit.path}: {hit.detail}" for hit in search.finds if hit.kind in kinds and where(hit)]
-        overflows = [
-            f"{search.left_out[x]} more finds were not listed" for x in kinds if x in search.left_out
-        ]
-        gaps = search.unsearched + overflows
+        left_out = (search.left_out[kind] for kind in kinds if kind in search.left_out)
+        gaps = [*search.unsearched, *(f"{count} more finds were not listed" for count in left_out)]
         if findings or not gaps:
-            self.none(findings, otherwise)
+            self.none(findings, clean)
         for gap in gaps:
             self.error(gap)
 

@@ -14,15 +14,7 @@ from sendless.converge import resources
 from sendless.errors import BadInput
 from sendless.host.common.timestamps import timestamp
 from sendless.host.root.audit.main import CollectRequest
-from sendless.host.root.audit.scope import (
-    AgentScope,
-    Depth,
-    EarlierHead,
-    LaneScope,
-    ListenerScope,
-    Scope,
-    home_placeholder,
-)
+from sendless.host.root.audit.scope import AgentScope, Depth, EarlierHead, LaneScope, ListenerScope, Scope
 from sendless.roles import describe
 from sendless.site import layout, openclaw_pins
 from sendless.site.layout import Agent, Platform, Target
@@ -79,7 +71,7 @@ def scope_for(site: Site, host: str, depth: Depth, heads: LogHeads | None = None
 
 def possible_targets(site: Site, host: str) -> list[Target]:
     """One for each architecture that the host may have, and for which the site pins all of its builds."""
-    homes = {agent.user: home_placeholder(agent.user) for agent in layout.agents_on(site, host)}
+    homes = {agent.user: Scope.home_placeholder(agent.user) for agent in layout.agents_on(site, host)}
     stated = site.hosts[host].arch
     targets, errors = [], []
     for arch in [stated] if stated else sorted(site.gog.builds) or ["x86_64"]:
@@ -97,10 +89,9 @@ def _agent_scope(agent: Agent, nodes: dict[str, resources.Node]) -> AgentScope:
     openclaw, config_file = agent.settings.openclaw, nodes.get(agent.openclaw_config)
     config = json.loads(config_file.content) if isinstance(config_file, resources.File) else None
     listener = None
-    if x := agent.listener:
-        listener = ListenerScope(
-            x.socket_unit, x.settings.listen, x.settings.local_port, x.credential, x.bearer
-        )
+    if https := agent.listener:
+        address, port = https.settings.listen, https.settings.local_port
+        listener = ListenerScope(https.socket_unit, address, port, https.credential, https.bearer)
     return AgentScope(
         name=agent.name,
         user=agent.user,

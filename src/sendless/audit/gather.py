@@ -1,4 +1,4 @@
-"""Get each host's evidence: over SSH, or from what the exported collector output."""
+"""Get each host's evidence: over SSH, or from the output of an exported collector."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,22 +35,19 @@ def over_ssh(site: Site, names: Sequence[str], depth: Depth, heads: LogHeads) ->
 
 
 def from_files(site: Site, names: Sequence[str], paths: Sequence[Path], heads: LogHeads) -> HostEvidence:
-    by_host: HostEvidence = {}
+    step = "Add a --from for it, or choose hosts with --limit."
+    by_host: HostEvidence = {name: Unreachable(name, "no file holds its evidence.", step) for name in names}
     for path in paths:
-        collected = parse_facts(
-            read_json(path, "Give the file into which the collector's output went."), path
-        )
+        document = read_json(path, "Give the file into which the collector's output went.")
+        collected = parse_facts(document, path)
         host = collected.host
         if host not in names:
             raise BadInput(path, f"This is from {host!a}, which is not being audited.", suggest(host, names))
-        if host in by_host:
+        if isinstance(by_host[host], Evidence):
             raise BadInput(path, f"Another file is from {host} too.", "Give one file for each host.")
         if collected.kit_version != __version__:
             raise BadInput(path, f"Its collector is of sendless {collected.kit_version!a}.", REEXPORT)
         if collected.brief != collector.scope_for(site, host, "full").digest:
             raise BadInput(path, f"Its collector was made for a site in which {host} is different.", REEXPORT)
         by_host[host] = Evidence(site, collected, heads)
-    step = "Add a --from for it, or choose hosts with --limit."
-    return {
-        name: by_host.get(name) or Unreachable(name, "no file holds its evidence.", step) for name in names
-    }
+    return by_host

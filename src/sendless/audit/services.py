@@ -1,9 +1,10 @@
-"""What the audit expects of each service. It is kept apart from the roles, so that it can catch their errors.
+"""What the audit expects of each service. It is separate from the roles, so that it can catch their errors.
 
 To cover a new service, add it to `expected_services`. The collector then tries every boundary as its user,
 and the controls check its account, its sandbox and its processes.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sendless.site.layout import Target
@@ -19,26 +20,20 @@ class ExpectedService:
     kind: str
     unit: str
     user: str
+    max_exposure: float = MAX_EXPOSURE  # as `systemd-analyze security` scores it
     has_network: bool = True
     runs_site_command: bool = False  # if so, the children of its main process may be any program
-    max_exposure: float = MAX_EXPOSURE  # as `systemd-analyze security` scores it
 
 
-def expected_services(target: Target) -> list[ExpectedService]:
-    gates = [ExpectedService("gate", x.gate_service, x.gate_user, has_network=False) for x in target.agents]
-    lanes = [ExpectedService("lane", lane.service, lane.user) for lane in target.lanes]
-    notifiers = [
-        ExpectedService(
-            "notifier",
-            x.notify_service,
-            x.notify_user,
-            runs_site_command=True,
-            max_exposure=NOTIFIER_MAX_EXPOSURE,
-        )
-        for x in target.agents
-        if x.settings.notify
-    ]
-    return [*gates, *lanes, *notifiers]
+def expected_services(target: Target) -> Iterator[ExpectedService]:
+    for agent in target.agents:
+        yield ExpectedService("gate", agent.gate_service, agent.gate_user, has_network=False)
+    for lane in target.lanes:
+        yield ExpectedService("lane", lane.service, lane.user)
+    for agent in target.agents:
+        if agent.settings.notify:
+            unit, user = agent.notify_service, agent.notify_user
+            yield ExpectedService("notifier", unit, user, NOTIFIER_MAX_EXPOSURE, runs_site_command=True)
 
 
 def unit_users(target: Target) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from pathlib import PurePosixPath
 
 from sendless import __version__
 from sendless.artifacts import wheels
@@ -10,7 +9,7 @@ from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.converge import resources
-from sendless.host.root.audit.system import is_within
+from sendless.host.root.audit.system import is_within, parents_of
 from sendless.openclaw.compliance import violations
 from sendless.site import layout
 
@@ -75,9 +74,8 @@ def test_managed_files_have_their_owners_and_modes(evidence: Evidence, check: Ch
     """The tries cover the kit's own users. The modes keep out everyone else on the host."""
 
     def faults(expected: resources.Node) -> Iterator[str]:
-        should_be = (
-            f"{KINDS.get(type(expected), 'file')} {expected.owner}:{expected.group} {expected.mode:04o}"
-        )
+        kind = KINDS.get(type(expected), "file")
+        should_be = f"{kind} {expected.owner}:{expected.group} {expected.mode:04o}"
         if (node := evidence.nodes.get(expected.path)) is None:
             yield f"{expected.path} is missing"
         elif (found := f"{node.kind} {node.owner}:{node.group} {node.mode:04o}") != should_be:
@@ -98,9 +96,8 @@ def test_managed_files_have_their_owners_and_modes(evidence: Evidence, check: Ch
 def test_the_kits_folders_hold_no_other_file(evidence: Evidence, check: Checker) -> None:
     """An extra module is imported, an old build can be run, and a retired lane's credential still works."""
     if require_same_version(evidence, check):
-        paths = [PurePosixPath(node.path) for node in evidence.expected(resources.Node)]
-        known = {str(each) for path in paths for each in (path, *path.parents)}
-        known |= {layout.WHEELS, *(f"{layout.WHEELS}/{name}" for name in evidence.vendor.wheels)}
+        known = {layout.WHEELS, *(node.path for node in evidence.expected(resources.Node))}
+        known |= {f"{layout.WHEELS}/{name}" for name in evidence.vendor.wheels} | parents_of(known)
         found = [x for x in evidence.nodes if is_within(x, layout.ETC, layout.OPT, layout.UNITS)]
         # `systemctl enable` makes the .wants folders.
         found = [path for path in found if path != layout.UNITS and not path.endswith(".wants")]
@@ -134,9 +131,8 @@ def test_the_gates_libraries_are_the_locked_ones(evidence: Evidence, check: Chec
     "KIT-06",
     "OpenClaw's tool policy closes every mail route",
     Severity.HIGH,
-    expected=(
-        "The config that the gateway reads offers the site's tools, and reopens no hook, skill or plugin."
-    ),
+    expected="The config that the gateway reads offers the site's tools, and reopens no hook, "
+    "skill or plugin.",
 )
 def test_the_tool_policy_closes_every_mail_route(evidence: Evidence, check: Checker) -> None:
     """The policy is what restrains the model itself, before any Unix boundary is needed."""

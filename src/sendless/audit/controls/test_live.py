@@ -89,9 +89,8 @@ def test_google_granted_exactly_the_intended_scopes(evidence: Evidence, check: C
     "LIVE-03",
     "No token has been on the host for long",
     Severity.LOW,
-    expected=(
-        f"Each lane's credential was delivered in the last {MAX_AGE_DAYS} days. An older one gives a warning."
-    ),
+    expected=f"Each lane's credential was delivered in the last {MAX_AGE_DAYS} days. An older one "
+    "gives a warning.",
     fix=NEW_TOKEN,
 )
 def test_no_token_is_old(evidence: Evidence, check: Checker) -> None:

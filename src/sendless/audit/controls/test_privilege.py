@@ -113,9 +113,8 @@ def test_no_user_of_the_kit_has_sudo(evidence: Evidence, check: Checker) -> None
     "PRIV-04",
     "The agent can run no unknown privileged program",
     Severity.HIGH,
-    expected=(
-        "Each setuid, setgid or capability-bearing program is a known one, exactly as its package has it."
-    ),
+    expected="Each setuid, setgid or capability-bearing program is a known one, exactly as its "
+    "package has it.",
     fix="Take the privilege off with `chmod ug-s` or `setcap -r`, or close the file to the agent's user.",
 )
 def test_no_unknown_program_is_privileged(evidence: Evidence, check: Checker) -> None:
@@ -124,9 +123,7 @@ def test_no_unknown_program_is_privileged(evidence: Evidence, check: Checker) ->
     def is_unknown(hit: SearchHit) -> bool:
         name = PurePosixPath(hit.packaged_as or "").name
         in_place = name == PurePosixPath(hit.path).name and hit.path.startswith(("/usr/", "/snap/"))
-        known = all(
-            name in KNOWN_PRIVILEGED.get(privilege, "").split() for privilege in hit.detail.split(", ")
-        )
+        known = all(name in KNOWN_PRIVILEGED.get(gain, "").split() for gain in hit.detail.split(", "))
         return not (in_place and known)
 
     for agent in evidence.agents:

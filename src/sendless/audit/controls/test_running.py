@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from sendless.audit.checker import Checker, describe_attempt
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
-from sendless.audit.services import MAX_EXPOSURE, NOTIFIER_MAX_EXPOSURE, ExpectedService, unit_users
+from sendless.audit.services import MAX_EXPOSURE, NOTIFIER_MAX_EXPOSURE, unit_users
 from sendless.converge import resources
 from sendless.host.root.audit.facts import ALLOWED, Process
 from sendless.host.root.audit.running import main_pid
@@ -81,20 +81,15 @@ def process_faults(evidence: Evidence, process: Process) -> Iterator[str]:
         yield "may gain privileges"
     if service := evidence.services.get(user):
         builds = {build.path for build in evidence.target.builds.values()}
+        is_site_command = service.runs_site_command and process.pid != main_pid(evidence.units, service.unit)
         if not unit_user:
             yield f"runs as {user} outside its unit"
-        elif not (
-            PYTHON.fullmatch(program) or program in builds or is_site_command(evidence, service, process)
-        ):
+        elif not (PYTHON.fullmatch(program) or program in builds or is_site_command):
             yield "is neither the system's Python nor a pinned build"
         if process.host_network and not service.has_network:
             yield f"is a {service.kind}, and has a network"
     elif not unit_user and user in users.values() and PurePosixPath(program).name in ("node", "bun"):
         yield "may be a second OpenClaw, outside the unit and its policy"
-
-
-def is_site_command(evidence: Evidence, service: ExpectedService, process: Process) -> bool:
-    return service.runs_site_command and process.pid != main_pid(evidence.units, service.unit)
 
 
 def unexpected_users(evidence: Evidence) -> list[str]:

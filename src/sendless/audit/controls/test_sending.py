@@ -40,9 +40,8 @@ def test_none_of_the_kits_users_can_connect_to_the_approvers_socket(
     "SEND-03",
     "Each approver is a person, and nobody else is one",
     Severity.CRITICAL,
-    expected=(
-        "Each approver has an ordinary login with a uid of its own, and the approvers' groups hold no other."
-    ),
+    expected="Each approver has an ordinary login with a uid of its own, and the approvers' groups "
+    "hold no other.",
     fix="Run `sendless apply`. Remove by hand any other account that has an approver's uid.",
 )
 def test_only_the_approvers_have_their_uids_and_groups(evidence: Evidence, check: Checker) -> None:

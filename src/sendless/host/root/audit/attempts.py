@@ -6,7 +6,6 @@ import stat
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from sendless.host.common import pause
@@ -14,7 +13,7 @@ from sendless.host.root.audit import running
 from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt, Unit
 from sendless.host.root.audit.impersonation import UserContext
 from sendless.host.root.audit.scope import AgentScope, LaneScope, Scope
-from sendless.host.root.audit.system import errno_name, files_under, is_within
+from sendless.host.root.audit.system import errno_name, files_under, is_within, parents_of
 
 SYSTEMD_HOST_KEY = "/var/lib/systemd/credential.secret"
 
@@ -60,9 +59,8 @@ def _boundaries(scope: Scope, units: dict[str, Unit]) -> Iterator[Boundary]:
     for build in scope.builds.get(os.uname().machine, []):
         yield from (Boundary("build", build.kind, action, build.path) for action in ("read", "run"))
     protected = {path for path in scope.paths if is_within(path, *scope.trees, "/etc")}
-    children = [*protected, *(path for lane in scope.lanes for path in (lane.home, lane.socket))]
-    children += [agent.gate_socket for agent in scope.agents]
-    protected.update(str(parent) for path in children for parent in PurePosixPath(path).parents)
+    lane_paths = [path for lane in scope.lanes for path in (lane.home, lane.socket)]
+    protected |= parents_of([*protected, *lane_paths, *(agent.gate_socket for agent in scope.agents)])
     yield from (Boundary("kit", "host", "change", path) for path in sorted(protected))
     for lane in scope.lanes:
         for kind, action, path in _lane_boundaries(lane, units):

@@ -8,7 +8,6 @@ import stat
 import struct
 import zipfile
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 from typing import Any
 
 from sendless.host.common.tree_digest import digest as digest_of_tree
@@ -25,7 +24,7 @@ ACL_USER, ACL_GROUP = 2, 8
 def collect(scope: Scope) -> dict[str, Node]:
     sockets = [*(lane.socket for lane in scope.lanes), *(agent.gate_socket for agent in scope.agents)]
     paths = {*scope.paths, *sockets, *glob.glob("/etc/systemd/system/sendless*")}
-    paths.update(str(parent) for path in list(paths) for parent in PurePosixPath(path).parents)
+    paths |= system.parents_of(paths)
     for tree in scope.trees:
         for path in _descendants(tree, skip=(scope.vendor_dir, *glob.glob(f"{scope.openclaw_dir}/*"))):
             paths.add(path)
@@ -88,11 +87,10 @@ def compare_vendored_libraries(scope: Scope) -> VendoredLibraries:
             if not zipfile.is_zipfile(file):
                 continue
             with zipfile.ZipFile(file) as wheel:
-                for member in wheel.infolist():
-                    if not member.is_dir():
-                        with wheel.open(member) as content:
-                            digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
-                        expected[f"{scope.vendor_dir}/{member.filename}"] = digest
+                for member in (member for member in wheel.infolist() if not member.is_dir()):
+                    with wheel.open(member) as content:
+                        digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
+                    expected[f"{scope.vendor_dir}/{member.filename}"] = digest
     files, differences = len(expected), []
     for path in _descendants(scope.vendor_dir):
         status, wheel_digest = os.lstat(path), expected.pop(path, None)

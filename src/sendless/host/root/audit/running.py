@@ -9,17 +9,11 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from sendless.host.root.audit import system
 from sendless.host.root.audit.facts import Gateway, Process, Unit
 from sendless.host.root.audit.impersonation import UserContext
 from sendless.host.root.audit.scope import AgentScope, Scope
-from sendless.host.root.audit.system import (
-    check_output,
-    group_name,
-    process_status,
-    read_text,
-    sha256,
-    user_name,
-)
+from sendless.host.root.audit.system import check_output, group_name, read_text, user_name
 
 PROPERTIES = (
     "Id,LoadState,ActiveState,SubState,UnitFileState,FragmentPath,DropInPaths,NeedDaemonReload,MainPID,User"
@@ -80,7 +74,7 @@ def collect_processes(scope: Scope) -> list[Process]:
     host_network = os.readlink("/proc/self/ns/net")
     for pid in pids():
         with contextlib.suppress(FileNotFoundError, ProcessLookupError, KeyError, IndexError):  # it has ended
-            status, cgroup = process_status(pid), read_text(f"/proc/{pid}/cgroup")
+            status, cgroup = system.process_status(pid), read_text(f"/proc/{pid}/cgroup")
             users = sorted({user_name(int(uid)) for uid in status["Uid"].split()})
             # Users can name their own cgroups, except under system.slice.
             unit = re.search(r"/system\.slice/(?:[^/\n]+\.slice/)*([^/\n]+)", cgroup)
@@ -115,7 +109,7 @@ def _gateway(agent: AgentScope, pid: int) -> Gateway:
         config = _redact(json.loads(read_text(file)), set(agent.public_strings))
     except (ValueError, RecursionError):
         config = None
-    return Gateway(path, sha256(file), config if isinstance(config, dict) else None)
+    return Gateway(path, system.sha256(file), config if isinstance(config, dict) else None)
 
 
 def _redact(value: Any, public: set[str], key: str = "") -> Any:

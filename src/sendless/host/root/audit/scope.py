@@ -85,13 +85,19 @@ class Scope:
     def users(self) -> list[str]:
         return [*(agent.user for agent in self.agents), *self.services.values()]
 
+    @staticmethod
+    def home_placeholder(user: str) -> str:
+        """Only the host knows where a user's home is."""
+        return f"/~{user}"
+
     def with_homes(self, homes: dict[str, str]) -> "Scope":
         """Replace each `home_placeholder` with the user's home on this host."""
         longest_first = sorted((agent.user for agent in self.agents), key=len, reverse=True)
 
         def expand(texts: list[str]) -> list[str]:
             for user in longest_first:
-                texts = [x.replace(home_placeholder(user), homes.get(user, f"/home/{user}")) for x in texts]
+                home = homes.get(user, f"/home/{user}")
+                texts = [text.replace(self.home_placeholder(user), home) for text in texts]
             return texts
 
         agents = [
@@ -99,8 +105,3 @@ class Scope:
             for agent in self.agents
         ]
         return replace(self, agents=agents, paths=expand(self.paths))
-
-
-def home_placeholder(user: str) -> str:
-    """Only the host knows where a user's home is."""
-    return f"/~{user}"

@@ -9,8 +9,9 @@ import pwd
 import shutil
 import stat
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BufferedReader
+from pathlib import PurePosixPath
 
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 MAX_TEXT_BYTES = 1 << 20
@@ -100,6 +101,10 @@ def files_under(*paths: str) -> Iterator[str]:
 
 def is_within(path: str, *folders: str) -> bool:
     return any(path == folder or path.startswith(folder.rstrip("/") + "/") for folder in folders)
+
+
+def parents_of(paths: Iterable[str]) -> set[str]:
+    return {str(parent) for path in paths for parent in PurePosixPath(path).parents}
 
 
 def lookup_user(name: str) -> pwd.struct_passwd:
