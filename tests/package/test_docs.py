@@ -1,8 +1,9 @@
-"""The manual's links lead somewhere, its commands exist, and its site fragments use real keys."""
+"""The manual's links resolve, its commands parse, and its site fragments use real keys."""
 
 import re
 import shlex
 import tomllib
+from itertools import takewhile
 from pathlib import Path
 
 import click
@@ -18,7 +19,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def blocks(page, language):
+def code_blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
@@ -27,8 +28,18 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
+def parse_command_line(line):
+    """Validates what follows `sendless` on a shell line, up to any redirection or pipe. Runs nothing."""
+    args = list(takewhile(lambda word: word not in ("<", ">", "|", "&&"), shlex.split(line, comments=True)))
+    command, context = cli, None
+    while isinstance(command, click.Group):
+        context = click.Context(command, context)
+        _, command, args = command.resolve_command(context, args)
+    command.make_context(command.name, args, context).close()
+
+
 @each_page
-def test_links_lead_somewhere(page):
+def test_links_point_to_existing_files_and_headings(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path
@@ -36,18 +47,23 @@ def test_links_lead_somewhere(page):
 
 
 @each_page
-def test_commands_and_their_options_exist(page):
-    for line in re.findall(r"^sendless (.*)", "".join(blocks(page, "sh")), re.MULTILINE):
-        command, words = cli, shlex.split(line.partition(" -- ")[0], comments=True)
-        while isinstance(command, click.Group):
-            command = command.get_command(None, words.pop(0))
-        options = {name for parameter in command.params for name in parameter.opts}
-        assert {word for word in words if word.startswith("--")} <= options, line
+def test_commands_are_accepted_by_the_real_parser(page):
+    for line in re.findall(r"^sendless (.*)", "".join(code_blocks(page, "sh")), re.MULTILINE):
+        parse_command_line(line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["state", "status --metrics", "status team", "rotate tokens", "pause a b", "client put", "log --since"],
+)
+def test_a_wrong_command_in_the_manual_would_be_noticed(line):
+    with pytest.raises(click.UsageError):
+        parse_command_line(line)
 
 
 @each_page
 def test_site_fragments_are_valid(page):
-    for block in blocks(page, "toml"):
+    for block in code_blocks(page, "toml"):
         document = overlay(tomllib.loads(SITE), tomllib.loads(block.replace("…", "0" * 64)))
         for agent in document["agents"].values():
             agent |= {"user": "agent", "mailboxes": ["team"]}
