@@ -1,4 +1,4 @@
-"""The kit as users get it: installed in an environment of its own, far from the checkout."""
+"""The kit as users get it: installed in an environment of its own, outside the checkout."""
 
 import re
 import shutil
@@ -8,11 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.package.public_names import RELEASED
+
 REPOSITORY = Path(__file__).parents[2]
-TEAMS_INVENTORY = """
+TEAM_INVENTORY = """
 from sendless.inventories.inventory import sendless_hosts as mail_hosts
 """
-TEAMS_DEPLOY = """
+TEAM_DEPLOY = """
 from pyinfra.operations import files
 
 from roles import motd
@@ -20,7 +22,12 @@ from sendless import roles
 from sendless.converge.operations import this_host
 
 files.line(path="/etc/motd", line=motd.TEXT, _sudo=True)
-roles.firewall.deploy_firewall(this_host())
+"""
+PROVISION_DEPLOY = """
+from sendless.converge.operations import this_host
+from sendless.deploys.provision import provision
+
+provision(this_host())
 """
 
 
@@ -32,7 +39,7 @@ def run(*argv, cwd, env=None):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Holds a repository with the checkout's files as they are now."""
+    """Holds a git repository with a copy of the working tree."""
     folder = tmp_path_factory.mktemp("installed")
     for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=REPOSITORY).split():
         (folder / "repository" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -45,7 +52,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def install(folder):
-    """Into a new environment, which gets only what pyproject.toml declares, at the locked versions."""
+    """Runs pip install in a new venv, which gets only what pyproject.toml declares, at locked versions."""
     pins = re.findall(r"^[\w.-]+==\S+", (REPOSITORY / "requirements.lock").read_text(), re.MULTILINE)
     (folder / "pins.txt").write_text("\n".join(pins))
     run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=folder)
@@ -59,7 +66,7 @@ def host(new_host):
 
 
 @pytest.fixture(scope="module")
-def installed(lab, host, folder):
+def run_installed(lab, host, folder):
     def command(program, *args):
         env = lab.env | {"SENDLESS_SITE": str(host.site), "PYTHONPATH": ""}
         return run(folder / "venv/bin" / program, *args, cwd=folder, env=env)
@@ -67,39 +74,49 @@ def installed(lab, host, folder):
     return command
 
 
-def test_from_a_wheel_it_provisions_and_verifies(folder, install, installed):
+def test_the_kit_installed_from_a_wheel_provisions_and_verifies(folder, install, run_installed):
     build = (sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "./repository")
     run(*build, cwd=folder)
     install(*folder.glob("sendless-*.whl"))
-    assert str(folder / "venv") in installed("python", "-c", "import sendless.roles as r; print(r.__file__)")
-    assert "changed" in installed("sendless", "apply")
-    installed("sendless", "verify", "--html", "report.html")
+    assert str(folder / "venv") in run_installed(
+        "python", "-c", "import sendless.roles as r; print(r.__file__)"
+    )
+    assert "changed" in run_installed("sendless", "apply")
+    run_installed("sendless", "verify", "--html", "report.html")
     assert "<html" in (folder / "report.html").read_text()
 
 
 @pytest.mark.full_only
-def test_from_a_git_url_it_repairs_and_verifies(host, folder, install, installed):
+def test_the_kit_installed_from_a_git_url_repairs_and_verifies(host, folder, install, run_installed):
     install("--force-reinstall", "--no-deps", f"git+file://{folder}/repository")
     host.exec("rm", "-r", "/opt/sendless/lib", check=True)
-    assert ": changed" in installed("sendless", "apply")
-    installed("sendless", "verify")
+    assert ": changed" in run_installed("sendless", "apply")
+    run_installed("sendless", "verify")
 
 
-def test_a_teams_own_deploy_imports_the_roles_beside_its_own(host, folder, installed):
+def test_a_teams_own_deploy_can_call_each_role_and_have_its_own_roles_package(host, folder, run_installed):
     (folder / "roles").mkdir()
     (folder / "roles/motd.py").write_text("TEXT = 'Ours'")
-    (folder / "inventory.py").write_text(TEAMS_INVENTORY)
-    (folder / "deploy.py").write_text(TEAMS_DEPLOY)
+    (folder / "inventory.py").write_text(TEAM_INVENTORY)
+    roles = (role.removeprefix("sendless.").replace(":", ".") for role in RELEASED["roles"])
+    (folder / "deploy.py").write_text(TEAM_DEPLOY + "".join(f"{role}(this_host())\n" for role in roles))
     host.exec("rm", "/etc/sendless/firewall.nft", check=True)
-    installed("pyinfra", "-y", "inventory.py", "deploy.py")
+    run_installed("pyinfra", "-y", "inventory.py", "deploy.py")
     assert "Ours" in host.exec("cat", "/etc/motd").stdout
     assert "2525" in host.exec("cat", "/etc/sendless/firewall.nft").stdout
 
 
-def test_the_other_deploys_run_under_plain_pyinfra(host, folder, installed):
+def test_a_teams_own_deploy_can_call_provision(host, folder, run_installed):
+    (folder / "deploy.py").write_text(PROVISION_DEPLOY)
+    host.exec("rm", "/opt/sendless/bin/sendless-mcp", check=True)
+    run_installed("pyinfra", "-y", "inventory.py", "deploy.py")
+    assert "unchanged" in run_installed("sendless", "apply")
+
+
+def test_the_other_deploys_run_under_plain_pyinfra(host, folder, run_installed):
     [deploys] = folder.glob("venv/lib/*/site-packages/sendless/deploys")
-    installed("pyinfra", "-y", "inventory.py", deploys / "rotate.py", "--data", "what=keyring")
+    run_installed("pyinfra", "-y", "inventory.py", deploys / "rotate.py", "--data", "what=keyring")
     assert '"keyring"' in host.exec("cat", "/var/log/sendless/rotations.jsonl").stdout
-    installed("pyinfra", "-y", "inventory.py", deploys / "remove.py", "--data", "purge=true")
+    run_installed("pyinfra", "-y", "inventory.py", deploys / "remove.py", "--data", "purge=true")
     left = host.exec("sh", "-c", "ls -d /*/sendless* /var/l??/sendless*").stdout
-    assert left.split() == ["/run/sendless-last-run"]  # the lock, which goes at the next boot
+    assert left.split() == ["/run/sendless-last-run"]  # the lock file, which a reboot removes

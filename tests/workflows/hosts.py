@@ -1,4 +1,4 @@
-"""Ways to look at a lab host, and to act on it as its agent."""
+"""Helpers that provision a lab host, inspect it, and call its gate as the agent."""
 
 import json
 import subprocess
@@ -9,14 +9,37 @@ import tomlkit
 from sendless.site import layout
 from tests.host.gate.running import Session
 
-PLACES = ("/etc", "/opt", "/home", "/root", "/usr/local", "/var/lib", "/var/spool", "/var/tmp", "/tmp")
+WATCHED_DIRECTORIES = (
+    "/etc",
+    "/opt",
+    "/home",
+    "/root",
+    "/usr/local",
+    "/var/lib",
+    "/var/spool",
+    "/var/tmp",
+    "/tmp",
+)
+# Lists the files, accounts, packages and units that `remove --purge` has to put back as they were.
+SYSTEM_STATE = """
+    find /etc /opt /home /usr/local /var/lib /var/log /run -path '*sendless*' ! -name sendless-last-run -prune
+    find /etc/systemd /etc/apt /home -printf '%p %u %m\\n' | sort
+    cat /etc/passwd /etc/group /etc/cron.deny /etc/subuid
+    dpkg-query --show; systemctl list-units --all 'sendless*'
+"""
+
+
+def system_state(host):
+    return host.exec("sh", "-c", SYSTEM_STATE).stdout.splitlines()
 
 
 def fingerprint(host):
-    """Differs after any write, or any change of owner or mode, in the places that the kit could touch."""
+    """The path and ctime of every file that the kit could touch. A write, chown or chmod changes it."""
     # Every login through sudo and systemd's own timers write to these two.
-    noise = ("(", "-path", "/var/lib/sudo", "-o", "-path", "/var/lib/systemd", ")", "-prune", "-o")
-    listing = host.exec("find", *PLACES, "-xdev", *noise, "-printf", "%p %C@\n", check=True).stdout
+    excluded = ("(", "-path", "/var/lib/sudo", "-o", "-path", "/var/lib/systemd", ")", "-prune", "-o")
+    listing = host.exec(
+        "find", *WATCHED_DIRECTORIES, "-xdev", *excluded, "-printf", "%p %C@\n", check=True
+    ).stdout
     return sorted(listing.splitlines())
 
 
@@ -30,7 +53,7 @@ def hosts_in(done):
 
 
 def edited(host, edit, name="edited"):
-    """A copy of the host's site file, beside it, after `edit` has changed the document in place."""
+    """Writes a copy of the host's site file, changed by `edit`, to the same folder. Returns its path."""
     document = tomlkit.parse(host.site.read_text()).unwrap()
     edit(document)
     copy = host.site.with_stem(f"{host.name}-{name}")
@@ -39,7 +62,7 @@ def edited(host, edit, name="edited"):
 
 
 def provisioned(lab, new_host, mailbox, edit=lambda site: None, prepare="", **options):
-    """A host of its own on a mailbox of its own, after `prepare` in a root shell and one apply."""
+    """Makes a host and a mailbox, runs `prepare` in a root shell, and applies the edited site."""
     lab.add_mailbox(mailbox)
     host = new_host(mailbox=mailbox, **options)
     host.exec("sh", "-ec", prepare, check=True)
