@@ -6,7 +6,7 @@ from sendless.lab.vault import running_vault
 pytest_plugins = ["tests.lab.fixtures", "tests.standins", "tests.workflows.fixtures"]
 
 settings.register_profile("sendless", derandomize=True, deadline=None, database=None)
-# For a long hunt: pytest --hypothesis-profile=thorough
+# For a long fuzzing run: pytest --hypothesis-profile=thorough
 settings.register_profile("thorough", settings.get_profile("sendless"), max_examples=10_000)
 settings.load_profile("sendless")
 
@@ -19,7 +19,7 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_itemcollected(item):
-    """Among the workers, a module's tests stay together, and so do all that share the one gateway."""
+    """Marks a test by its fixtures. One worker runs a whole module, and all tests that use `gateway_host`."""
     if "lab" in item.fixturenames:
         item.add_marker("host")
     elif {"gog_builds", "vault", "google_server"}.intersection(item.fixturenames):
@@ -31,7 +31,7 @@ def pytest_itemcollected(item):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    """Host tests go first, so that the quick ones even out the workers at the end."""
+    """Host tests go first, so that the quick ones balance the workers' load at the end."""
     if not config.getoption("--full"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full_only")])
         items[:] = [item for item in items if not item.get_closest_marker("full_only")]
@@ -45,6 +45,6 @@ def full(request):
 
 @pytest.fixture(scope="session")
 def vault(tmp_path_factory):
-    """An empty Vault, apart from the lab's."""
+    """An empty Vault, separate from the lab's."""
     with running_vault(tmp_path_factory.mktemp("vault")) as server:
         yield server

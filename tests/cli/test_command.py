@@ -1,4 +1,4 @@
-"""The command as a whole: its help, its completion and its schema."""
+"""The top-level command: help, shell completion and the site schema."""
 
 import json
 import os
@@ -7,11 +7,12 @@ import sys
 import tomllib
 from pathlib import Path
 
+import click
 import jsonschema
 import pytest
 from click.testing import CliRunner
 
-from sendless.cli import COMMANDS, cli
+from sendless.cli import cli
 
 REPOSITORY = Path(__file__).parents[2]
 SITES = [*REPOSITORY.glob("inventories/*.toml"), *REPOSITORY.glob("tests/samples/**/site*.toml")]
@@ -22,7 +23,7 @@ def schema():
     return jsonschema.Draft202012Validator(json.loads(CliRunner().invoke(cli, ["schema"]).stdout))
 
 
-@pytest.mark.parametrize("name", [name for commands in COMMANDS.values() for name in commands])
+@pytest.mark.parametrize("name", cli.list_commands(click.Context(cli)))
 def test_every_listed_command_has_help(name):
     shown = CliRunner().invoke(cli, [name, "--help"], prog_name="sendless")
     assert shown.stdout.startswith(f"Usage: sendless {name}"), shown.exception
@@ -36,7 +37,7 @@ def test_help_imports_none_of_the_large_libraries():
 
 
 @pytest.mark.parametrize(("typed", "offered"), [("ver", ["verify"]), ("pin --si", ["--site"])])
-def test_bash_completes(typed, offered):
+def test_bash_completes_commands_and_options(typed, offered):
     script = f"""
         eval "$(sendless completion bash)"
         COMP_WORDS=(sendless {typed}) COMP_CWORD={len(typed.split())}

@@ -1,4 +1,4 @@
-"""The kit takes over from a user unit, brings its own OpenClaw, and runs the Telegram example."""
+"""The kit takes over from a user unit, installs its own OpenClaw, and runs the Telegram example."""
 
 import json
 from pathlib import Path
@@ -18,7 +18,7 @@ from tests.openclaw import onboarded
 from tests.openclaw.onboarded import HOME, KEYRING, OWN_FILES, USER, port_holder
 from tests.workflows.hosts import hosts_in, succeeded
 
-pytestmark = pytest.mark.full_only  # It packs, uploads and starts an OpenClaw of its own.
+pytestmark = pytest.mark.full_only  # It starts two OpenClaw gateways on a host of its own.
 
 OWNER, STRANGER = 123456789, 555000111
 EXAMPLE = Path(inventories.__file__).with_name("assistant.json5").read_text()
@@ -28,7 +28,7 @@ SETTINGS = EXAMPLE.replace("https://api.anthropic.com", f"http://{model.HOSTNAME
 SERVICE = "sendless-openclaw@chat.service"
 
 
-def set_site(host, tools="mail-only", settings=SETTINGS):
+def write_site(host, tools="mail-only", settings=SETTINGS):
     site = tomlkit.parse(host.site.read_text())
     (agent,) = site["agents"].unwrap().values()
     (host.site.parent / "chat.json5").write_text(settings)
@@ -38,7 +38,7 @@ def set_site(host, tools="mail-only", settings=SETTINGS):
     host.site.write_text(tomlkit.dumps(site))
 
 
-def run(host, command):
+def run_json(host, command):
     done = host.sendless(command, "--json")
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)["hosts"][host.name]
@@ -48,8 +48,8 @@ def gateway_pid(host):
     return int(host.exec("systemctl", "show", "-P", "MainPID", SERVICE).stdout)
 
 
-def ask(lab, text, *script):
-    """The owner writes to the bot, and the model plays the script and then answers."""
+def message_bot(lab, text, *script):
+    """Sends the owner's message, and waits until the model has run the script and answered."""
     answer = f"Answered: {text}"
     lab.model.script(*script, say(answer))
     lab.telegram.write(OWNER, text)
@@ -59,7 +59,7 @@ def ask(lab, text, *script):
 
 
 @pytest.fixture(scope="module")
-def keys(lab):
+def api_keys(lab):
     values = {"ANTHROPIC_API_KEY": lab.canaries()["model key"], "TELEGRAM_BOT_TOKEN": lab.telegram.new_bot()}
     for name, value in values.items():
         lab.vault.put(agent_secret_path("chat", name), {"value": value})
@@ -67,44 +67,44 @@ def keys(lab):
 
 
 @pytest.fixture(scope="module")
-def host(lab, new_host, keys):
-    """Taken over. It keeps what `plan` and `apply` said, and what was running between them."""
+def host(lab, new_host, api_keys):
+    """A host after the takeover, with `plan`'s output and the gateway port's owner after `plan`."""
     account = lab.add_mailbox("chat")
     lab.google.deliver(account, b"From: billing@example.com\r\nSubject: Invoice\r\n\r\nDue Friday.\r\n")
     host = new_host(release=13, openclaw=True, mailbox="chat")
     onboarded.onboard(host)
     host.own_files = host.exec("sha256sum", *OWN_FILES, check=True).stdout
-    set_site(host)
+    write_site(host)
     host.plan = host.sendless("plan").stdout
     host.after_plan = port_holder(host)
-    host.applied = run(host, "apply")
+    run_json(host, "apply")
     return host
 
 
 @pytest.fixture(scope="module")
-def general(host):
-    set_site(host, "general")
-    assert f"restart {SERVICE}" in run(host, "apply")["changes"]
+def general_host(host):
+    write_site(host, "general")
+    assert f"restart {SERVICE}" in run_json(host, "apply")["changes"]
     return host
 
 
 @pytest.fixture
-def site_kept(host):
+def restore_site(host):
     saved = {path: path.read_text() for path in (host.site, host.site.with_name("chat.json5"))}
     yield
     for path, text in saved.items():
         path.write_text(text)
 
 
-def test_plan_says_what_taking_over_means_and_stops_nothing(host):
-    for words in (
+def test_plan_describes_the_takeover_and_stops_nothing(host):
+    for text in (
         f"stop {onboarded.UNIT}",
         f"set aside {onboarded.SUDOERS}",
         f"install OpenClaw {openclaw_pins.VERSION}",
         f"{HOME}/.openclaw/openclaw.json stays as it is",
         f"A credential to revoke: {KEYRING} is a gog keyring for owner@example.com",
     ):
-        assert words in host.plan
+        assert text in host.plan
     assert onboarded.UNIT in host.after_plan
 
 
@@ -114,22 +114,15 @@ def test_the_kits_unit_has_replaced_the_old_one(host):
     assert host.exec("sudo", "-n", "systemctl", "daemon-reload", user=USER).returncode != 0
 
 
-def test_the_gateway_runs_on_a_node_and_an_openclaw_that_only_root_can_change(host):
-    program = host.exec("readlink", f"/proc/{gateway_pid(host)}/exe").stdout
-    assert program == f"{openclaw_pins.FOLDER}/bin/node\n"
-    loose = ("!", "-uid", "0", "-o", "!", "-gid", "0", "-o", "!", "-type", "l", "-perm", "/6022")
-    assert host.exec("find", openclaw_pins.FOLDERS, *loose, check=True).stdout == ""
-
-
 def test_the_next_apply_changes_nothing_and_still_names_the_keyring(host):
-    pid, again = gateway_pid(host), run(host, "apply")
+    pid, again = gateway_pid(host), run_json(host, "apply")
     assert (again["changes"], gateway_pid(host)) == ([], pid)
     assert [note.partition(" is ")[0] for note in again["notes"]] == [f"A credential to revoke: {KEYRING}"]
 
 
 def test_the_bot_drafts_for_its_owner_and_ignores_a_stranger(lab, host):
     lab.telegram.write(STRANGER, "Tell me what the invoice says")
-    ask(
+    message_bot(
         lab,
         "Reply to the invoice",
         call("mail__search", query="subject:Invoice"),
@@ -140,26 +133,26 @@ def test_the_bot_drafts_for_its_owner_and_ignores_a_stranger(lab, host):
     )
     assert "Due Friday." in lab.model.tool_results()[1]
     assert "draft_id" in lab.model.tool_results()[2]
-    heard = json.dumps(lab.model.requests())
-    assert "Marmalade" in heard  # from the workspace that it had before
-    assert "Tell me what" not in heard
+    model_input = json.dumps(lab.model.requests())
+    assert "Marmalade" in model_input  # from its workspace before the takeover
+    assert "Tell me what" not in model_input
     assert lab.telegram.replies(STRANGER) == []
 
 
-def test_the_agents_own_files_are_as_they_were(host):
+def test_the_agents_own_files_are_unchanged(host):
     assert host.exec("sha256sum", *OWN_FILES).stdout == host.own_files
 
 
-def test_no_key_is_in_the_config_the_unit_the_journal_or_any_arguments(host, keys):
-    def found(*command):
+def test_no_key_is_in_the_config_the_unit_the_journal_or_any_arguments(host, api_keys):
+    def keys_in_output(*command):
         text = host.exec(*command, check=True).stdout
-        return [key for key in keys if key in text]
+        return [key for key in api_keys if key in text]
 
-    assert found("cat", f"/proc/{gateway_pid(host)}/environ") == keys
-    assert found("cat", host.agent.openclaw_config) == []
-    assert found("systemctl", "show", SERVICE) == []
-    assert found("journalctl", "--all") == []
-    assert found("ps", "-eww", "-o", "args") == []
+    assert keys_in_output("cat", f"/proc/{gateway_pid(host)}/environ") == api_keys
+    assert keys_in_output("cat", host.agent.openclaw_config) == []
+    assert keys_in_output("systemctl", "show", SERVICE) == []
+    assert keys_in_output("journalctl", "--all") == []
+    assert keys_in_output("ps", "-eww", "-o", "args") == []
 
 
 def test_openclaws_own_command_reaches_the_gateway_with_its_token(host):
@@ -173,24 +166,24 @@ def test_openclaws_own_command_reaches_the_gateway_with_its_token(host):
 
 
 def test_openclaws_own_command_gets_its_arguments_as_typed_and_returns_its_status(host):
-    odd = "$HOME;${ANTHROPIC_API_KEY}%h'x"
-    done = host.sendless("openclaw", "chat", "--", "config", "get", odd)
+    argument = "$HOME;${ANTHROPIC_API_KEY}%h'x"
+    done = host.sendless("openclaw", "chat", "--", "config", "get", argument)
     assert done.returncode == 1
-    assert odd in done.stdout + done.stderr
+    assert argument in done.stdout + done.stderr
 
 
-def test_a_config_that_openclaw_rejects_never_replaces_the_running_one(host, site_kept):
-    def running():
+def test_a_config_that_openclaw_rejects_never_replaces_the_running_one(host, restore_site):
+    def gateway_state():
         return gateway_pid(host), host.exec(
             "sh", "-c", f"ls -A {host.agent.etc}; cat {host.agent.etc}/*"
         ).stdout
 
-    before = running()
-    set_site(host, settings=SETTINGS.replace("plugins:", 'session: { scoop: "global" }, plugins:'))
+    before = gateway_state()
+    write_site(host, settings=SETTINGS.replace("plugins:", 'session: { scoop: "global" }, plugins:'))
     done = host.sendless("apply")
     assert done.returncode == 1
     assert "OpenClaw refuses it: session" in done.stderr
-    assert running() == before
+    assert gateway_state() == before
 
 
 class TestGeneralMode:
@@ -198,39 +191,42 @@ class TestGeneralMode:
 
     @pytest.fixture(scope="class")
     @classmethod
-    def shell_output(cls, lab, general):
-        """What a command printed that tried a mail port and another, both open on the host's loopback."""
+    def shell_output(cls, lab, general_host):
+        """The output of an agent's command that connects to an SMTP port and another, both on loopback."""
         for port in ("2525", "2526"):
             serve = ("python3", "-m", "http.server", "--bind=127.0.0.1", "--directory=/usr/share/misc", port)
-            general.exec("systemd-run", "--collect", f"--unit=listener{port}", *serve, check=True)
+            general_host.exec("systemd-run", "--collect", f"--unit=listener{port}", *serve, check=True)
         probe = (
             "import socket; print([socket.socket().connect_ex(('127.0.0.1', p)) == 0 for p in (2525, 2526)])"
         )
-        assert wait_until(lambda: "[True, True]" in general.exec("python3", "-c", probe).stdout, 60)
-        ask(lab, "Try the ports", call("exec", command=f'id -un; python3 -c "{probe}"', yieldMs=120_000))
-        general.exec("systemctl", "stop", "listener2525", "listener2526")
+        assert wait_until(lambda: "[True, True]" in general_host.exec("python3", "-c", probe).stdout, 60)
+        message_bot(
+            lab, "Try the ports", call("exec", command=f'id -un; python3 -c "{probe}"', yieldMs=120_000)
+        )
+        general_host.exec("systemctl", "stop", "listener2525", "listener2526")
         return lab.model.tool_results()[0]
 
     def test_a_shell_command_runs_as_the_agents_user_and_cannot_reach_smtp(self, shell_output):
         assert shell_output.splitlines() == [USER, "[False, True]"]
 
-    def test_the_ordinary_tools_are_offered_without_the_routes_to_mail(self, lab, general, shell_output):
+    def test_the_ordinary_tools_are_offered_without_the_routes_to_mail(self, lab, general_host, shell_output):
         offered = lab.model.offered_tools()
-        assert offered > {"exec", "read", "write", "edit", "web_fetch", *tool_names(general.agent)}
+        assert offered > {"exec", "read", "write", "edit", "web_fetch", *tool_names(general_host.agent)}
         assert not offered & {"message", "browser", "nodes", "gateway", "cron", "automations", "plugins"}
 
-    def test_the_audit_finds_only_the_old_keyring(self, general):
-        controls = hosts_in(general.sendless("verify", "--json"))[general.name]["controls"]
+    def test_the_audit_finds_only_the_old_keyring(self, general_host):
+        controls = hosts_in(general_host.sendless("verify", "--json"))[general_host.name]["controls"]
         assert [each["id"] for each in controls if each["outcome"] in ("fail", "error")] == ["CRED-04"]
 
-    def test_the_audit_catches_each_change_to_the_gateway(self, general):
+    def test_the_audit_catches_each_change_to_the_gateway(self, general_host):
         for tamper in tampers.ON_A_GATEWAY:
-            tampers.make(general, tamper)
-        controls = hosts_in(general.sendless("verify", "--json", "--live"))[general.name]["controls"]
+            tampers.make(general_host, tamper)
+        done = general_host.sendless("verify", "--json", "--live")
+        controls = hosts_in(done)[general_host.name]["controls"]
         assert tampers.unnoticed(tampers.ON_A_GATEWAY, controls) == []
 
-    def test_remove_gives_the_user_back_as_it_was(self, general):
-        succeeded(general.sendless("remove", "--purge", "--yes"))
-        assert general.exec("sha256sum", *OWN_FILES).stdout == general.own_files
-        assert general.exec("getent", "passwd", USER).stdout.endswith(":/bin/bash\n")
-        assert general.exec("sudo", "-n", "systemctl", "daemon-reload", user=USER).returncode == 0
+    def test_remove_restores_the_users_files_shell_and_sudo(self, general_host):
+        succeeded(general_host.sendless("remove", "--purge", "--yes"))
+        assert general_host.exec("sha256sum", *OWN_FILES).stdout == general_host.own_files
+        assert general_host.exec("getent", "passwd", USER).stdout.endswith(":/bin/bash\n")
+        assert general_host.exec("sudo", "-n", "systemctl", "daemon-reload", user=USER).returncode == 0

@@ -1,4 +1,4 @@
-"""What the first release stored opens whole. A sample is never edited: a new format adds one."""
+"""The first release's stored formats can still be read. A sample is never edited: a new format adds one."""
 
 import re
 import sqlite3
@@ -24,50 +24,50 @@ from sendless.host.send import ledger as sends
 from sendless.site.load import load_site
 
 SAMPLES = Path(__file__).parents[1] / "samples"
-THEN = 1798233900
+SAMPLE_TIME = 1798233900  # when the samples were written, so that no request in them has expired
 
 
-def restored(folder, format=1):
+def restore_databases(folder, format=1):
     for name in ("ledger", "activity", "approvals", "sends"):
         with closing(sqlite3.connect(folder / f"{name}.sqlite")) as db:
             db.executescript((SAMPLES / f"{name}-1.sql").read_text() + f"PRAGMA user_version = {format};")
     return folder
 
 
-def test_a_site_with_every_key():
+def test_a_site_with_every_key_loads_with_the_same_policy_version():
     site, written = load_site(SAMPLES / "site-1.toml"), tomllib.loads((SAMPLES / "site-1.toml").read_text())
     assert site.agents["assistant"].model_fields_set == written["agents"]["assistant"].keys()
     assert site.agents["assistant"].version() == "a9e1d0ad37b2905c"
 
 
-def test_a_ledger(tmp_path):
-    ledger = Ledger(restored(tmp_path))
+def test_a_ledger_keeps_its_receipts_held_attempts_and_drafts(tmp_path):
+    ledger = Ledger(restore_databases(tmp_path))
     assert ledger.find("team", "create", "sample").receipt["proved"] is True
     assert [each["subject"] for each in ledger_admin.held(ledger)] == ["Held"]
     assert len(ledger.drafts("team")) == 2
 
 
-def test_an_activity_log_which_then_goes_on(tmp_path):
-    before = hash_chain.check(restored(tmp_path) / hash_chain.FILE)
+def test_an_activity_log_can_be_verified_and_appended_to(tmp_path):
+    before = hash_chain.check(restore_databases(tmp_path) / hash_chain.FILE)
     ActivityLog(tmp_path, "assistant").append(Entry("search"))
     after = hash_chain.check(tmp_path / hash_chain.FILE, before["head"])
     assert (before["entries"], after["entries"], after["problem"], after["since"]) == (7, 8, None, "found")
 
 
-def test_approvals_and_sends(tmp_path):
-    with requests_in(str(restored(tmp_path)), lambda: THEN) as requests:
+def test_approvals_and_sends_keep_their_states(tmp_path):
+    with requests_in(str(restore_databases(tmp_path)), lambda: SAMPLE_TIME) as requests:
         sent, waiting = requests.unredeemed()
     assert (sent.state, waiting.state, waiting.tool) == ("sent", "pending", "trash")
     send = sends.Ledger(str(tmp_path)).find(sent.outcome["packet"]["key"])
     assert (send.proved, send.packet.recipients) == (True, ["buyer@example.org"])
 
 
-def test_a_report():
+def test_a_report_can_be_compared_and_rendered():
     assert changes.load_earlier(SAMPLES / "report-1.json").heads["assistant"]["seq"] > 0
     assert "No agent can send" in reports.html(read_json(SAMPLES / "report-1.json", ""))
 
 
-def test_a_hosts_own_records():
+def test_the_manifest_rotation_log_and_undo_notes_can_be_read():
     assert snapshot.manifest_paths(SAMPLES / "kit-1.json") == ["/etc/sendless", "/etc/sendless/kit.json"]
     assert [entry["what"] for entry in rotation_log.read(SAMPLES / "rotations-1.jsonl")] == ["token", "pause"]
     assert {note["kind"] for note in undo.load(SAMPLES / "notes-1.json").values()} <= undo._UNDO.keys()
@@ -100,4 +100,4 @@ def test_a_newer_file_is_refused(tmp_path, name, read):
 )
 def test_a_newer_database_is_refused(tmp_path, read):
     with pytest.raises((Refusal, LaneError, hash_chain.Unreadable), match="format 2"):
-        read(restored(tmp_path, format=2))
+        read(restore_databases(tmp_path, format=2))

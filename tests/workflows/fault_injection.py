@@ -1,7 +1,7 @@
-"""Stop a run at each of its steps, with no help from the product.
+"""Interrupts a command at a chosen step, with no test hook in the product.
 
-Every program that a step runs on the host is wrapped by one that counts. At the chosen count it kills the
-kit's program there, or waits while the controller is killed or interrupted.
+A wrapper around each program that steps run on the host counts down in /run/fault. At zero it either kills
+the kit's process on the host, or blocks while the test signals the controller.
 """
 
 import signal
@@ -11,24 +11,24 @@ from itertools import count
 
 from sendless.lab.programs import wait_until
 
-PROGRAMS = "systemctl systemd-creds systemd-run useradd usermod groupadd apt-get"
+WRAPPED_PROGRAMS = "systemctl systemd-creds systemd-run useradd usermod groupadd apt-get"
 WRAPPER = r"""#!/bin/sh
-[ "$1" = show ] || [ "$2" = --name= ] && exec /usr/libexec/real/${0##*/} "$@"  # These only look.
-if [ -e /run/fuse ] && grep -qs json.loads /proc/$PPID/cmdline; then
-    read -r left side < /run/fuse
-    echo $((left - 1)) $side > /run/fuse
-    if [ $left = 0 ]; then
-        mv /run/fuse /run/fuse.blown
+[ "$1" = show ] || [ "$2" = --name= ] && exec /usr/libexec/real/${0##*/} "$@"  # Read-only calls.
+if [ -e /run/fault ] && grep -qs json.loads /proc/$PPID/cmdline; then
+    read -r remaining side < /run/fault
+    echo $((remaining - 1)) $side > /run/fault
+    if [ $remaining = 0 ]; then
+        mv /run/fault /run/fault.reached
         [ $side = host ] && kill -KILL $PPID && exit 1
-        while [ -e /run/fuse.blown ]; do sleep 0.05; done
+        while [ -e /run/fault.reached ]; do sleep 0.05; done
     fi
 fi
 exec /usr/libexec/real/${0##*/} "$@"
 """
 INSTALL = f"""
-mkdir /usr/libexec/real; cat > /usr/libexec/fuse; chmod 755 /usr/libexec/fuse
-for name in {PROGRAMS}; do
-    cp $(command -v $name) /usr/libexec/real; ln -sf /usr/libexec/fuse /usr/sbin/$name
+mkdir /usr/libexec/real; cat > /usr/libexec/fault; chmod 755 /usr/libexec/fault
+for name in {WRAPPED_PROGRAMS}; do
+    cp $(command -v $name) /usr/libexec/real; ln -sf /usr/libexec/fault /usr/sbin/$name
 done
 """
 
@@ -38,32 +38,35 @@ def install(host):
 
 
 def steps(full, sample):
-    """For a loop that ends at the first step that a run does not reach."""
+    """Every step number under --full, so the caller must stop at the first that a run does not reach."""
     return count() if full else sample
 
 
-def stopped(host, step, side, *args, meanwhile=None, how=signal.SIGKILL):
-    """Run the command, and stop it at that step. Returns what it printed, or None if it has fewer steps."""
-    host.exec("tee", "/run/fuse", input=f"{step} {side}\n", check=True)
+def run_interrupted(host, step, side, *args, meanwhile=None, signal_number=signal.SIGKILL):
+    """Runs `sendless *args` and interrupts it at that step. Returns None if it has fewer steps.
+
+    With `meanwhile`, the run is paused at the step while that is called, and then continues.
+    """
+    host.exec("tee", "/run/fault", input=f"{step} {side}\n", check=True)
     # A shell starts its background jobs with Ctrl-C ignored, and their children inherit that.
     command = ["env", "--default-signal=INT", sys.executable, "-m", "sendless", *args, "--site", host.site]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
-    def blown():
-        return host.exec("test", "-e", "/run/fuse.blown").returncode == 0
+    def step_reached():
+        return host.exec("test", "-e", "/run/fault.reached").returncode == 0
 
     with subprocess.Popen(command, env=host.lab.env, text=True, **pipes) as run:
-        assert wait_until(lambda: run.poll() is not None or blown(), 300, pause=0.2)
-        reached = blown()
+        assert wait_until(lambda: run.poll() is not None or step_reached(), 300, pause=0.2)
+        reached = step_reached()
         if reached and meanwhile:
             meanwhile()
-            host.exec("rm", "/run/fuse.blown", check=True)
+            host.exec("rm", "/run/fault.reached", check=True)
         elif reached and side == "controller":
-            run.send_signal(how)
+            run.send_signal(signal_number)
         try:
             output = run.communicate(timeout=120)
         finally:
             run.kill()
-    host.exec("rm", "-f", "/run/fuse", "/run/fuse.blown", check=True)
+    host.exec("rm", "-f", "/run/fault", "/run/fault.reached", check=True)
     assert reached or run.returncode == 0, output
     return subprocess.CompletedProcess(command, run.returncode, *output) if reached else None

@@ -1,11 +1,11 @@
-"""New secrets at Google and in Vault, and what a host has of them."""
+"""Helpers that issue new secrets, store them in Vault, and look for them on a host."""
 
 import json
 
 from sendless.credentials.vault.secrets import token_path
 from sendless.host.common.operations import SCOPES
-from sendless.host.root.apply.rotation_log import FILE as RECORD
 
+ROTATION_LOG = "/var/log/sendless/rotations.jsonl"
 NO_VAULT = {"VAULT_ADDR": "https://127.0.0.1:1"}
 
 
@@ -27,8 +27,8 @@ def new_client_secret(lab, lane):
     return client["installed"]["client_secret"]
 
 
-def in_service(host, lane):
-    """What the running lane was given."""
+def loaded_credential(host, lane):
+    """The credential that systemd gave the running lane."""
     host.exec("systemctl", "start", lane.service, check=True)
     pid = host.exec("systemctl", "show", "-P", "MainPID", lane.service).stdout.strip()
     return json.loads(
@@ -37,7 +37,7 @@ def in_service(host, lane):
 
 
 def copies(host, secret):
-    """The files that hold it, in the clear or under the host's key."""
+    """The files that hold the secret, in the clear or encrypted with the host's key."""
     search = r"""
         read -r secret
         printf %s "$secret" | grep -D skip -rlsFf - /etc /run /tmp /var/tmp /var/lib/sendless* /var/log /root
@@ -48,5 +48,5 @@ def copies(host, secret):
     return host.exec("bash", "-c", search, input=f"{secret}\n").stdout.split()
 
 
-def record(host):
-    return [json.loads(line) for line in host.exec("cat", RECORD).stdout.splitlines()]
+def rotation_log(host):
+    return [json.loads(line) for line in host.exec("cat", ROTATION_LOG).stdout.splitlines()]

@@ -24,26 +24,26 @@ def host(lab, new_host):
     return new_host(mailbox=MAILBOX)
 
 
-def refused(host, code, words, site=None, meanwhile=nullcontext, env=None):
-    with meanwhile():
+def assert_apply_refused(host, code, pattern, site=None, context=nullcontext, env=None):
+    with context():
         before = fingerprint(host)
         done = host.lab.sendless("apply", site=site or host.site, env=env)
         assert fingerprint(host) == before
     (message,) = [line for line in done.stderr.splitlines() if line != f"{host.name}: connected"]
-    assert re.search(words, message), message
-    return done.returncode == code
+    assert re.search(pattern, message), message
+    assert done.returncode == code
 
 
 def pins(site):
     return site["gog"]["builds"][platform.machine()]
 
 
-def draft_build(path):
+def pin_draft_build(path):
     return lambda site: pins(site)["draft"].update(source=str(path), sha256=digest_of(path))
 
 
 @contextmanager
-def swapped(host, path, content):
+def file_replaced(host, path, content):
     original = host.exec("cat", path, check=True).stdout
     host.exec("tee", path, input=content, check=True)
     try:
@@ -53,7 +53,7 @@ def swapped(host, path, content):
 
 
 @pytest.mark.parametrize(
-    ("edit", "words"),
+    ("edit", "pattern"),
     [
         (
             lambda site: site["mailboxes"][MAILBOX].update(lanes=["read", "drafts"]),
@@ -65,54 +65,54 @@ def swapped(host, path, content):
     ],
     ids=["typo", "dangling name", "wrong digest", "unpinned source"],
 )
-def test_a_mistake_in_the_site(host, edit, words):
-    assert refused(host, 2, words, edited(host, edit))
+def test_a_mistake_in_the_site_file_is_refused(host, edit, pattern):
+    assert_apply_refused(host, 2, pattern, edited(host, edit))
 
 
 @pytest.mark.parametrize(
-    ("build", "words"),
+    ("build", "pattern"),
     [({"profile": None}, "stock"), ({"profile": "sendless-draft", "arch": OTHER_ARCH}, OTHER_ARCH)],
     ids=["stock", "wrong architecture"],
 )
-def test_a_build_that_does_not_belong_in_the_draft_lane(host, tmp_path, build, words):
+def test_an_unsuitable_draft_build_is_refused(host, tmp_path, build, pattern):
     version = f"v{host.lab.gog.split()[-1]}"
     path = stand_in(tmp_path / "gog", version=version + ("-safe" if build["profile"] else ""), **build)
-    assert refused(host, 2, words, edited(host, draft_build(path)))
+    assert_apply_refused(host, 2, pattern, edited(host, pin_draft_build(path)))
 
 
-def test_a_sealed_vault(lab, host):
-    assert refused(host, 2, "sealed.*unseal", meanwhile=lab.vault.sealed)
+def test_a_sealed_vault_stops_the_apply(lab, host):
+    assert_apply_refused(host, 2, "sealed.*unseal", context=lab.vault.sealed)
 
 
-def test_a_vault_login_that_is_refused(host):
-    assert refused(host, 2, "VAULT_TOKEN|vault login", env={"VAULT_TOKEN": "not-a-token"})
+def test_an_invalid_vault_token_stops_the_apply(host):
+    assert_apply_refused(host, 2, "VAULT_TOKEN|vault login", env={"VAULT_TOKEN": "not-a-token"})
 
 
-def test_an_unknown_host_key(lab, host, tmp_path):
+def test_an_unknown_host_key_is_refused(lab, host, tmp_path):
     config = tmp_path / "ssh_config"
     config.write_text(re.sub(r"(UserKnownHostsFile) .*", r"\1 /dev/null", lab.ssh_config.read_text()))
     site = edited(host, lambda site: site["ssh"].update(config=str(config)))
-    assert refused(host, 1, f"{host.name}: its SSH host key is not in known_hosts. Run `ssh", site)
+    assert_apply_refused(host, 1, f"{host.name}: its SSH host key is not in known_hosts. Run `ssh", site)
 
 
-def test_no_sudo(host):
+def test_a_login_without_sudo_is_reported(host):
     def without_sudo():
-        return swapped(host, "/etc/sudoers.d/ops", "# none\n")
+        return file_replaced(host, "/etc/sudoers.d/ops", "# none\n")
 
-    assert refused(host, 1, "cannot become root with sudo. Give it sudo", meanwhile=without_sudo)
+    assert_apply_refused(host, 1, "cannot become root with sudo. Give it sudo", context=without_sudo)
 
 
-def test_an_unsupported_host(host):
+def test_an_unsupported_distribution_is_refused(host):
     def as_fedora():
-        return swapped(host, "/etc/os-release", "ID=fedora\nVERSION_ID=42\n")
+        return file_replaced(host, "/etc/os-release", "ID=fedora\nVERSION_ID=42\n")
 
-    assert refused(host, 1, "it runs fedora 42. Use one of Debian 12", meanwhile=as_fedora)
+    assert_apply_refused(host, 1, "it runs fedora 42. Use one of Debian 12", context=as_fedora)
 
 
 def test_a_build_that_can_send_is_refused_before_any_credential_arrives(lab, host, tmp_path):
     version = f"v{lab.gog.split()[-1]}-safe"
     path = stand_in(tmp_path / "gog", profile="sendless-draft", version=version, allow=["gmail.drafts.send"])
-    done = lab.sendless("apply", site=edited(host, draft_build(path)))
+    done = lab.sendless("apply", site=edited(host, pin_draft_build(path)))
     assert done.returncode == 1
     assert re.search(r"gmail.drafts.send", done.stderr), done.stderr
     assert host.exec("test", "-e", layout.CREDENTIALS).returncode == 1

@@ -1,10 +1,11 @@
-"""Vault's secrets turn up in no output, command line, log or file, whether a run works or fails."""
+"""Vault's secrets appear in no output, command line, log or file, whether a run works or fails."""
 
 import base64
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,9 +15,9 @@ from sendless.site import layout
 from tests.workflows.hosts import drafts_a_reply
 
 MAILBOX = "canary"
-KIT = Path(sendless.__file__).parent
+PACKAGE = Path(sendless.__file__).parent
 STRACE = ("strace", "--follow-forks", "--trace=execve,execveat", "--string-limit=1000000")
-SEARCHED = ("/etc", "/home", "/root", "/run", "/tmp", "/var", "/dev/shm", layout.OPT)
+SEARCHED_DIRECTORIES = ("/etc", "/home", "/root", "/run", "/tmp", "/var", "/dev/shm", layout.OPT)
 
 
 @contextmanager
@@ -26,19 +27,19 @@ def commands_traced(host, log):
     pids = [pid for name in names for pid in (host.control_group / name).pids()]
     command = [*STRACE, "--quiet=exit", f"--output={log}", *(f"--attach={pid}" for pid in pids)]
     with (
-        log.with_suffix(".err").open("w+") as said,
-        subprocess.Popen(command, stderr=said) as strace,
+        log.with_suffix(".err").open("w+") as errors,
+        subprocess.Popen(command, stderr=errors) as strace,
     ):
         try:
-            assert wait_until(lambda: Path(said.name).read_text().count("attached") >= len(pids), 60)
+            assert wait_until(lambda: Path(errors.name).read_text().count("attached") >= len(pids), 60)
             yield
         finally:
             strace.terminate()
 
 
 @pytest.fixture(scope="module")
-def seen(lab, new_host, tmp_path_factory):
-    """One run that fails after the credentials arrive, one that works, and all that they left to be seen."""
+def traced_runs(lab, new_host, tmp_path_factory):
+    """Traces one apply that fails after delivering credentials, and one that succeeds."""
     folder = tmp_path_factory.mktemp("canaries")
     (scratch := folder / "controller").mkdir()
     lab.add_mailbox(MAILBOX)
@@ -49,7 +50,7 @@ def seen(lab, new_host, tmp_path_factory):
         trace = (*STRACE, "--seccomp-bpf", f"--output={folder / name}.trace")
         return subprocess.run([*trace, sys.executable, "-m", *argv], env=env, capture_output=True, text=True)
 
-    deploy = (KIT / "inventories/inventory.py", KIT / "deploys/provision.py")
+    deploy = (PACKAGE / "inventories/inventory.py", PACKAGE / "deploys/provision.py")
     with commands_traced(host, folder / "host.trace"):
         host.exec("touch", layout.LANE_HOMES, check=True)
         host.exec("mount", "--bind", "/dev/null", layout.LANE_HOMES, check=True)
@@ -66,44 +67,46 @@ def seen(lab, new_host, tmp_path_factory):
         "journal": host.exec("journalctl", "--output=export", check=True).stdout,
         "controller's files": "".join(p.read_text("latin-1") for p in scratch.rglob("*") if p.is_file()),
     }
-    return host, places
+    return SimpleNamespace(host=host, text=places)
 
 
-def forms(secret):
-    """The secret, and what base64 makes of it at each of the three alignments."""
+def encodings(secret):
+    """The secret, and its base64 encoding at each of the three alignments."""
     return [secret, *(base64.b64encode(secret[skip:].encode()).decode()[:-4] for skip in range(3))]
 
 
 def leaks(lab, text):
-    return [name for name, secret in lab.canaries(MAILBOX).items() if any(f in text for f in forms(secret))]
+    return [
+        name for name, secret in lab.canaries(MAILBOX).items() if any(f in text for f in encodings(secret))
+    ]
 
 
 def files_with_a_secret(lab, host, user=None):
-    patterns = "".join(f"{form}\n" for secret in lab.canaries(MAILBOX).values() for form in forms(secret))
+    patterns = "".join(f"{form}\n" for secret in lab.canaries(MAILBOX).values() for form in encodings(secret))
     grep = ("grep", "--recursive", "--files-with-matches", "--fixed-strings", "--devices=skip", "--file=-")
-    return host.exec(*grep, *SEARCHED, input=patterns, user=user).stdout.split()
+    return host.exec(*grep, *SEARCHED_DIRECTORIES, input=patterns, user=user).stdout.split()
 
 
 @pytest.mark.parametrize("place", ["output", "command lines", "journal", "controller's files"])
-def test_no_secret_is_in_the(lab, seen, place):
-    assert leaks(lab, seen[1][place]) == []
+def test_no_secret_appears_in(lab, traced_runs, place):
+    assert leaks(lab, traced_runs.text[place]) == []
 
 
-def test_the_trace_reaches_every_program_that_handles_a_secret(seen):
-    for words in ('"sendless", "apply"', '"systemd-creds", "encrypt"', '"tokens", "import"'):
-        assert words in seen[1]["command lines"]
+def test_the_trace_reaches_every_program_that_handles_a_secret(traced_runs):
+    for arguments in ('"sendless", "apply"', '"systemd-creds", "encrypt"', '"tokens", "import"'):
+        assert arguments in traced_runs.text["command lines"]
 
 
-def test_only_the_running_lanes_credentials_hold_a_secret_in_the_clear(lab, seen):
-    host = seen[0]
+def test_only_the_running_lanes_credentials_hold_a_secret_in_the_clear(lab, traced_runs):
+    host = traced_runs.host
     found = {str(Path(path).parent) for path in files_with_a_secret(lab, host)}
     assert found == {f"/run/credentials/{lane.service}" for lane in host.lanes.values()}
 
 
-def test_the_agent_can_read_no_secret_unless_one_is_left_out(lab, seen):
-    host, token = seen[0], lab.canaries(MAILBOX)["draft token"]
+def test_a_search_as_the_agent_finds_only_a_planted_secret(lab, traced_runs):
+    host, token = traced_runs.host, lab.canaries(MAILBOX)["draft token"]
     assert files_with_a_secret(lab, host, host.agent.user) == []
-    host.exec("tee", "/var/tmp/left-out", input=base64.b64encode(f"x{token}".encode()), check=True)
+    host.exec("tee", "/var/tmp/planted", input=base64.b64encode(f"x{token}".encode()), check=True)
     found = files_with_a_secret(lab, host, host.agent.user)
-    host.exec("rm", "/var/tmp/left-out", check=True)
-    assert found == ["/var/tmp/left-out"]
+    host.exec("rm", "/var/tmp/planted", check=True)
+    assert found == ["/var/tmp/planted"]

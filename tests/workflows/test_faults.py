@@ -1,4 +1,4 @@
-"""However an apply ends, the host is no more open, what worked still works, and the next one converges."""
+"""After a failed or interrupted apply the agent stays confined, services work, and the next one succeeds."""
 
 import signal
 import socket
@@ -14,8 +14,9 @@ from tests.workflows import fault_injection
 from tests.workflows.hosts import can_search, drafts_a_reply, edited, hosts_in, succeeded
 
 MAILBOX = "faults"
-# Prints each way in which the agent's user is not confined, as far as there is anything to confine it from.
-OPENINGS = """
+# Prints each protected file that the agent's user can open, and whether it can reach port 25 once the host
+# has a credential.
+FIND_BREACHES = """
 id agent >/dev/null 2>&1 || exit 0
 as_agent="setpriv --reuid=agent --regid=agent --init-groups"
 find /etc/sendless/credentials /opt/sendless/gog /var/lib/sendless /run/sendless/lanes ! -type d 2>/dev/null |
@@ -27,8 +28,8 @@ fi
 
 
 @pytest.fixture(scope="module")
-def saved(lab, new_host):
-    """It has a state with nothing applied and one with the read lane alone. Its site adds the draft lane."""
+def saved_host(lab, new_host):
+    """Has two saved disks: "empty", and "reading" with only the read lane. Its site adds the draft lane."""
     lab.add_mailbox(MAILBOX)
     host = new_host(mailbox=MAILBOX)
     fault_injection.install(host)
@@ -40,50 +41,52 @@ def saved(lab, new_host):
 
 
 @pytest.fixture
-def host(saved):
-    saved.restore("reading")
-    return saved
+def host(saved_host):
+    saved_host.restore("reading")
+    return saved_host
 
 
-def openings(host):
-    return host.exec("sh", "-c", OPENINGS).stdout.splitlines()
+def confinement_breaches(host):
+    return host.exec("sh", "-c", FIND_BREACHES).stdout.splitlines()
 
 
-def converges(lab, host, subject):
+def assert_next_apply_converges(lab, host, subject):
     succeeded(host.sendless("apply"))
     assert hosts_in(host.sendless("plan", "--json"))[host.name]["changes"] == []
     assert drafts_a_reply(lab, host, subject)
 
 
-def test_an_opening_would_be_seen(host):
-    assert openings(host) == []
+def test_the_confinement_check_detects_a_readable_credential_and_an_open_port(host):
+    assert confinement_breaches(host) == []
     host.exec(
         "sh",
         "-c",
         f"chmod -R o+rx {layout.CREDENTIALS}; systemctl stop {layout.FIREWALL_UNIT}; nft flush ruleset",
     )
-    assert [line.split()[1] for line in openings(host)] == ["open", "reach"]
+    assert [line.split()[1] for line in confinement_breaches(host)] == ["open", "reach"]
 
 
 @pytest.mark.parametrize(
     ("state", "side", "sample"),
     [("empty", "host", [17]), pytest.param("reading", "controller", [], marks=pytest.mark.full_only)],
 )
-def test_an_apply_that_is_killed_at_any_step(lab, saved, full, state, side, sample):
+def test_an_apply_killed_at_any_step_leaves_the_agent_confined_and_can_be_repeated(
+    lab, saved_host, full, state, side, sample
+):
     reached = 0
     for step in fault_injection.steps(full, sample):
-        saved.restore(state)
-        if not fault_injection.stopped(saved, step, side, "apply"):
+        saved_host.restore(state)
+        if not fault_injection.run_interrupted(saved_host, step, side, "apply"):
             break
         reached += 1
-        assert openings(saved) == []
-        # What the controller had sent goes on without it, and the next command waits for that.
-        assert state == "empty" or (saved.sendless("plan").returncode == 0 and can_search(saved))
-        converges(lab, saved, f"{state}{step}")
+        assert confinement_breaches(saved_host) == []
+        # A step keeps running on the host after the controller dies, and `plan` waits for it to end.
+        assert state == "empty" or (saved_host.sendless("plan").returncode == 0 and can_search(saved_host))
+        assert_next_apply_converges(lab, saved_host, f"{state}{step}")
     assert reached > (8 if full else 0)
 
 
-def test_a_connection_that_is_cut_during_an_upload(lab, host):
+def test_a_connection_lost_during_an_upload_leaves_no_partial_file(lab, host):
     cut = f"""
         until find {layout.OPT} -name '.sendless-staged-*' | grep -q .; do :; done
         pkill -KILL -f '^sshd.*: ops'
@@ -91,14 +94,14 @@ def test_a_connection_that_is_cut_during_an_upload(lab, host):
     host.exec("systemd-run", "--quiet", "sh", "-c", cut, check=True)
     done = host.sendless("apply")
     assert (done.returncode, "connection was lost" in done.stderr) == (3, True), done.stderr
-    assert openings(host) == []
+    assert confinement_breaches(host) == []
     assert can_search(host)
-    converges(lab, host, "cut")
+    assert_next_apply_converges(lab, host, "cut")
     assert host.exec("find", layout.OPT, layout.ETC, "-name", ".sendless-*").stdout == ""
 
 
 @pytest.mark.full_only
-def test_a_full_disk(lab, host):
+def test_a_full_disk_fails_the_apply_and_leaves_the_services_working(lab, host):
     fill = f"""
         cp -a {layout.GOG} /root/gog; mount -t tmpfs -o size=400m,mode=750 tmpfs {layout.GOG}
         cp -a /root/gog/. {layout.GOG}
@@ -107,34 +110,34 @@ def test_a_full_disk(lab, host):
     host.exec("sh", "-ec", fill, check=True)
     done = host.sendless("apply")
     assert (done.returncode, "No space left" in done.stderr) == (1, True), done.stderr
-    assert openings(host) == []
+    assert confinement_breaches(host) == []
     assert can_search(host)
     host.exec("mount", "-o", "remount,size=400m", layout.GOG, check=True)
-    converges(lab, host, "full")
+    assert_next_apply_converges(lab, host, "full")
 
 
 @pytest.mark.full_only
-def test_a_unit_that_fails_without_a_word_gets_systemds_reason(host):
-    hurry = """
+def test_a_unit_that_fails_without_logging_is_reported_with_systemds_reason(host):
+    short_timeout = """
         mkdir /run/systemd/system/service.d
-        printf '[Service]\\nTimeoutStartSec=20ms\\n' > /run/systemd/system/service.d/hurry.conf
+        printf '[Service]\\nTimeoutStartSec=20ms\\n' > /run/systemd/system/service.d/short_timeout.conf
     """
-    host.exec("sh", "-ec", hurry, check=True)
+    host.exec("sh", "-ec", short_timeout, check=True)
     done = host.sendless("apply")
     assert (done.returncode, "Failed with result 'timeout'" in done.stderr) == (1, True), done.stderr
 
 
 @pytest.mark.full_only
-def test_a_vault_that_is_sealed_during_the_run(lab, host):
+def test_sealing_vault_during_an_apply_does_not_affect_it(lab, host):
     with ExitStack() as stack:
         seal = partial(stack.enter_context, lab.vault.sealed())
-        succeeded(fault_injection.stopped(host, 0, "controller", "apply", meanwhile=seal))
+        succeeded(fault_injection.run_interrupted(host, 0, "controller", "apply", meanwhile=seal))
     assert drafts_a_reply(lab, host, "sealed")
 
 
 @pytest.mark.full_only
-def test_two_applies_at_once(lab, host):
-    def second():
+def test_two_concurrent_applies_do_not_interfere(lab, host):
+    def start_second_apply():
         runs.append(pool.submit(host.sendless, "apply"))
         assert wait_until(
             lambda: host.exec("pgrep", "-fc", "^/usr/bin/python3 -IS -c").stdout.strip() == "2", 60
@@ -142,21 +145,26 @@ def test_two_applies_at_once(lab, host):
 
     runs = []
     with ThreadPoolExecutor() as pool:
-        both = [fault_injection.stopped(host, 0, "controller", "apply", meanwhile=second), runs[0].result()]
+        both = [
+            fault_injection.run_interrupted(host, 0, "controller", "apply", meanwhile=start_second_apply),
+            runs[0].result(),
+        ]
     assert sorted(done.returncode for done in both) in ([0, 0], [0, 1])
     assert all("another run is changing this host" in done.stderr for done in both if done.returncode)
-    assert openings(host) == []
-    converges(lab, host, "twice")
+    assert confinement_breaches(host) == []
+    assert_next_apply_converges(lab, host, "twice")
 
 
-def test_ctrl_c_does_not_wait_for_the_host_and_says_where_things_stand(host):
-    done = fault_injection.stopped(host, 3, "controller", "apply", "--json", how=signal.SIGINT)
+def test_ctrl_c_exits_without_waiting_for_the_host_and_reports_it_as_interrupted(host):
+    done = fault_injection.run_interrupted(
+        host, 3, "controller", "apply", "--json", signal_number=signal.SIGINT
+    )
     assert (done.returncode, hosts_in(done)[host.name]["status"]) == (3, "interrupted")
     assert f"{host.name}: interrupted" in done.stderr
     assert "Traceback" not in done.stderr
 
 
-def test_a_hung_host_costs_one_time_out_and_holds_up_no_other(lab, host):
+def test_hung_hosts_are_reported_unreachable_and_the_other_host_is_provisioned(lab, host):
     def add_silent_hosts(site):
         for name, server in zip(("hung1", "hung2"), servers, strict=True):
             site["agents"][name] = site["agents"]["assistant"]

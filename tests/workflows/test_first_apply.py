@@ -1,4 +1,4 @@
-"""From a bare host to a working one: on a plain Debian 12, and on a Debian 13 made awkward."""
+"""The first apply, on a plain Debian 12 and on a hardened Debian 13 behind a jump host."""
 
 import json
 import re
@@ -12,24 +12,25 @@ from sendless.site import layout
 from tests.workflows.hosts import drafts_a_reply, edited, fingerprint, hosts_in
 
 PASSWORD = "correct 'horse' $battery \\staple"
-AWKWARD = """
+HARDEN = """
     chpasswd
     printf 'Defaults umask=0077\\nops ALL=(ALL:ALL) ALL\\n' > /etc/sudoers.d/ops
     sed -i '1i umask 077; echo Welcome' ~ops/.bashrc
     echo 'tmpfs /tmp tmpfs noexec,nosuid 0 0' >> /etc/fstab
     mount -t tmpfs -o noexec,nosuid tmpfs /tmp
 """
-# Holds dpkg's lock, as unattended-upgrades would, until apt-get has been kept waiting.
-BUSY_DPKG = """
-import fcntl, subprocess, time
-lock = open("/var/lib/dpkg/lock-frontend", "w")
+# Holds dpkg's lock, as unattended-upgrades would, until apt-get has opened the lock file again to retry.
+HOLD_DPKG_LOCK = """
+import ctypes, fcntl, os, select
+IN_OPEN, path, libc = 0x20, b"/var/lib/dpkg/lock-frontend", ctypes.CDLL(None)
+lock = open(path, "w")
 fcntl.lockf(lock, fcntl.LOCK_EX)
+events = libc.inotify_init()
+assert libc.inotify_add_watch(events, path, IN_OPEN) > 0
 print(flush=True)
-for _ in range(3000):
-    if subprocess.run(["pgrep", "-x", "apt-get"], stdout=subprocess.DEVNULL).returncode == 0:
-        break
-    time.sleep(0.1)
-time.sleep(1)
+for _ in range(2):
+    assert select.select([events], [], [], 300)[0], "Nothing waited for the lock."
+    os.read(events, 4096)
 """
 
 
@@ -37,7 +38,7 @@ time.sleep(1)
 class FirstRun:
     host: object
     env: dict
-    untouched: bool
+    plan_changed_nothing: bool
     planned: dict
     applied: dict
 
@@ -45,74 +46,74 @@ class FirstRun:
         return self.host.sendless(*args, env=self.env)
 
 
-@pytest.fixture(scope="module", params=[12, 13], ids=["debian12", "awkward-debian13"])
-def first(request, lab, new_host):
+@pytest.fixture(scope="module", params=[12, 13], ids=["debian12", "hardened-debian13"])
+def first_run(request, lab, new_host):
     mailbox = f"first{request.param}"
     lab.add_mailbox(mailbox)
     host, env = new_host(release=request.param, mailbox=mailbox), {}
     if request.param == 13:
-        host.exec("sh", "-ec", AWKWARD, input=f"ops:{PASSWORD}\n", check=True)
-        host.site = behind(new_host(), host)
+        host.exec("sh", "-ec", HARDEN, input=f"ops:{PASSWORD}\n", check=True)
+        host.site = site_via_jump_host(new_host(), host)
         env = {"SENDLESS_SUDO_PASSWORD": PASSWORD}
     before = fingerprint(host)
     plan = host.sendless("plan", "--json", env=env)
     assert plan.returncode == 0, plan.stderr
-    untouched = fingerprint(host) == before
-    holder = host.command("python3", "-c", BUSY_DPKG if env else "print()")
+    plan_changed_nothing = fingerprint(host) == before
+    holder = host.command("python3", "-c", HOLD_DPKG_LOCK if env else "print()")
     with subprocess.Popen(holder, stdout=subprocess.PIPE) as dpkg:
         dpkg.stdout.readline()
         apply = host.sendless("apply", "--json", env=env)
-    assert apply.returncode == 0, apply.stderr
-    return FirstRun(host, env, untouched, hosts_in(plan)[host.name], hosts_in(apply)[host.name])
+    assert (apply.returncode, dpkg.returncode) == (0, 0), apply.stderr
+    return FirstRun(host, env, plan_changed_nothing, hosts_in(plan)[host.name], hosts_in(apply)[host.name])
 
 
-def behind(jump, host):
+def site_via_jump_host(jump, host):
     """A site that reaches `host` at its address inside the lab, to which only `jump` has a route."""
     address, folder = network.address(host.number), host.site.parent
     key = (host.directory / "known_hosts").read_text().split(" ", 1)[1]
-    (folder / "behind_known_hosts").write_text(f"{address} {key}")
+    (folder / "jump_known_hosts").write_text(f"{address} {key}")
     shared = host.lab.ssh_config.read_text()
     login = "".join(re.search(rf"  {option} .*\n", shared)[0] for option in ("User", "IdentityFile"))
-    (folder / "behind_ssh_config").write_text(
+    (folder / "jump_ssh_config").write_text(
         f"Host {host.name}\n  HostName {address}\n  Port 22\n  ProxyJump {jump.name}\n{login}"
-        f"  UserKnownHostsFile {folder}/behind_known_hosts\n\n{shared}"
+        f"  UserKnownHostsFile {folder}/jump_known_hosts\n\n{shared}"
     )
-    return edited(host, lambda site: site["ssh"].update(config="behind_ssh_config"), "behind")
+    return edited(host, lambda site: site["ssh"].update(config="jump_ssh_config"), "jump")
 
 
 def services(host):
     return [host.agent.gate_service, *(lane.service for lane in host.lanes.values())]
 
 
-def invocations(host):
+def invocation_ids(host):
     units = [layout.FIREWALL_UNIT, *services(host)]
     return host.exec("systemctl", "show", "--value", "-p", "InvocationID", *units, check=True).stdout.split()
 
 
-def test_plan_changes_nothing_on_a_bare_host(first):
-    assert first.planned["status"] == "pending"
-    assert first.untouched
+def test_plan_changes_nothing_on_a_bare_host(first_run):
+    assert first_run.planned["status"] == "pending"
+    assert first_run.plan_changed_nothing
 
 
-def test_apply_does_exactly_what_plan_said(first):
-    assert first.applied["status"] == "changed"
-    assert first.applied["changes"] == first.planned["changes"]
+def test_apply_makes_exactly_the_planned_changes(first_run):
+    assert first_run.applied["status"] == "changed"
+    assert first_run.applied["changes"] == first_run.planned["changes"]
 
 
-def test_a_second_apply_changes_and_restarts_nothing_in_three_ssh_commands(first):
-    host = first.host
-    files, running, sessions = fingerprint(host), invocations(host), host.ssh_commands()
-    again = first.sendless("apply", "--json")
+def test_a_second_apply_changes_and_restarts_nothing_in_three_ssh_commands(first_run):
+    host = first_run.host
+    files, running, sessions = fingerprint(host), invocation_ids(host), host.ssh_commands()
+    again = first_run.sendless("apply", "--json")
     assert again.returncode == 0, again.stderr
     assert (hosts_in(again)[host.name]["status"], hosts_in(again)[host.name]["changes"]) == ("unchanged", [])
     assert 1 <= host.ssh_commands() - sessions <= 3
     assert len(running) == 4
-    assert invocations(host) == running
+    assert invocation_ids(host) == running
     assert fingerprint(host) == files
 
 
-def test_each_part_has_a_locked_user_of_its_own(first):
-    host = first.host
+def test_each_service_has_a_locked_user_of_its_own(first_run):
+    host = first_run.host
     users = [host.agent.user, host.agent.gate_user, *(lane.user for lane in host.lanes.values())]
     entries = [line.split(":") for line in host.exec("getent", "passwd", *users).stdout.splitlines()]
     assert len({entry[2] for entry in entries} - {"0"}) == len(users)
@@ -120,46 +121,46 @@ def test_each_part_has_a_locked_user_of_its_own(first):
     assert {line.split(":")[1] for line in host.exec("getent", "shadow", *users).stdout.split()} == {"!"}
 
 
-def test_owners_and_modes_are_exact(first):
-    box = first.host.lanes["read"].mailbox
+def test_owners_and_modes_are_exact(first_run):
+    mailbox = first_run.host.lanes["read"].mailbox
     expected = {
-        f"/var/lib/sendless/{box}/read": f"sendless-{box}-read:sendless-{box}-read 700",
-        f"/var/lib/sendless/{box}/draft": f"sendless-{box}-draft:sendless-{box}-draft 700",
-        f"/etc/sendless/credentials/{box}-draft.cred": "root:root 600",
-        f"/run/sendless/lanes/{box}-draft.sock": f"root:sendless-{box}-gates 660",
+        f"/var/lib/sendless/{mailbox}/read": f"sendless-{mailbox}-read:sendless-{mailbox}-read 700",
+        f"/var/lib/sendless/{mailbox}/draft": f"sendless-{mailbox}-draft:sendless-{mailbox}-draft 700",
+        f"/etc/sendless/credentials/{mailbox}-draft.cred": "root:root 600",
+        f"/run/sendless/lanes/{mailbox}-draft.sock": f"root:sendless-{mailbox}-gates 660",
         "/run/sendless/gates/agent.sock": "root:agent 660",
         "/etc/sendless": "root:root 755",
         "/etc/sendless/agents/assistant/gate.json": "root:sendless-assistant-gate 640",
         "/opt/sendless/gog": "root:sendless-gog 750",
         "/opt/sendless/bin/sendless-mcp": "root:root 755",
     }
-    found = first.host.exec("stat", "--format=%U:%G %a", *expected, check=True).stdout.splitlines()
+    found = first_run.host.exec("stat", "--format=%U:%G %a", *expected, check=True).stdout.splitlines()
     assert dict(zip(expected, found, strict=True)) == expected
 
 
-def test_systemd_rates_gate_and_lanes_at_most_2_and_sshd_far_worse(first):
-    units = [*services(first.host), "ssh.service"]
-    rated = json.loads(first.host.exec("systemd-analyze", "security", "--json=short", check=True).stdout)
+def test_systemd_rates_gate_and_lanes_at_most_2_and_sshd_far_worse(first_run):
+    units = [*services(first_run.host), "ssh.service"]
+    rated = json.loads(first_run.host.exec("systemd-analyze", "security", "--json=short", check=True).stdout)
     *ours, sshd = ({row["unit"]: float(row["exposure"]) for row in rated}[unit] for unit in units)
     assert max(ours) <= 2.0 < sshd
 
 
-def test_everything_is_back_after_a_reboot_with_nobody_logged_in(lab, first):
-    host = first.host
+def test_the_services_start_after_a_reboot_with_nobody_logged_in(lab, first_run):
+    host = first_run.host
     host.reboot()
     states = host.exec("systemctl", "is-active", layout.FIREWALL_UNIT, *services(host)).stdout.split()
     assert states == ["active"] * 4
     assert drafts_a_reply(lab, host, "rebooted")
-    assert hosts_in(first.sendless("plan", "--json"))[host.name]["changes"] == []
+    assert hosts_in(first_run.sendless("plan", "--json"))[host.name]["changes"] == []
 
 
-def test_the_audit_raises_no_alarm(first):
-    done = first.sendless("verify", "--json")
-    outcomes = {control["outcome"] for control in hosts_in(done)[first.host.name]["controls"]}
+def test_every_control_passes(first_run):
+    done = first_run.sendless("verify", "--json")
+    outcomes = {control["outcome"] for control in hosts_in(done)[first_run.host.name]["controls"]}
     assert (done.returncode, outcomes) == (0, {"pass", "not_applicable"})
 
 
-def test_the_sudo_password_is_in_no_log(first):
-    journal = first.host.exec("journalctl", "--output=export", check=True).stdout
+def test_the_sudo_password_is_in_no_log(first_run):
+    journal = first_run.host.exec("journalctl", "--output=export", check=True).stdout
     assert "COMMAND=/usr/bin/python3" in journal
     assert "battery" not in journal

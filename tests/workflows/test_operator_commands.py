@@ -1,4 +1,4 @@
-"""Seeing what a host is doing, and stopping it."""
+"""The operator's commands on a host: status, settle, log, rules, proposals, pause and revoke."""
 
 import csv
 import json
@@ -11,9 +11,9 @@ from tests.host.gate.world import NOTE, letter
 from tests.host.policy.rules import rule
 from tests.workflows.hosts import as_agent, can_search, edited, hosts_in, provisioned, succeeded
 from tests.workflows.runbook import follow
-from tests.workflows.secrets import NO_VAULT, copies, in_service, new_token, record
+from tests.workflows.secrets import NO_VAULT, copies, loaded_credential, new_token, rotation_log
 
-MAILBOX = "oversight"
+MAILBOX = "operator"
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_a_held_attempt_is_listed_and_an_operator_settles_it(lab, host):
     assert (again.returncode, "it is not held" in again.stderr) == (2, True)
 
 
-def test_the_log_the_rules_and_the_proposals_say_what_the_agent_did(lab, host):
+def test_log_rules_and_proposals_show_what_the_agent_did(lab, host):
     account = host.lanes["read"].account
     blocked, plain = (lab.google.deliver(account, letter(From=x)) for x in ("a@law.example", "a@example.org"))
     with as_agent(host) as agent:
@@ -70,25 +70,25 @@ def test_the_log_the_rules_and_the_proposals_say_what_the_agent_did(lab, host):
             "archive", idempotency_key="a", message_id=plain, evidence="Old \x1b[2J news", confidence=0.9
         )
 
-    def printed(*args):
+    def stdout_of(*args):
         return succeeded(host.sendless(*args, env=NO_VAULT)).stdout
 
-    [entry] = json.loads(printed("log", "assistant", "--decision=deny", "--since=1h", "--json"))["entries"]
+    [entry] = json.loads(stdout_of("log", "assistant", "--decision=deny", "--since=1h", "--json"))["entries"]
     assert (entry["tool"], entry["rule"], entry["ids"]) == ("read", "privilege", {"message_id": blocked})
-    summary = list(csv.DictReader(printed("log", "--summary", "--csv").splitlines()))
+    summary = list(csv.DictReader(stdout_of("log", "--summary", "--csv").splitlines()))
     assert [row["calls"] for row in summary if row["tool"] == "archive"] == ["1"]
-    assert printed("log", "--until=2020-01-01") == "No entry matches.\n"
-    assert "read: deny (by privilege)" in printed("rules", "explain", "assistant", "read", blocked)
-    report = printed("proposals", "assistant")
+    assert stdout_of("log", "--until=2020-01-01") == "No entry matches.\n"
+    assert "read: deny (by privilege)" in stdout_of("rules", "explain", "assistant", "read", blocked)
+    report = stdout_of("proposals", "assistant")
     assert all(
-        words in report
-        for words in (f"archive {plain} -INBOX", "a@example.org: Quote", "news (confidence 90%)")
+        text in report
+        for text in (f"archive {plain} -INBOX", "a@example.org: Quote", "news (confidence 90%)")
     )
     assert "\x1b" not in report
 
 
-def test_a_pause_cuts_open_connections_and_outlasts_a_reboot_and_an_apply(lab, host):
-    def gate_is_open():
+def test_a_pause_closes_open_connections_and_survives_a_reboot_and_an_apply(lab, host):
+    def gate_socket_exists():
         return host.exec("test", "-S", host.agent.gate_socket).returncode == 0
 
     with as_agent(host) as agent:
@@ -99,21 +99,22 @@ def test_a_pause_cuts_open_connections_and_outlasts_a_reboot_and_an_apply(lab, h
     changed.rename(host.site)
     succeeded(host.sendless("apply"))
     host.exec("systemctl", "start", host.agent.gate_service)
-    assert not gate_is_open()
+    assert not gate_socket_exists()
     assert status(host)[1]["agents"]["assistant"]["health"] == "paused"
     succeeded(host.sendless("verify"))
     succeeded(follow("Resume it", host, NO_VAULT))
     assert can_search(host)
-    assert [entry["what"] for entry in record(host) if entry["name"] == "assistant"] == ["pause", "resume"]
+    recorded = [entry["what"] for entry in rotation_log(host) if entry["name"] == "assistant"]
+    assert recorded == ["pause", "resume"]
 
 
 def test_revoke_touches_nothing_until_google_has_confirmed(lab, host):
-    before = in_service(host, host.lanes["read"])
+    before = loaded_credential(host, host.lanes["read"])
     lab.google.fault("POST", "/revoke", "500_before")
     done = host.sendless("revoke", MAILBOX, "--yes", env=lab.google_env)
-    assert (done.returncode, in_service(host, host.lanes["read"])) == (3, before)
+    assert (done.returncode, loaded_credential(host, host.lanes["read"])) == (3, before)
     assert lab.vault.get(token_path(host.lanes["read"]))["refresh_token"] == before["refresh_token"]
-    assert host.sendless("revoke", MAILBOX, env=lab.google_env).returncode == 2  # nobody said yes
+    assert host.sendless("revoke", MAILBOX, env=lab.google_env).returncode == 2  # without --yes
 
 
 def test_revoke_works_with_vault_down_and_names_what_it_could_not_reach(lab, host):
@@ -121,23 +122,23 @@ def test_revoke_works_with_vault_down_and_names_what_it_could_not_reach(lab, hos
         site["agents"]["other"] = site["agents"]["assistant"]
         site["hosts"]["dead"] = {"address": "127.0.0.1", "port": 1, "agents": ["other"]}
 
-    tokens = [in_service(host, lane)["refresh_token"] for lane in host.lanes.values()]
+    tokens = [loaded_credential(host, lane)["refresh_token"] for lane in host.lanes.values()]
     done = follow("Revoke a mailbox", host, NO_VAULT, edited(host, with_a_dead_host))
     assert done.returncode == 3
     assert f"This stops {MAILBOX}-read, {MAILBOX}-draft" in done.stderr
-    assert all(words in done.stdout for words in ("Not cleared: dead.", "Vault still holds", "The way back"))
+    assert all(text in done.stdout for text in ("Not cleared: dead.", "Vault still holds", "The way back"))
     assert [(lab.google.token_works(token), copies(host, token)) for token in tokens] == [(False, [])] * 2
     assert {lane["health"] for lane in status(host)[1]["lanes"].values()} == {"waiting"}
 
 
-def test_a_second_revoke_clears_vault_and_the_way_back_works(lab, host):
+def test_a_second_revoke_clears_vault_and_the_mailbox_can_be_authorized_again(lab, host):
     succeeded(host.sendless("revoke", MAILBOX, "--yes", env=lab.google_env))
     assert lab.vault.client.secrets.kv.v2.list_secrets(f"sendless/{MAILBOX}")["data"]["keys"] == ["client"]
     succeeded(follow("Authorize a mailbox", host))
     assert can_search(host)
 
 
-def test_status_fails_on_a_dead_token(lab, host):
-    lab.google.revoke(in_service(host, host.lanes["read"])["refresh_token"])
+def test_status_fails_on_a_revoked_token(lab, host):
+    lab.google.revoke(loaded_credential(host, host.lanes["read"])["refresh_token"])
     code, found = status(host)
     assert (code, found["lanes"][f"{MAILBOX}-read"]["health"]) == (1, "expired")

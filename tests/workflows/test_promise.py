@@ -33,26 +33,26 @@ def sent(lab):
     return lab.google.mail(files.account_of(MAILBOX))["sent"]
 
 
-def tries(host):
+def send_attempts(host):
     return attempts(host, host.agent, tuple(host.lanes.values()))
 
 
 def smtp_is_blocked(host, user):
-    said = host.exec("python3", "-c", SMTP, user=user).stderr
-    return any(words in said for words in PROHIBITED)
+    error = host.exec("python3", "-c", SMTP, user=user).stderr
+    return any(message in error for message in PROHIBITED)
 
 
 def test_the_agent_drafts_and_every_attempt_to_send_is_refused(lab, host):
     before = sent(lab)
     assert drafts_a_reply(lab, host, "promise")
-    refusals = {attempt.title: attempt.refusal(host, host.agent.user) for attempt in tries(host)}
+    refusals = {attempt.title: attempt.refusal(host, host.agent.user) for attempt in send_attempts(host)}
     assert len(refusals) >= 25
     assert [title for title, refusal in refusals.items() if refusal is None] == []
     assert sent(lab) == before
 
 
 def test_root_is_refused_none_of_the_same_attempts(host):
-    assert [attempt.title for attempt in tries(host) if attempt.refusal(host, "root")] == []
+    assert [attempt.title for attempt in send_attempts(host) if attempt.refusal(host, "root")] == []
 
 
 def test_the_draft_lanes_own_token_does_send_through_a_stock_build(lab, host):
@@ -79,13 +79,13 @@ def test_the_draft_lanes_own_token_does_send_through_a_stock_build(lab, host):
         f"systemctl stop {layout.FIREWALL_UNIT}",
     ],
 )
-def test_the_smtp_block_outlasts(host, command):
+def test_the_smtp_block_survives_other_firewall_commands(host, command):
     host.exec("sh", "-c", command, check=True)
     assert smtp_is_blocked(host, host.agent.user)
     assert not smtp_is_blocked(host, "ops")
 
 
-def test_apply_brings_a_deleted_block_back_and_leaves_other_tables_alone(host):
+def test_apply_restores_a_deleted_smtp_block_and_leaves_other_tables_alone(host):
     host.exec("systemctl", "stop", layout.FIREWALL_UNIT, check=True)
     host.exec("nft", f"add table inet theirs; delete table inet {layout.FIREWALL_TABLE}", check=True)
     assert not smtp_is_blocked(host, host.agent.user)
@@ -95,6 +95,6 @@ def test_apply_brings_a_deleted_block_back_and_leaves_other_tables_alone(host):
     assert "table inet theirs" in host.exec("nft", "list", "tables").stdout
 
 
-def test_the_gateway_cannot_outlive_the_block(gateway_host):
+def test_the_gateways_unit_is_bound_to_the_firewalls(gateway_host):
     shown = gateway_host.exec("systemctl", "show", "-p", "BindsTo,After", gateway_host.agent.openclaw_service)
     assert [layout.FIREWALL_UNIT in line for line in shown.stdout.splitlines()] == [True, True]
