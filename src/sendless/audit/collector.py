@@ -13,7 +13,7 @@ from sendless.audit.services import expected_services
 from sendless.converge import resources
 from sendless.errors import BadInput
 from sendless.host.common.timestamps import timestamp
-from sendless.host.root.audit.main import CollectRequest
+from sendless.host.root.audit.main import CollectRequest, collect_facts
 from sendless.host.root.audit.scope import AgentScope, Depth, EarlierHead, LaneScope, ListenerScope, Scope
 from sendless.roles import describe
 from sendless.site import layout, openclaw_pins
@@ -27,7 +27,7 @@ LogHeads = Mapping[str, Mapping[str, Any]]  # the last entry of each agent's log
 
 def script(scopes: Iterable[Scope]) -> str:
     request = CollectRequest(__version__, {scope.host: scope for scope in scopes})
-    return bundle.program("sendless.host.root.audit.main", asdict(request))
+    return bundle.script(collect_facts, request)
 
 
 def scope_for(site: Site, host: str, depth: Depth, heads: LogHeads | None = None) -> Scope:

@@ -26,7 +26,8 @@ def over_ssh(site: Site, names: Sequence[str], depth: Depth, heads: LogHeads) ->
     def collect(host: Host) -> Evidence:
         scope = scopes[host.name]
         timeout = TIMEOUT_SECONDS * (len(scope.agents) + 1)
-        collected = parse_facts(fleet.run(host, collector.script([scope]), seconds=timeout), host.name)
+        output = remote.run_script(host, collector.script([scope]), timeout=timeout)
+        collected = parse_facts(output, host.name)
         if (collected.host, collected.brief) != (scope.host, scope.digest):
             raise SendlessError(host.name, "it answered with the evidence of another host.")
         return Evidence(site, collected, heads)

@@ -5,7 +5,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from sendless.cli.common import json_option, limit_option, out, print_json, site
 from sendless.errors import BadInput, Exit, SendlessError
 from sendless.host.common.timestamps import timestamp
 from sendless.host.policy import values
-from sendless.host.root.audit.activity import PAGE_SIZE, TIMEOUT_SECONDS, LogPage, LogRequest
+from sendless.host.root.audit.activity import PAGE_SIZE, TIMEOUT_SECONDS, LogRequest, read_log
 from sendless.progress import progress
 from sendless.site import layout
 from sendless.site.layout import named_agent
@@ -101,8 +101,7 @@ def _parse_time(option: str, text: str) -> str:
 
 def _read_entries(host: Host, agent: str, request: LogRequest) -> Iterator[Entry]:
     while True:
-        program = bundle.program("sendless.host.root.audit.activity", asdict(request))
-        page = LogPage(**fleet.run(host, program, seconds=TIMEOUT_SECONDS))
+        page = remote.call(host, read_log, request, timeout=TIMEOUT_SECONDS)
         if page.problem:
             raise SendlessError(host.name, f"{agent}: {page.problem}")
         yield from page.entries

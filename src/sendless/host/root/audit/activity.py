@@ -4,7 +4,7 @@ A gate writes its own log, so the log is opened as the gate's user and never as 
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -73,7 +73,3 @@ def _select_entries(request: LogRequest) -> list[dict[str, Any]]:
             return [{**json.loads(entry), "hash": digest} for entry, digest in db.execute(query, values)]
     except hash_chain.Unreadable as error:
         raise CollectionError(str(error)) from None
-
-
-def main(argument: dict[str, Any]) -> None:
-    print(json.dumps(asdict(read_log(LogRequest(**argument)))))

@@ -1,6 +1,5 @@
 """Collect a host's facts, section by section."""
 
-import json
 import os
 import platform
 import pwd
@@ -8,15 +7,13 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 from sendless.host.common import pause
-from sendless.host.common.lane_config import Build
 from sendless.host.common.timestamps import timestamp
 from sendless.host.root.audit import accounts, disk_search, running
 from sendless.host.root.audit.facts import FORMAT, HostFacts, Machine, Unit
-from sendless.host.root.audit.scope import AgentScope, EarlierHead, LaneScope, ListenerScope, Scope
+from sendless.host.root.audit.scope import Scope
 from sendless.host.root.audit.system import CollectionError, read_text, safe_message
 
 
@@ -91,19 +88,3 @@ def _machine(scope: Scope) -> Machine:
         kit_version=installed[1] if installed else None,
         paused=[agent.name for agent in scope.agents if pause.is_paused(agent.name)],
     )
-
-
-def main(argument: dict[str, Any]) -> None:
-    scopes = {host: _load_scope(scope) for host, scope in argument["scopes"].items()}
-    print(json.dumps(asdict(collect_facts(CollectRequest(argument["kit_version"], scopes)))))
-
-
-def _load_scope(data: dict[str, Any]) -> Scope:
-    agents = [x | {"listener": x["listener"] and ListenerScope(**x["listener"])} for x in data["agents"]]
-    nested: dict[str, Any] = {
-        "earlier_heads": {name: EarlierHead(**head) for name, head in data["earlier_heads"].items()},
-        "agents": [AgentScope(**agent) for agent in agents],
-        "lanes": [LaneScope(**lane) for lane in data["lanes"]],
-        "builds": {arch: [Build(**build) for build in builds] for arch, builds in data["builds"].items()},
-    }
-    return Scope(**data | nested)
