@@ -13,7 +13,7 @@ sys.dont_write_bytecode = True
 sys.path.append("/opt/sendless/lib")
 
 from sendless.host.common import hash_chain  # noqa: E402
-from sendless.host.common.operations import switches  # noqa: E402
+from sendless.host.common.operations import gog_flags  # noqa: E402
 
 ROUNDS = 150
 
@@ -44,7 +44,7 @@ def gog_alone(config, credential, message_id, home):
     token = {"email": config["account"], "refresh_token": secret.pop("refresh_token")}
     gog("enrol", "auth", "credentials", "set", "-", stdin=json.dumps({"installed": secret}).encode())
     gog("enrol", "auth", "tokens", "import", "-", stdin=json.dumps(token).encode())
-    fixed = (*switches("read"), f"--account={config['account']}")
+    fixed = (*gog_flags("read"), f"--account={config['account']}")
     return lambda: gog("gog", *fixed, "gmail", "get", "--format=raw", "--", message_id)
 
 

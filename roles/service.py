@@ -120,7 +120,7 @@ class Service:
 
     def _unit_file(self, kind: str, name: str, restarts: tuple[str, ...], **values: object) -> r.File:
         """Each instance gets a whole file of its own, so any drop-in is somebody else's."""
-        condition = pause.condition(self.agent) if self.agent and self.stopped_by_pause else None
+        condition = pause.unit_condition(self.agent) if self.agent and self.stopped_by_pause else None
         content = render(
             f"etc/systemd/system/sendless.{kind}.j2", service=self, condition=condition, **values
         )

@@ -3,7 +3,12 @@ from hypothesis import settings
 
 from sendless.lab.vault import running_vault
 
-pytest_plugins = ["tests.lab.fixtures", "tests.standins", "tests.workflows.fixtures"]
+pytest_plugins = [
+    "tests.credentials.fixtures",
+    "tests.lab.fixtures",
+    "tests.standins",
+    "tests.workflows.fixtures",
+]
 
 settings.register_profile("sendless", derandomize=True, deadline=None, database=None)
 # For a long fuzzing run: pytest --hypothesis-profile=thorough

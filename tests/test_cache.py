@@ -5,7 +5,7 @@ from threading import Barrier
 
 import pytest
 
-from sendless.cache import cached
+from sendless.cache import cached_folder
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +18,7 @@ def test_concurrent_callers_share_one_build():
 
     def get(_):
         barrier.wait()
-        return cached("lab", "image", "recipe", builds.append)
+        return cached_folder("lab", "image", "recipe", builds.append)
 
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(get, range(4)))) == 1
@@ -26,8 +26,8 @@ def test_concurrent_callers_share_one_build():
 
 
 def test_a_changed_recipe_gets_a_new_folder():
-    first = cached("lab", "image", 1, lambda folder: (folder / "one").touch())
-    second = cached("lab", "image", 2, lambda folder: (folder / "two").touch())
+    first = cached_folder("lab", "image", 1, lambda folder: (folder / "one").touch())
+    second = cached_folder("lab", "image", 2, lambda folder: (folder / "two").touch())
     assert [path.name for folder in (first, second) for path in folder.iterdir()] == ["one", "two"]
 
 
@@ -37,6 +37,6 @@ def test_a_failed_builds_files_are_discarded():
         raise OSError("disk full")
 
     with pytest.raises(OSError, match="disk full"):
-        cached("lab", "image", 1, fail)
-    folder = cached("lab", "image", 1, lambda folder: (folder / "whole").touch())
+        cached_folder("lab", "image", 1, fail)
+    folder = cached_folder("lab", "image", 1, lambda folder: (folder / "whole").touch())
     assert [path.name for path in folder.iterdir()] == ["whole"]

@@ -8,7 +8,7 @@ from sendless.host.gate import config
 from sendless.host.policy.model import Policy
 from sendless.roles.service import Config, Program, Service, SocketUnit, service
 from sendless.roles.services.lane import lane_config
-from sendless.site import layout, sharing
+from sendless.site import layout, shared_mailboxes
 from sendless.site.layout import Agent, Target
 
 GATE = Program("gate", "sendless.host.gate.main", uses_wheels=True)
@@ -118,7 +118,10 @@ def gate_config(target: Target, agent: Agent) -> config.GateConfig:
             for lane in agent.lanes
             if lane.mailbox == name
         }
-        mine, others = target.site.mailboxes[name], sharing.others(target.site, agent.name, name)
+        mine, others = (
+            target.site.mailboxes[name],
+            shared_mailboxes.other_agents_addresses(target.site, agent.name, name),
+        )
         return config.Mailbox(account=mine.account, lanes=lanes, catch_all=mine.catch_all, others=others)
 
     listener, settings = agent.listener, agent.settings

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sendless.converge.resources import User
-from sendless.host.agent.schedule import Turn
+from sendless.host.agent.schedule import ScheduleConfig
 from sendless.roles.service import Config, Program, Service, service
 from sendless.roles.services import gateway
 from sendless.site.layout import Target
@@ -15,7 +15,9 @@ def schedules(target: Target) -> Iterator[Service]:
     for agent in target.agents:
         if (schedule := agent.settings.schedule) and (openclaw := agent.settings.openclaw):
             home, config, hours = target.home(agent), f"{agent.etc}/schedule.json", agent.settings.hours
-            settings = Turn(command=openclaw.command, port=openclaw.port, prompt=schedule.prompt, hours=hours)
+            settings = ScheduleConfig(
+                command=openclaw.command, port=openclaw.port, prompt=schedule.prompt, hours=hours
+            )
             yield Service(
                 unit=agent.schedule_service,
                 description=f"sendless scheduled turn of the agent {agent.name}",

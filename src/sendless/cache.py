@@ -19,7 +19,7 @@ def cache_dir(name: str) -> Path:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def file_lock(path: Path) -> Iterator[None]:
     """Hold an exclusive lock on a folder, or on a file, which is created if it is missing."""
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_WRONLY | os.O_CREAT, 0o666)
     try:
@@ -29,11 +29,11 @@ def locked(path: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def cached(area: str, name: str, recipe: object, build: Callable[[Path], None]) -> Path:
+def cached_folder(area: str, name: str, recipe: object, build: Callable[[Path], None]) -> Path:
     """The folder that `build` fills, once. A new `recipe` gets a new folder, as the old may be in use."""
     key = hashlib.sha256(repr((platform.machine(), recipe)).encode()).hexdigest()[:12]
     folder = cache_dir(area) / f"{name}-{key}"
-    with locked(folder.with_suffix(".lock")):
+    with file_lock(folder.with_suffix(".lock")):
         if not folder.exists():
             progress.print(f"Preparing {name}. Later runs take it from the cache.")
             partial = folder.with_suffix(".partial")

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from sendless.audit.control import all_controls
-from sendless.lab.attempts import attempts
+from sendless.lab.send_attempts import attempts
 from tests.audit import tampers
 from tests.audit.audited_host import MAILBOX, AuditedHost
 from tests.host.gate.world import NOTE

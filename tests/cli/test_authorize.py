@@ -10,11 +10,10 @@ import requests
 from sendless.credentials.consent import flow, redirect
 from sendless.credentials.consent.google import refresh
 from sendless.credentials.vault.entries import parse_client
-from sendless.credentials.vault.lock import locked
+from sendless.credentials.vault.lock import lock_mailboxes
 from sendless.host.common.operations import COMPOSE, IDENTITY_SCOPES, MODIFY, READONLY, SCOPES
 from tests.credentials.controller import ACCOUNT, CLIENT_PATH, query_of
 
-pytest_plugins = ["tests.credentials.fixtures"]
 DAY = 86400
 
 
@@ -239,7 +238,7 @@ def test_a_disabled_client_secret_is_reported_before_consent_is_requested(with_c
 
 
 def test_no_consent_is_requested_while_the_mailbox_is_locked(with_client):
-    with locked(with_client.store, ["team"], "rotate token"):
+    with lock_mailboxes(with_client.store, ["team"], "rotate token"):
         assert "rotate token" in with_client.fails(1, "authorize", "team")
     assert with_client.consent_requests == []
 

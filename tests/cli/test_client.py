@@ -8,8 +8,6 @@ import pytest
 from sendless.errors import BadInput
 from tests.credentials.controller import CLIENT_PATH, PUT_CLIENT
 
-pytest_plugins = ["tests.credentials.fixtures"]
-
 ID = "1-a.apps.googleusercontent.com"
 
 

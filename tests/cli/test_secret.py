@@ -2,8 +2,6 @@
 
 from tests.credentials.controller import PUT_SECRET, SECRET_PATH
 
-pytest_plugins = ["tests.credentials.fixtures"]
-
 
 def test_a_key_is_the_same_however_its_line_ends(controller):
     for typed in ("CANARY $x'#", "CANARY $x'#\n", "\ufeffCANARY $x'# \r\n\r\n"):

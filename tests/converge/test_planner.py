@@ -49,7 +49,7 @@ def test_a_unit_restarts_when_its_file_has_drifted_or_is_newer(node, unit, expec
 
 @pytest.mark.parametrize(("paused", "expected"), [("a", []), ("b", [f"start {UNIT}"])])
 def test_a_unit_is_not_started_while_its_own_agent_is_paused(paused, expected):
-    facts = {"nodes": {pause.marker(paused): RIGHT}, "units": {UNIT: replace(RUNNING, active=False)}}
+    facts = {"nodes": {pause.marker_path(paused): RIGHT}, "units": {UNIT: replace(RUNNING, active=False)}}
     assert changes([r.Unit(UNIT, paused_with="a")], **facts) == expected
 
 

@@ -8,7 +8,7 @@ import requests
 from click.testing import CliRunner
 
 from sendless.cli import cli
-from sendless.credentials.vault.secrets import Vault
+from sendless.credentials.vault.secrets import SecretReader
 from sendless.credentials.vault.store import Store
 from sendless.site.layout import lanes_of
 from sendless.site.load import load_site
@@ -74,11 +74,11 @@ class Controller:
     def lane_secret(self, index=0):
         """As `apply` reads it, with the login that is in the environment."""
         site = load_site(Path("site.toml"))
-        return Vault(site, Store.connect(site)).lane_secret(lanes_of(site, "team")[index])
+        return SecretReader(site, Store.connect(site)).lane_secret(lanes_of(site, "team")[index])
 
     def model_key(self):
         site = load_site(Path("site.toml"))
-        return Vault(site, Store.connect(site)).agent_secret("assistant", "MODEL_KEY")
+        return SecretReader(site, Store.connect(site)).agent_secret("assistant", "MODEL_KEY")
 
     def token(self, lane):
         return (self.stored(f"sendless/team/tokens/{lane}") or {}).get("refresh_token")

@@ -9,7 +9,7 @@ import pytest
 
 from sendless.errors import BadInput
 from sendless.lab.image import AVAILABLE_PACKAGES
-from sendless.lab.programs import wait_until
+from sendless.lab.processes import wait_until
 
 
 @pytest.fixture(scope="module", params=[12, 13])

@@ -11,7 +11,7 @@ import pytest
 
 from sendless.lab.api import Lab
 from sendless.lab.cgroup import Cgroup
-from sendless.lab.programs import wait_until
+from sendless.lab.processes import wait_until
 from sendless.site.load import load_site
 
 pytestmark = pytest.mark.host

@@ -3,7 +3,7 @@
 import base64
 
 from sendless.lab.openclaw import COMMAND
-from sendless.lab.programs import wait_until
+from sendless.lab.processes import wait_until
 
 USER = "openclaw"
 HOME = f"/home/{USER}"

@@ -10,7 +10,7 @@ from sendless import inventories
 from sendless.credentials.vault.secrets import agent_secret_path
 from sendless.lab import model, telegram
 from sendless.lab.model import Found, call, say
-from sendless.lab.programs import wait_until
+from sendless.lab.processes import wait_until
 from sendless.openclaw.policy import tool_names
 from sendless.site import openclaw_pins
 from tests.audit import tampers

@@ -10,7 +10,7 @@ import click
 import pytest
 
 from sendless.cli import cli
-from sendless.openclaw.policy import overlay
+from sendless.openclaw.policy import deep_merge
 from sendless.site.model import Site
 from tests.site.sample import SITE
 
@@ -64,7 +64,7 @@ def test_a_wrong_command_in_the_manual_would_be_noticed(line):
 @each_page
 def test_site_fragments_are_valid(page):
     for block in code_blocks(page, "toml"):
-        document = overlay(tomllib.loads(SITE), tomllib.loads(block.replace("…", "0" * 64)))
+        document = deep_merge(tomllib.loads(SITE), tomllib.loads(block.replace("…", "0" * 64)))
         for agent in document["agents"].values():
             agent |= {"user": "agent", "mailboxes": ["team"]}
         assert Site.model_validate(document, context=ROOT).format == 1

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from sendless.audit.waivers import load_waivers
 from sendless.credentials.vault.entries import parse_client
 from sendless.errors import BadInput
-from sendless.host.common.send_packet import Copy
+from sendless.host.common.send_packet import RawMessage
 from sendless.host.gate.drafts import addresses, replies
 from sendless.host.mail import authentication, quotes
 from sendless.host.mail.parse import parse
@@ -74,7 +74,9 @@ sentences = st.lists(st.text("abcéß日本=.,", min_size=1, max_size=10), min_s
 
 @given(malformed_mails)
 def test_no_header_of_the_senders_overrides_gmails_delivery_header(raw):
-    registry = routing.Registry("ops@example.com", ("ops@example.com", "a@example.com", "b@example.com"))
+    registry = routing.AddressRegistry(
+        "ops@example.com", ("ops@example.com", "a@example.com", "b@example.com")
+    )
     message = parse(b"Delivered-To: b@example.com\r\n" + raw)
     assert routing.route(message, ["INBOX"], registry) == ("b@example.com",)
 
@@ -82,7 +84,7 @@ def test_no_header_of_the_senders_overrides_gmails_delivery_header(raw):
 @given(malformed_mails, st.sampled_from(["INBOX", "SENT", "DRAFT"]))
 def test_a_mail_is_never_routed_to_an_address_that_it_does_not_name(raw, label):
     known = ("ops@example.com", "a@example.com", "b@example.com")
-    registry = routing.Registry("ops@example.com", known, catch_all=True)
+    registry = routing.AddressRegistry("ops@example.com", known, catch_all=True)
     assert set(routing.route(parse(raw), [label], registry)) <= {"a@example.com"}
 
 
@@ -117,7 +119,7 @@ def compose(headers, body, encoding):
     for name, value in headers.items():
         message[name] = value
     message.set_content(body, cte=encoding)
-    return Copy("m", "t", message.as_bytes())
+    return RawMessage("m", "t", message.as_bytes())
 
 
 @given(
@@ -139,9 +141,9 @@ def test_a_fingerprint_changes_with_the_body_and_not_with_its_encoding(body, oth
 
 @given(malformed_mails)
 def test_no_malformed_header_hides_an_added_bcc_from_the_send_lane(raw):
-    changed = Copy("m", "t", b"Bcc: added@example.org\r\n" + raw)
+    changed = RawMessage("m", "t", b"Bcc: added@example.org\r\n" + raw)
     assert "added@example.org" in changed.recipients()
-    assert changed.fingerprint() != Copy("m", "t", raw).fingerprint()
+    assert changed.fingerprint() != RawMessage("m", "t", raw).fingerprint()
 
 
 @given(mailboxes)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from itertools import count
 
-from sendless.lab.programs import wait_until
+from sendless.lab.processes import wait_until
 
 WRAPPED_PROGRAMS = "systemctl systemd-creds systemd-run useradd usermod groupadd apt-get"
 WRAPPER = r"""#!/bin/sh

@@ -9,7 +9,7 @@ import pytest
 
 from sendless.artifacts.gog.download import digest_of
 from sendless.lab import files
-from sendless.lab.gog import stand_in
+from sendless.lab.gog.builds import write_stand_in
 from sendless.site import layout
 from tests.host.gate.running import Refused
 from tests.workflows.hosts import as_agent, edited, fingerprint, hosts_in
@@ -76,7 +76,7 @@ def test_a_mistake_in_the_site_file_is_refused(host, edit, pattern):
 )
 def test_an_unsuitable_draft_build_is_refused(host, tmp_path, build, pattern):
     version = f"v{host.lab.gog.split()[-1]}"
-    path = stand_in(tmp_path / "gog", version=version + ("-safe" if build["profile"] else ""), **build)
+    path = write_stand_in(tmp_path / "gog", version=version + ("-safe" if build["profile"] else ""), **build)
     assert_apply_refused(host, 2, pattern, edited(host, pin_draft_build(path)))
 
 
@@ -111,7 +111,9 @@ def test_an_unsupported_distribution_is_refused(host):
 
 def test_a_build_that_can_send_is_refused_before_any_credential_arrives(lab, host, tmp_path):
     version = f"v{lab.gog.split()[-1]}-safe"
-    path = stand_in(tmp_path / "gog", profile="sendless-draft", version=version, allow=["gmail.drafts.send"])
+    path = write_stand_in(
+        tmp_path / "gog", profile="sendless-draft", version=version, allow=["gmail.drafts.send"]
+    )
     done = lab.sendless("apply", site=edited(host, pin_draft_build(path)))
     assert done.returncode == 1
     assert re.search(r"gmail.drafts.send", done.stderr), done.stderr

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 import sendless
-from sendless.lab.programs import wait_until
+from sendless.lab.processes import wait_until
 from sendless.site import layout
 from tests.workflows.hosts import drafts_a_reply
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from sendless.lab.programs import wait_until
+from sendless.lab.processes import wait_until
 from sendless.site import layout
 from tests.workflows import fault_injection
 from tests.workflows.hosts import can_search, drafts_a_reply, edited, hosts_in, succeeded

@@ -7,7 +7,7 @@ import pytest
 
 from sendless.lab.api import MODEL_KEY
 from sendless.lab.model import KEY_NAME, call, say
-from sendless.lab.programs import wait_until
+from sendless.lab.processes import wait_until
 from tests.workflows import fault_injection
 from tests.workflows.hosts import edited, hosts_in, succeeded
 from tests.workflows.runbook import follow

@@ -9,8 +9,6 @@ BILLING = '{ to = "Billing@example.com", label = "Agents/Billing", skip_inbox = 
 NEWS = '{ to = "ops+news@example.com", label = "agents/News" }'
 SYNC = ("mailroom", "sync")
 
-pytest_plugins = ["tests.credentials.fixtures"]
-
 
 def mailroom_edit(*filters, labels='"triage/unknown"'):
     table = f"[mailboxes.team.mailroom]\nlabels = [{labels}]\nfilters = [{', '.join(filters)}]"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sendless.lab import files
-from sendless.lab.attempts import PROHIBITED, attempts
+from sendless.lab.send_attempts import PROHIBITED, attempts
 from sendless.site import layout
 from tests.workflows.hosts import drafts_a_reply
 

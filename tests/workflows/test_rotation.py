@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from sendless.credentials.vault.lock import locked, operator
+from sendless.credentials.vault.lock import lock_mailboxes, user_at_hostname
 from sendless.credentials.vault.secrets import token_path
 from sendless.credentials.vault.store import Store
 from sendless.host.common.operations import MODIFY, READONLY
 from sendless.lab import files
-from sendless.lab.programs import wait_until
+from sendless.lab.processes import wait_until
 from sendless.site.load import load_site
 from tests.host.gate.running import Refused
 from tests.host.gate.world import NOTE
@@ -98,7 +98,7 @@ def test_a_token_is_rotated_with_no_failed_call_no_copy_left_and_no_revocation(l
     assert (entry["what"], entry["name"], entry["by"], entry["login"]) == (
         "token",
         lane.name,
-        operator(),
+        user_at_hostname(),
         "ops",
     )
     assert not any(
@@ -171,7 +171,7 @@ def test_a_new_client_id_is_refused_before_anything_changes(lab, host, lane):
 
 
 def test_a_second_operator_is_refused_while_the_mailbox_is_locked(lab, host):
-    with locked(Store.connect(load_site(host.site), lab.env), [MAILBOX], "rotate client"):
+    with lock_mailboxes(Store.connect(load_site(host.site), lab.env), [MAILBOX], "rotate client"):
         done = host.sendless("rotate", "token")
     assert (done.returncode, "is running 'rotate client'" in done.stderr) == (1, True)
 

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from sendless.lab import network
-from sendless.lab.programs import wait_until
-from sendless.lab.terminal import converse
+from sendless.lab.processes import wait_until
+from sendless.lab.terminal import run_in_terminal
 from tests.package import public_names
 from tests.workflows.hosts import as_agent, edited, fingerprint, hosts_in, succeeded, system_state
 
@@ -121,7 +121,7 @@ def create_draft(agent, key):
 
 def approve_send(host, env=None):
     command = [sys.executable, "-m", "sendless", "review", "--login=alice", "--site", host.site]
-    code, screen = converse(command, [(REVIEW_PROMPT, "send")], host.lab.env | (env or {}))
+    code, screen = run_in_terminal(command, [(REVIEW_PROMPT, "send")], host.lab.env | (env or {}))
     assert code == 0, screen
 
 

@@ -20,13 +20,13 @@ MANYLINUX = ("2014", *(f"_2_{minor}" for minor in range(17, 37)))
 
 
 @cache
-def locked() -> dict[str, frozenset[str]]:
+def pinned_digests() -> dict[str, frozenset[str]]:
     """The accepted SHA-256 digests of each package's wheels, by the package's normalized name."""
     entries = re.findall(r"^([\w.-]+)==((?:.*\\\n)*.*)", LOCK_FILE.read_text("utf-8"), re.MULTILINE)
-    return {library(name): frozenset(re.findall(r"sha256:(\w+)", rest)) for name, rest in entries}
+    return {normalize_name(name): frozenset(re.findall(r"sha256:(\w+)", rest)) for name, rest in entries}
 
 
-def library(name: str) -> str:
+def normalize_name(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name).lower()
 
 
@@ -37,8 +37,10 @@ def fetch_wheels(python: str, arch: str) -> dict[Path, str]:
     if not folder.exists():
         _download(python, arch, folder)
     wheels = {path: _sha256(path) for path in sorted(folder.glob("*.whl"))}
-    by_name = {library(path.name.split("-")[0]): digest for path, digest in wheels.items()}
-    if len(wheels) != len(locked()) or any(by_name.get(name) not in pins for name, pins in locked().items()):
+    by_name = {normalize_name(path.name.split("-")[0]): digest for path, digest in wheels.items()}
+    if len(wheels) != len(pinned_digests()) or any(
+        by_name.get(name) not in pins for name, pins in pinned_digests().items()
+    ):
         raise Unreachable(folder, "these cached wheels do not match gate.lock.", "Delete the folder.")
     return wheels
 

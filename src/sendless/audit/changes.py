@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from sendless.audit.checker import Outcome
-from sendless.audit.claim import printable
+from sendless.audit.escaping import printable
 from sendless.audit.files import read_json
 from sendless.audit.result import Result
 from sendless.errors import BadInput

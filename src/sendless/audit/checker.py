@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sendless.audit.claim import printable
+from sendless.audit.escaping import printable
 from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt, SearchHit, SearchResult
 
 HitFilter = Callable[[SearchHit], object]

@@ -97,7 +97,7 @@ class Evidence:
 
     @cached_property
     def paused_units(self) -> set[str]:
-        conditions = {pause.condition(agent) for agent in self.collected.machine.paused}
+        conditions = {pause.unit_condition(agent) for agent in self.collected.machine.paused}
         files = self.expected(resources.File)
         return {basename(file.path) for file in files if conditions.intersection(file.content.splitlines())}
 

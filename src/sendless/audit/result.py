@@ -10,8 +10,8 @@ from typing import Any
 from sendless import __version__
 from sendless.audit.access_diagram import access_diagram
 from sendless.audit.checker import Observation, Outcome, worst_text
-from sendless.audit.claim import printable
 from sendless.audit.control import Control, all_controls
+from sendless.audit.escaping import printable
 from sendless.audit.evidence import Evidence
 from sendless.errors import Exit, SendlessError
 from sendless.host.common.timestamps import timestamp

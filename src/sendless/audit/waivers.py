@@ -5,8 +5,8 @@ from pathlib import Path
 
 import yaml
 
-from sendless.audit.claim import printable
 from sendless.audit.control import all_controls
+from sendless.audit.escaping import printable
 from sendless.audit.result import Waiver
 from sendless.errors import BadInput, suggest
 from sendless.site.model import Site

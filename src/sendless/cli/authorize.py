@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
-from sendless.cli.consent_options import named_lanes, no_browser_option, port_option
+from sendless.cli.consent_options import no_browser_option, port_option, select_lanes
 from sendless.credentials.consent.files import read_token
 from sendless.credentials.consent.flow import Browser
 from sendless.credentials.consent.tokens import Authorization, authorize_lane, needs_consent
@@ -44,7 +44,7 @@ def authorize(
     Each lane gets a token of its own, with exactly its scopes. It goes to Vault, and touches no host.
     """
     site = load_site(site_file)
-    lanes = named_lanes(site, mailbox, kind)
+    lanes = select_lanes(site, mailbox, kind)
     source = read_token(from_file) if from_file else Browser(not no_browser, port)
     store = Store.connect(site)
     wanted = [lane for lane in lanes if kind or needs_consent(site, store, lane)]

@@ -9,10 +9,10 @@ from sendless.artifacts.gog.discovery import CHECKSUMS, RELEASES_URL, choose_bui
 from sendless.artifacts.gog.inspection import BUILD_GUIDE_URL
 from sendless.artifacts.gog.pins import record_pins
 from sendless.artifacts.gog.profiles import profile_digest, profile_text
-from sendless.artifacts.gog.required import needed_builds
+from sendless.artifacts.gog.requirements import needed_builds
 from sendless.cli.common import json_option, out, print_json, site_option
 from sendless.errors import BadInput
-from sendless.host.common.operations import BuildKind, own_profile
+from sendless.host.common.operations import BuildKind, kit_profile
 from sendless.progress import progress
 from sendless.site.load import UNPINNED, load_site
 from sendless.site.model import Arch, Site
@@ -28,7 +28,7 @@ def profiles(site_file: Path, folder: Path, as_json: bool) -> None:
     """Write gog's safety profiles, and list the builds that the site needs."""
     site = load_site(site_file, pinning=True)
     needed = needed_builds(site, site.hosts)
-    files = {kind: folder / f"{own_profile(kind)}.yaml" for _, kind in needed}
+    files = {kind: folder / f"{kit_profile(kind)}.yaml" for _, kind in needed}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for kind, path in files.items():

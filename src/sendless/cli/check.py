@@ -8,7 +8,7 @@ import click
 
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option
 from sendless.converge.deploy_inputs import DeployInputs, gather_inputs
-from sendless.host.common.operations import own_profile
+from sendless.host.common.operations import kit_profile
 from sendless.site.layout import agents_on, lanes_on
 from sendless.site.load import load_site, select_hosts
 
@@ -34,7 +34,7 @@ def _build_report(inputs: DeployInputs, hosts: Sequence[str]) -> dict[str, Any]:
         "format": 1,
         "gog": site.gog.version,
         "builds": [
-            {"arch": arch, "kind": kind, "profile": pin.profile or own_profile(kind), "sha256": pin.sha256}
+            {"arch": arch, "kind": kind, "profile": pin.profile or kit_profile(kind), "sha256": pin.sha256}
             for arch, pins in site.gog.builds.items()
             for kind, pin in pins.items()
             if (arch, kind) in inputs.builds

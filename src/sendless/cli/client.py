@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
-from sendless.cli.consent_options import named_lanes
+from sendless.cli.consent_options import select_lanes
 from sendless.cli.prompts import confirm
 from sendless.credentials.consent.clients import lanes_using, token_client_ids
 from sendless.credentials.consent.files import read_client
 from sendless.credentials.consent.flow import FIXED_PORT, announce_web_redirect
 from sendless.credentials.consent.redirect import redirect_uri
 from sendless.credentials.vault.entries import parse_client
-from sendless.credentials.vault.lock import locked
+from sendless.credentials.vault.lock import lock_mailboxes
 from sendless.credentials.vault.secrets import client_path
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput
@@ -51,7 +51,7 @@ def put(mailbox: str, file: Path, kind: str | None, site_file: Path, as_json: bo
             "Hosts keep their present credentials until then."
         )
         confirm("Store it?", yes)
-    with locked(store, {lane.mailbox for lane in lanes}, "client put"):
+    with lock_mailboxes(store, {lane.mailbox for lane in lanes}, "client put"):
         stored = store.replace(current, entry)
 
     waiting = [lane for lane in lanes if client_ids.get(lane) != new.id]
@@ -70,7 +70,7 @@ def put(mailbox: str, file: Path, kind: str | None, site_file: Path, as_json: bo
 
 
 def _client_path_for(site: Site, mailbox: str, kind: str | None) -> str:
-    for lane in named_lanes(site, mailbox, kind):
+    for lane in select_lanes(site, mailbox, kind):
         if (lane.kind in site.mailboxes[mailbox].clients) == bool(kind):
             return client_path(site, lane)
     if kind:

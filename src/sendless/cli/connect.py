@@ -8,7 +8,7 @@ import click
 
 from sendless.cli.common import json_option, print_json, site_option
 from sendless.credentials import remote_agent
-from sendless.credentials.certificate import KeyPair, faults
+from sendless.credentials.certificate import KeyPair, certificate_problems
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput
 from sendless.progress import progress
@@ -96,5 +96,5 @@ def _read_pair(certificate: Path, key: Path, listener: Listener) -> KeyPair:
 
 
 def _require_usable(pair: KeyPair, listener: Listener, place: object, next_step: str) -> None:
-    if problems := faults(pair.chain[0], listener.settings.name, datetime.now(UTC)):
+    if problems := certificate_problems(pair.chain[0], listener.settings.name, datetime.now(UTC)):
         raise BadInput(place, f"The certificate {' and '.join(problems)}.", next_step)

@@ -18,7 +18,7 @@ port_option = click.option(
 )
 
 
-def named_lanes(site: Site, mailbox: str, kind: str | None = None) -> list[Lane]:
+def select_lanes(site: Site, mailbox: str, kind: str | None = None) -> list[Lane]:
     """The lane of this kind, or else all of the mailbox's."""
     require_known("MAILBOX", mailbox, site.mailboxes, "a mailbox of this site")
     if kind is not None:

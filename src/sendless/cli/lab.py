@@ -13,7 +13,7 @@ from sendless.cli.common import out, print_json
 from sendless.errors import BadInput
 from sendless.lab.image import RELEASES
 from sendless.lab.network import MAX_HOSTS
-from sendless.lab.programs import Argument
+from sendless.lab.processes import Argument
 
 if TYPE_CHECKING:
     from sendless.lab.api import Lab

@@ -14,7 +14,7 @@ import click
 from pydantic import TypeAdapter
 from pyinfra.api.host import Host
 
-from sendless.audit.claim import printable
+from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option
 from sendless.errors import BadInput, Exit, SendlessError
 from sendless.host.common.timestamps import timestamp

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
-from sendless.cli.consent_options import named_lanes, no_browser_option, port_option
+from sendless.cli.consent_options import no_browser_option, port_option, select_lanes
 from sendless.cli.prompts import confirm
 from sendless.credentials.consent.clients import stored_client
 from sendless.credentials.consent.flow import Browser
@@ -46,7 +46,7 @@ def sync(
     """
     site = load_site(site_file, pinning=True)
     names = [mailbox] if mailbox else [name for name, box in site.mailboxes.items() if box.mailroom]
-    read_lanes = {name: named_lanes(site, name, "read")[0] for name in names}
+    read_lanes = {name: select_lanes(site, name, "read")[0] for name in names}
     declared = {name: table for name in names if (table := site.mailboxes[name].mailroom)}
     if not declared:
         raise BadInput(

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
-from sendless.credentials.vault.lock import operator
+from sendless.credentials.vault.lock import user_at_hostname
 from sendless.host.root.apply.pause_agent import PauseRequest, set_paused
 from sendless.roles import services
 from sendless.site import layout
@@ -40,7 +40,7 @@ def _set_paused(name: str, site_file: Path, as_json: bool, *, paused: bool) -> N
     host, _ = named_agent(site, name)
     stopped = (x for x in services.on(Target(site, host)) if x.agent == name and x.stopped_by_pause)
     units = tuple(unit for service in stopped for unit in (service.unit, *service.active_units))
-    request = PauseRequest(name, paused, units, layout.UNITS, operator())
+    request = PauseRequest(name, paused, units, layout.UNITS, user_at_hostname())
     result = fleet.on_host(site, host, lambda connected: remote.call(connected, set_paused, request))
     if as_json:
         print_json({"format": 1, "agent": name, "host": host, "paused": paused, **asdict(result)})

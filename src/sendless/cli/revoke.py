@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from sendless.cli.common import json_option, site_option, yes_option
-from sendless.cli.consent_options import named_lanes
+from sendless.cli.consent_options import select_lanes
 from sendless.cli.outcomes import report_and_exit, run_on_hosts
 from sendless.cli.prompts import confirm
 from sendless.errors import Exit, SendlessError
@@ -26,7 +26,7 @@ def revoke(mailbox: str, site_file: Path, as_json: bool, yes: bool) -> None:
     With Vault down, it takes the tokens from the hosts.
     """
     site = load_site(site_file)
-    stopped = [lane.name for lane in named_lanes(site, mailbox)]
+    stopped = [lane.name for lane in select_lanes(site, mailbox)]
     revocation = Revocation(site, mailbox)
     progress.print(f"This stops {', '.join(stopped)} on {', '.join(revocation.hosts) or 'no host'}.")
     if others := [lane.name for lane in revocation.lanes_sharing_the_grant()]:

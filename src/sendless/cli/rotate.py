@@ -12,7 +12,7 @@ from sendless.converge.deploy_inputs import DeployInputs
 from sendless.converge.operations import start_run
 from sendless.converge.rotation import SECRET_KINDS, Entries, Rotation, SecretKind
 from sendless.credentials.remote_agent import new_bearer
-from sendless.credentials.vault.lock import locked
+from sendless.credentials.vault.lock import lock_mailboxes
 from sendless.credentials.vault.store import Store
 from sendless.deploys import rotate as deploy
 from sendless.errors import BadInput
@@ -90,7 +90,7 @@ def rotate(
 def _through_vault(wanted: Rotation, hosts: Sequence[str], to_version: int | None) -> dict[str, Outcome]:
     store = Store.connect(wanted.site)
     names = {lane.mailbox for lane in wanted.lanes} | {f"agent-{agent.name}" for agent in wanted.agents}
-    with locked(store, names, f"rotate {wanted.what}") as lease:
+    with lock_mailboxes(store, names, f"rotate {wanted.what}") as lease:
         seen = {path: store.current(path) for path in wanted.paths}
         unwritten = dict(_new_entries(wanted, store, to_version))
         inputs = wanted.inputs(store, unwritten)

@@ -5,10 +5,10 @@ from typing import Any, get_args
 
 import click
 
-from sendless.audit.claim import printable
+from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, out, print_json, site_option
 from sendless.errors import BadInput, suggest
-from sendless.host.policy.english import briefing
+from sendless.host.policy.english import describe_policy
 from sendless.host.policy.model import Action
 from sendless.site.layout import named_agent
 from sendless.site.load import load_site
@@ -29,7 +29,7 @@ def rules() -> None:
 @json_option
 def show(agent: str, site_file: Path, as_json: bool) -> None:
     """Print the rules in the site file as AGENT is told them. Touches no host."""
-    lines = briefing(named_agent(load_site(site_file), agent)[1].settings, get_args(Action))
+    lines = describe_policy(named_agent(load_site(site_file), agent)[1].settings, get_args(Action))
     if as_json:
         print_json({"format": 1, "agent": agent, "rules": lines})
     else:

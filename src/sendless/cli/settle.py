@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from sendless.audit.claim import printable
+from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
-from sendless.credentials.vault.lock import operator
+from sendless.credentials.vault.lock import user_at_hostname
 from sendless.host.gate.ledger_admin import OUTCOMES
 from sendless.site.load import load_site
 from sendless.workflows.gate_command import call_gate
@@ -25,7 +25,7 @@ def settle(agent: str, attempt: int, outcome: str, site_file: Path, as_json: boo
     "not-written" lets the agent try again with the same key.
     """
     reply = call_gate(
-        load_site(site_file), agent, "settle", str(attempt), outcome, f"--note=By {operator()}."
+        load_site(site_file), agent, "settle", str(attempt), outcome, f"--note=By {user_at_hostname()}."
     )
     if as_json:
         print_json(reply)

@@ -7,7 +7,7 @@ import click
 from rich.table import Table
 from rich.text import Text
 
-from sendless.audit.claim import printable
+from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option
 from sendless.progress import progress
 from sendless.site.load import load_site, select_hosts

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sendless.artifacts.gog.fetch import fetch_build, with_binary_digests
-from sendless.artifacts.gog.required import needed_builds, require_pins
+from sendless.artifacts.gog.requirements import needed_builds, require_pins
 from sendless.credentials.remote_agent import ListenerSecrets, listener_secrets
 from sendless.credentials.vault.entries import LaneSecret
 from sendless.credentials.vault.kv import Mount
-from sendless.credentials.vault.lock import operator
-from sendless.credentials.vault.secrets import Vault
+from sendless.credentials.vault.lock import user_at_hostname
+from sendless.credentials.vault.secrets import SecretReader
 from sendless.credentials.vault.session import log_in
 from sendless.host.common.operations import BuildKind
 from sendless.openclaw.config import config_for
@@ -27,7 +27,7 @@ class DeployInputs:
     agent_secrets: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # by agent and name
     listeners: dict[str, ListenerSecrets] = field(default_factory=dict)  # by agent
     wheels: dict[Path, str] = field(default_factory=dict)  # with their digests, once the platform is known
-    operator: str = field(default_factory=operator)  # who runs the command, for the rotation log
+    operator: str = field(default_factory=user_at_hostname)  # who runs the command, for the rotation log
 
 
 def gather_inputs(site: Site, hosts: Sequence[str]) -> DeployInputs:
@@ -47,7 +47,7 @@ def gather_inputs(site: Site, hosts: Sequence[str]) -> DeployInputs:
     }
 
     mount = Mount(log_in(os.environ), site.vault.mount)  # one login: an AppRole may allow no more
-    vault = Vault(site, mount)
+    vault = SecretReader(site, mount)
     lanes = {lane.name: vault.lane_secret(lane) for host in hosts for lane in lanes_on(site, host)}
     agent_secrets = {
         agent.name: {

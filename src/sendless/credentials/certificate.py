@@ -73,7 +73,7 @@ class KeyPair:
         return self.chain[0].issuer == self.chain[0].subject
 
 
-def faults(certificate: x509.Certificate, name: str, now: datetime) -> list[str]:
+def certificate_problems(certificate: x509.Certificate, name: str, now: datetime) -> list[str]:
     """Why a client would refuse this certificate for `name`, whoever signed it."""
     start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
     key = certificate.public_key()

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from sendless.artifacts.wheels import fetch_wheels
-from sendless.cache import locked
+from sendless.cache import file_lock
 from sendless.credentials.vault.secrets import agent_secret_path
 from sendless.errors import BadInput, suggest
 from sendless.host.common.operations import LANE_KINDS, SCOPES, LaneKind
@@ -26,7 +26,7 @@ from sendless.lab.google.service import Google
 from sendless.lab.host import Host, generate_ssh_key, remove_tree
 from sendless.lab.image import RELEASES, image
 from sendless.lab.model import KEY_NAME, Model
-from sendless.lab.programs import Argument, python_module, wait_for_start
+from sendless.lab.processes import Argument, python_module, wait_for_start
 from sendless.lab.telegram import Telegram
 from sendless.site import layout
 from sendless.site.load import load_site
@@ -136,7 +136,7 @@ class Lab:
         return host
 
     def remove_host(self, name: str) -> None:
-        with locked(self._state / "lock"):
+        with file_lock(self._state / "lock"):
             self.host(name).remove()
             self._write_ssh_config()
 
@@ -248,7 +248,7 @@ class Lab:
 
     def _create_host(self, release: int, with_openclaw: bool) -> Host:
         images = [openclaw.layer(), image(release)] if with_openclaw else [image(release)]
-        with locked(self._state / "lock"):
+        with file_lock(self._state / "lock"):
             folders = (self._state / f"host{number}" for number in range(1, network.MAX_HOSTS + 1))
             folder = next((folder for folder in folders if not folder.exists()), None)
             if folder is None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sendless.lab.cgroup import DEFAULT_MOUNT, Cgroup, cgroup2_mount
 from sendless.lab.network import BRIDGE
-from sendless.lab.programs import run
+from sendless.lab.processes import run
 
 ROOT = "/run/root"
 REBOOT_EXIT_CODE = 133

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from sendless.errors import BadInput, SendlessError
-from sendless.lab.programs import Argument, wait_until
+from sendless.lab.processes import Argument, wait_until
 
 DEFAULT_MOUNT = Path("/sys/fs/cgroup")
 

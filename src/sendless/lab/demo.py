@@ -14,11 +14,11 @@ from rich.text import Text
 from sendless.errors import Exit, SendlessError
 from sendless.lab import files
 from sendless.lab.api import Lab
-from sendless.lab.attempts import attempts
 from sendless.lab.google.wire import decode
 from sendless.lab.image import LOGIN
 from sendless.lab.model import Found, call, say
-from sendless.lab.terminal import converse
+from sendless.lab.send_attempts import attempts
+from sendless.lab.terminal import run_in_terminal
 from sendless.site import layout
 from sendless.site.load import load_site
 
@@ -90,7 +90,9 @@ class Demo:
     def approve(self) -> None:
         """A person reads the draft and says so, and exactly one mail leaves"""
         self.console.print("$ sendless review", style="cyan")
-        _, output = converse([*SENDLESS, "review"], [("press Enter to leave it:", "send")], self.lab.env)
+        _, output = run_in_terminal(
+            [*SENDLESS, "review"], [("press Enter to leave it:", "send")], self.lab.env
+        )
         self.console.print(Text.from_ansi(output))
         count = len(self.lab.google.mail(self.lab.account)["sent"])
         self._expect(count == 1, f"Sent should hold one mail, and it holds {count}.")

@@ -15,7 +15,7 @@ from sendless.lab import model, network
 from sendless.lab.cgroup import Cgroup, cgroup2_mount
 from sendless.lab.google.tls import HOSTNAMES
 from sendless.lab.image import LOGIN, PATH, write_files
-from sendless.lab.programs import Argument, python_module, run, wait_for_start, wait_until
+from sendless.lab.processes import Argument, python_module, run, wait_for_start, wait_until
 
 BARE = "bare"
 TRUST_STORE = "etc/ssl/certs/ca-certificates.crt"

@@ -5,8 +5,8 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from sendless.cache import cached
-from sendless.lab.programs import run
+from sendless.cache import cached_folder
+from sendless.lab.processes import run
 
 
 class Release(NamedTuple):
@@ -89,7 +89,7 @@ UNSHARE = ("setpriv", "--pdeathsig", "KILL", "unshare", "--mount-proc", "--pid",
 def image(release: int) -> Path:
     suite = RELEASES[release].suite
     recipe = (suite, INSTALLED_PACKAGES, AVAILABLE_PACKAGES, FILES, SETUP_COMMANDS)
-    return cached("lab", f"debian-{release}", recipe, lambda root: _build(suite, root))
+    return cached_folder("lab", f"debian-{release}", recipe, lambda root: _build(suite, root))
 
 
 def _build(suite: str, root: Path) -> None:

@@ -8,7 +8,7 @@ from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
 from sendless.lab.cgroup import Cgroup
-from sendless.lab.programs import Argument, python_module, run, wait_for_start
+from sendless.lab.processes import Argument, python_module, run, wait_for_start
 
 BRIDGE = "lab"
 SUBNET = IPv4Network("10.77.0.0/24")

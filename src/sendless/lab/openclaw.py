@@ -8,11 +8,11 @@ import subprocess
 from pathlib import Path
 
 from sendless.artifacts.conda import install_from_conda_forge
-from sendless.artifacts.openclaw import MANIFESTS, NODE
-from sendless.cache import cached
+from sendless.artifacts.openclaw import MANIFESTS, NODE_SPEC
+from sendless.cache import cached_folder
 from sendless.errors import BadInput, SendlessError
 from sendless.lab.host import Host
-from sendless.lab.programs import run, wait_until
+from sendless.lab.processes import run, wait_until
 from sendless.site import layout
 
 COMMAND = "/usr/bin/openclaw"
@@ -20,12 +20,14 @@ _FETCH_URL = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1], ti
 
 
 def layer() -> Path:
-    return cached("lab", "openclaw", (NODE, [manifest.read_text() for manifest in MANIFESTS]), _build)
+    return cached_folder(
+        "lab", "openclaw", (NODE_SPEC, [manifest.read_text() for manifest in MANIFESTS]), _build
+    )
 
 
 def _build(root: Path) -> None:
     node, prefix = root / "opt/node", root / "opt/openclaw"
-    install_from_conda_forge(NODE, node, runs_from="/opt/node")
+    install_from_conda_forge(NODE_SPEC, node, runs_from="/opt/node")
     prefix.mkdir()
     for manifest in MANIFESTS:
         shutil.copy(manifest, prefix)

@@ -9,7 +9,7 @@ from pathlib import Path
 from werkzeug import Request, Response
 
 from sendless.lab import jsonl, model, web
-from sendless.lab.programs import wait_until
+from sendless.lab.processes import wait_until
 from sendless.lab.web import Json
 
 PORT = 8081

@@ -11,7 +11,7 @@ from sendless.errors import SendlessError
 _STYLE = re.compile(r"\x1b\[[\d;]*m")
 
 
-def converse(
+def run_in_terminal(
     command: Sequence[object], answers: Sequence[tuple[str, str]], env: Mapping[str, str] | None = None
 ) -> tuple[int | None, str]:
     """Wait for each prompt and type its answer. Returns the exit code and the terminal's output."""
@@ -31,5 +31,5 @@ def converse(
     return child.exitstatus, output.getvalue().replace("\r\n", "\n")
 
 
-def plain(output: str) -> str:
+def strip_styles(output: str) -> str:
     return _STYLE.sub("", output)

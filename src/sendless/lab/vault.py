@@ -14,7 +14,7 @@ from typing import Any, Self
 import hvac
 
 from sendless.artifacts.vault import vault_program
-from sendless.lab.programs import Argument, wait_for_start
+from sendless.lab.processes import Argument, wait_for_start
 
 MOUNT = "secret"
 

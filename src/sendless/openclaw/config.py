@@ -33,7 +33,7 @@ def config_for(agent: layout.Agent, home: str) -> Config:
 
 def merge_with_policy(settings: Config, agent: layout.Agent, home: str) -> Config:
     """A setting that contradicts the policy is kept, so that it is later refused and not silently dropped."""
-    config = policy.overlay(policy.default_settings(agent, home), policy.fixed_settings(agent), settings)
+    config = policy.deep_merge(policy.default_settings(agent, home), policy.fixed_settings(agent), settings)
     derived: Config = {}
     if isinstance(providers := lookup(config, "models", "providers"), dict) and providers:
         # "replace" keeps a models.json in the agent's own state from redirecting these providers.
@@ -41,7 +41,7 @@ def merge_with_policy(settings: Config, agent: layout.Agent, home: str) -> Confi
         derived["models"] = {"mode": "replace", "providers": pinned}
     if not lookup(config, "plugins", "allow"):
         derived["plugins"] = {"enabled": False}
-    config = policy.overlay(derived, config)
+    config = policy.deep_merge(derived, config)
     if isinstance(tools := config["tools"], dict) and isinstance(extra := tools.get("deny", []), list):
         required = policy.DENIED_TOOLS[agent.settings.tools]
         tools["deny"] = [*required, *(name for name in extra if name not in required)]

@@ -102,10 +102,10 @@ def fixed_settings(agent: layout.Agent) -> Config:
         "commands": dict.fromkeys(("bash", "config", "mcp", "plugins", "debug", "restart"), False),
     }
     if agent.settings.tools == "general":
-        return overlay(common, {"tools": {"profile": "coding"}})
+        return deep_merge(common, {"tools": {"profile": "coding"}})
     # No profile is set, because a profile's `alsoAllow` could widen the list.
     mail_only = {"allow": tool_names(agent), "exec": {"mode": "deny"}}
-    return overlay(common, {"tools": mail_only, "agents": {"defaults": {"skills": []}}})
+    return deep_merge(common, {"tools": mail_only, "agents": {"defaults": {"skills": []}}})
 
 
 def default_settings(agent: layout.Agent, home: str) -> Config:
@@ -121,18 +121,20 @@ def default_settings(agent: layout.Agent, home: str) -> Config:
         # An upgrade then changes the config, so the new OpenClaw validates it before it goes into service.
         common["meta"] = {"lastTouchedVersion": openclaw_pins.VERSION}
     if agent.settings.tools == "general":
-        return overlay(common, {"tools": {"exec": {"mode": "full"}}, "plugins": {"allow": ["memory-core"]}})
+        return deep_merge(
+            common, {"tools": {"exec": {"mode": "full"}}, "plugins": {"allow": ["memory-core"]}}
+        )
     # OpenClaw's first-run bootstrap needs the file tools, which mail-only mode denies.
-    return overlay(common, {"agents": {"defaults": {"skipBootstrap": True}}})
+    return deep_merge(common, {"agents": {"defaults": {"skipBootstrap": True}}})
 
 
-def overlay(*layers: Config) -> Config:
+def deep_merge(*layers: Config) -> Config:
     """Merge tables into a new one, in which a later layer's value wins."""
     merged: Config = {}
     for layer in layers:
         for key, value in layer.items():
             if isinstance(value, dict):
                 existing = merged.get(key)
-                value = overlay(existing if isinstance(existing, dict) else {}, value)
+                value = deep_merge(existing if isinstance(existing, dict) else {}, value)
             merged[key] = value
     return merged

@@ -1,10 +1,10 @@
 """Checks across the tables of a site, each of which is valid on its own."""
 
 from sendless.errors import BadInput
-from sendless.host.common.operations import STOCK, UPSTREAM_PROFILES, own_profile
-from sendless.host.mail.addresses import delivered_as
+from sendless.host.common.operations import STOCK, UPSTREAM_PROFILES, kit_profile
+from sendless.host.mail.addresses import canonicalize
 from sendless.site.model import Agent, Site
-from sendless.site.sharing import others
+from sendless.site.shared_mailboxes import other_agents_addresses
 from sendless.site.values import quoted, require_known
 
 RESERVED_PORTS = {22: "SSH"} | dict.fromkeys((25, 465, 587, 2525), "SMTP")
@@ -113,15 +113,15 @@ def _check_rules_and_identities(site: Site, name: str, agent: Agent) -> None:
             require_known(place, mailbox, agent.mailboxes, "a mailbox of this agent")
     place = f"agents.{name}.identities"
     for profile in (pins["read"].profile for pins in site.gog.builds.values() if "read" in pins):
-        if agent.identities and profile and profile != own_profile("read"):
+        if agent.identities and profile and profile != kit_profile("read"):
             cause = (
                 f'The read build has upstream\'s profile "{profile}", which cannot list send-as addresses.'
             )
             raise BadInput(place, cause, "Build it from the profile that `sendless profiles` writes.")
     for mailbox in agent.mailboxes:
-        taken = set(map(delivered_as, others(site, name, mailbox)))
+        taken = set(map(canonicalize, other_agents_addresses(site, name, mailbox)))
         for address in agent.identities:
-            if delivered_as(address) in taken:
+            if canonicalize(address) in taken:
                 cause = f"Another agent of {mailbox} has {quoted(address)} too, and would see its mail."
                 raise BadInput(place, cause, "Give each address to one agent.")
 
@@ -130,7 +130,7 @@ def _check_pins(site: Site) -> None:
     for arch, pins in site.gog.builds.items():
         for kind, pin in pins.items():
             place = f"gog.builds.{arch}.{kind}"
-            accepted = [name for name in (own_profile(kind), UPSTREAM_PROFILES.get(kind)) if name]
+            accepted = [name for name in (kit_profile(kind), UPSTREAM_PROFILES.get(kind)) if name]
             if pin.profile == STOCK and STOCK not in accepted:
                 raise BadInput(
                     f"{place}.profile",

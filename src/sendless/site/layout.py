@@ -9,7 +9,7 @@ from functools import cached_property
 from sendless.errors import BadInput, suggest
 from sendless.host.common import hash_chain
 from sendless.host.common.lane_config import Build
-from sendless.host.common.operations import BUILD_KINDS, BuildKind, LaneKind, own_profile
+from sendless.host.common.operations import BUILD_KINDS, BuildKind, LaneKind, kit_profile
 from sendless.host.gate.tools.catalog import offered
 from sendless.site import model
 from sendless.site.remote import Remote
@@ -309,7 +309,7 @@ class Target:
         digest = pin.binary_sha256 or pin.sha256
         # The digest is in the name, so a new build is installed next to the one in service.
         path = f"{GOG_SEND if kind == 'send' else GOG}/gog-{kind}-{digest[:12]}"
-        return Build(kind, path, digest, self.site.gog.version, pin.profile or own_profile(kind))
+        return Build(kind, path, digest, self.site.gog.version, pin.profile or kit_profile(kind))
 
 
 def lanes_of(site: model.Site, mailbox: str) -> tuple[Lane, ...]:

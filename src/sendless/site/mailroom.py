@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from sendless.host.policy.model import Model
+from sendless.host.policy.model import StrictModel
 from sendless.site import values
 
 _SYSTEM_LABELS = r"inbox|trash|bin|spam|sent|drafts?|unread|starred|important|chats?|category_\w+"
@@ -26,7 +26,7 @@ def _check_label(name: str) -> str:
 Label = Annotated[str, AfterValidator(_check_label)]
 
 
-class Filter(Model):
+class Filter(StrictModel):
     to: values.Account = Field(description="An alias or plus-address, and never the mailbox's own address.")
     label: Label = Field(description="What mail to that address is labelled. It is made if it is missing.")
     skip_inbox: StrictBool = Field(False, description="Keep that mail out of the inbox.")
@@ -41,7 +41,7 @@ class Filter(Model):
         return table
 
 
-class Mailroom(Model):
+class Mailroom(StrictModel):
     labels: tuple[Label, ...] = Field((), description="Labels to make, besides those of the filters.")
     filters: tuple[Filter, ...] = Field((), description="One for each address that is to be sorted.")
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, StrictBool, model_validator
 
 from sendless.host.common.operations import BuildKind, LaneKind
-from sendless.host.mail.addresses import delivered_as
-from sendless.host.policy.model import Model, Policy
+from sendless.host.mail.addresses import canonicalize
+from sendless.host.policy.model import Policy, StrictModel
 from sendless.site import openclaw_pins, values
 from sendless.site.mailroom import Mailroom
 from sendless.site.remote import Remote
@@ -20,15 +20,15 @@ Arch = Literal["x86_64", "aarch64"]
 ARCHES: tuple[Arch, ...] = get_args(Arch)
 
 
-class Vault(Model):
+class Vault(StrictModel):
     mount: values.VaultPath = "secret"
 
 
-class Ssh(Model):
+class Ssh(StrictModel):
     config: values.LocalPath | None = None
 
 
-class Pin(Model):
+class Pin(StrictModel):
     source: values.Source  # an https URL, or an absolute path
     sha256: values.Digest  # of the file that `source` names
     binary_sha256: values.Digest | None = None  # of the program inside, where that file is a .tar.gz
@@ -49,12 +49,12 @@ class Pin(Model):
         return self.location.lower().endswith(ARCHIVE_SUFFIXES)
 
 
-class Gog(Model):
+class Gog(StrictModel):
     version: values.Version
     builds: dict[Arch, dict[BuildKind, Pin]] = Field(default_factory=dict)
 
 
-class Mailbox(Model):
+class Mailbox(StrictModel):
     account: values.Account
     lanes: Annotated[tuple[LaneKind, ...], Distinct]
     client: values.VaultPath | None = None  # in place of sendless/<mailbox>/client
@@ -65,7 +65,7 @@ class Mailbox(Model):
     @model_validator(mode="after")
     def _refuse_filter_on_primary_address(self) -> Self:
         for declared in self.mailroom.filters if self.mailroom else ():
-            if delivered_as(declared.to) == delivered_as(self.account):
+            if canonicalize(declared.to) == canonicalize(self.account):
                 raise ValueError(
                     f"A filter names {declared.to}, the mailbox's own address, and would take all its mail. "
                     "Name an alias or a plus-address."
@@ -73,7 +73,7 @@ class Mailbox(Model):
         return self
 
 
-class OpenClaw(Model):
+class OpenClaw(StrictModel):
     command: values.Command = Field(
         openclaw_pins.COMMAND, description="An OpenClaw that root owns. Without it, the kit installs its own."
     )
@@ -90,7 +90,7 @@ class Agent(Policy, Supervision):
     remote: Remote | None = Field(None, description="For an agent on another machine.")
 
 
-class Host(Model):
+class Host(StrictModel):
     address: values.Address
     agents: Annotated[tuple[str, ...], Distinct]
     user: values.Login | None = None
@@ -100,7 +100,7 @@ class Host(Model):
     block_metadata: StrictBool = True
 
 
-class Site(Model):
+class Site(StrictModel):
     format: Literal[1]
     vault: Vault = Vault()
     ssh: Ssh = Ssh()

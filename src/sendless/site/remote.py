@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 
 from sendless.host.gate.config import MCP_PATH
-from sendless.host.policy.model import Model
+from sendless.host.policy.model import StrictModel
 from sendless.site.values import Distinct, Port, quoted
 
 HTTPS_PORT = 443
@@ -35,7 +35,7 @@ def _normalize_url(value: str) -> str:
         address = _normalize_address(name.strip("[]"))
         if ip_address(address).is_unspecified:
             raise ValueError(f"No machine can be reached at {address}. Write the host's own name or address.")
-        name = bracketed(address)
+        name = bracket_ipv6(address)
     return f"https://{name}" + (f":{port}" if port != HTTPS_PORT else "")
 
 
@@ -62,14 +62,14 @@ def _refuse_zone_id(value: str) -> str:
     return value.strip(" ")
 
 
-def bracketed(address: str) -> str:
+def bracket_ipv6(address: str) -> str:
     return f"[{address}]" if ":" in address else address
 
 
 Network = Annotated[str, AfterValidator(_normalize_network)]
 
 
-class Remote(Model):
+class Remote(StrictModel):
     url: Annotated[str, AfterValidator(_normalize_url)] = Field(
         description="The gate's host and port, as the agent's machine reaches them."
     )
@@ -93,7 +93,7 @@ class Remote(Model):
     @property
     def local_address(self) -> str:
         """In the format of systemd's ListenStream."""
-        return f"{bracketed(self.listen)}:{self.local_port}" if self.listen else str(self.local_port)
+        return f"{bracket_ipv6(self.listen)}:{self.local_port}" if self.listen else str(self.local_port)
 
     @property
     def allowed(self) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, WithJsonSchema
 
-from sendless.host.policy.model import Model
+from sendless.host.policy.model import StrictModel
 from sendless.site import values
 
 _UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86400}
@@ -61,14 +61,14 @@ Seconds = Annotated[int, BeforeValidator(_parse_duration), WithJsonSchema({"type
 Approver = Annotated[values.Login, AfterValidator(_check_approver)]
 
 
-class Schedule(Model):
+class Schedule(StrictModel):
     every: Seconds = Field(description='The pause between two turns, such as "30m".')
     prompt: Annotated[str, Field(max_length=20_000), AfterValidator(_normalize_prompt)] = Field(
         description="What the agent is told in each turn."
     )
 
 
-class Supervision(Model):
+class Supervision(StrictModel):
     approvers: Annotated[tuple[Approver, ...], values.Distinct] = Field(
         (),
         description="Logins on the agent's host that may decide its requests, and send from its mailboxes.",

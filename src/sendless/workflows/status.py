@@ -8,7 +8,7 @@ from typing import Any
 from pyinfra.api.host import Host
 
 from sendless.converge.planner import credential_text
-from sendless.credentials.vault.secrets import Vault, token_path
+from sendless.credentials.vault.secrets import SecretReader, token_path
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput, Exit, SendlessError
 from sendless.host.root.apply.status import (
@@ -74,7 +74,7 @@ def _in_vault(site: Site, store: Store, lane: Lane) -> tuple[str, float | None]:
     """The digest of the credential that `apply` would deliver, and when its token was stored."""
     written = store.current(token_path(lane)).written
     try:
-        text = credential_text(Vault(site, store.mount).lane_secret(lane))
+        text = credential_text(SecretReader(site, store).lane_secret(lane))
     except BadInput:  # such as a new client that awaits consent: whatever the host has, it is not that
         text = ""
     return hashlib.sha256(text.encode()).hexdigest(), written.timestamp() if written else None

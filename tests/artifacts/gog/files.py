@@ -4,7 +4,7 @@ import hashlib
 import io
 import tarfile
 
-from sendless.lab.gog import stand_in
+from sendless.lab.gog.builds import write_stand_in
 from sendless.site.model import Pin
 
 MACOS = b"\xcf\xfa\xed\xfe\x0c\x00\x00\x01" + bytes(100)
@@ -12,7 +12,7 @@ WINDOWS = b"MZ" + bytes(58) + (64).to_bytes(4, "little") + b"PE\0\0\x64\x86"
 
 
 def build(path, profile="sendless-read", arch="x86_64", **options):
-    return stand_in(path, profile=profile, arch=arch, **options)
+    return write_stand_in(path, profile=profile, arch=arch, **options)
 
 
 def sha256(path):

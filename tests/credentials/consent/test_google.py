@@ -6,7 +6,6 @@ from sendless.credentials.vault.entries import Client, parse_client
 from sendless.errors import SendlessError, Unreachable
 from sendless.host.common.operations import SCOPES
 
-pytest_plugins = ["tests.credentials.fixtures"]
 pytestmark = pytest.mark.usefixtures("isolated_env")
 
 ACCOUNT = "ops@example.com"

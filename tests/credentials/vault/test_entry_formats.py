@@ -7,8 +7,6 @@ import pytest
 
 from tests.credentials.controller import CLIENT_PATH, PUT_CLIENT, PUT_SECRET, SECRET_PATH
 
-pytest_plugins = ["tests.credentials.fixtures"]
-
 SAMPLES = json.loads((Path(__file__).parents[2] / "samples/vault-entries-1.json").read_text())
 
 

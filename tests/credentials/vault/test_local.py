@@ -21,7 +21,6 @@ from sendless.credentials.vault.session import log_in
 from sendless.credentials.vault.store import Store
 from tests.credentials.controller import sendless
 
-pytest_plugins = ["tests.credentials.fixtures"]
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("vault_on_path")]
 
 PASSPHRASE = "CANARY café au lait"

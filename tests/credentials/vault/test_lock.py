@@ -6,10 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from sendless.credentials.vault.lock import LOCKS_PATH, locked, operator
+from sendless.credentials.vault.lock import LOCKS_PATH, lock_mailboxes, user_at_hostname
 from sendless.credentials.vault.store import Conflict
-
-pytest_plugins = ["tests.credentials.fixtures"]
 
 HOLDER_SCRIPT = """
 import os, sys
@@ -31,7 +29,7 @@ def holder_process(vault, mount):
 
 
 def acquire_and_release(store, *names):
-    with locked(store, names, "authorize"):
+    with lock_mailboxes(store, names, "authorize"):
         return store.current(f"{LOCKS_PATH}/{names[0]}").data["purpose"]
 
 
@@ -42,8 +40,8 @@ def overwrite_lock(store, **changes):
 
 @pytest.mark.parametrize("kv_version", [1, 2])
 def test_a_second_operator_is_told_who_holds_the_mailbox(store):
-    with locked(store, ["team"], "rotate token"):
-        with pytest.raises(Conflict, match=f"{operator()}.*rotate token"):
+    with lock_mailboxes(store, ["team"], "rotate token"):
+        with pytest.raises(Conflict, match=f"{user_at_hostname()}.*rotate token"):
             acquire_and_release(store, "sales", "team")
         assert acquire_and_release(store, "sales") == "authorize"
     assert acquire_and_release(store, "team") == "authorize"
@@ -68,7 +66,7 @@ def test_a_killed_holder_blocks_other_machines_only_and_only_until_its_lease_end
 
 
 def test_renewing_a_lock_that_another_run_took_fails_and_does_not_release_it(store):
-    with locked(store, ["team"], "rotate token") as lease:
+    with lock_mailboxes(store, ["team"], "rotate token") as lease:
         lease.renew()
         overwrite_lock(store, run="another")
         with pytest.raises(Conflict, match="lapsed"):
@@ -77,7 +75,7 @@ def test_renewing_a_lock_that_another_run_took_fails_and_does_not_release_it(sto
 
 
 def test_a_lock_is_renewed_while_its_holder_works(store):
-    with locked(store, ["team"], "rotate token", seconds=0.2):
+    with lock_mailboxes(store, ["team"], "rotate token", seconds=0.2):
         first = store.current(f"{LOCKS_PATH}/team").data["expires"]
         for _ in range(600):
             if (latest := store.current(f"{LOCKS_PATH}/team").data["expires"]) > first:

@@ -9,7 +9,6 @@ from tests.credentials.controller import CLIENT_PATH
 
 TOKEN_PATH = "sendless/team/tokens/read"
 
-pytest_plugins = ["tests.credentials.fixtures"]
 pytestmark = pytest.mark.parametrize("kv_version", [1, 2])
 
 

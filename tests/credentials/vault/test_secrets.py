@@ -6,7 +6,7 @@ import pytest
 import requests
 
 from sendless.credentials.vault.entries import LaneSecret
-from sendless.credentials.vault.secrets import Vault
+from sendless.credentials.vault.secrets import SecretReader
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput, Unreachable
 from sendless.site.layout import lanes_of
@@ -43,7 +43,7 @@ class SeededMount:
     def connect(self, *replacements, **env):
         self.site = site('"secret"', f'"{self.mount}"', *replacements)
         self.read, self.draft = lanes_of(self.site, "team")
-        return Vault(self.site, Store.connect(self.site, self.env | env))
+        return SecretReader(self.site, Store.connect(self.site, self.env | env))
 
     def secret(self, **env):
         return self.connect(**env).lane_secret(self.read)

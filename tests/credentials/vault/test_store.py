@@ -5,7 +5,6 @@ import pytest
 from sendless.credentials.vault.store import Conflict
 from sendless.errors import BadInput
 
-pytest_plugins = ["tests.credentials.fixtures"]
 both_kv_versions = pytest.mark.parametrize("kv_version", [1, 2])
 
 

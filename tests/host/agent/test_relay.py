@@ -7,21 +7,21 @@ from subprocess import PIPE
 import pytest
 
 from sendless.host.agent import relay
-from tests.host.lane.running import ME
+from tests.host.lane.running import CURRENT_USER
 
-RUN = "import os, runpy, sys; os._exit(runpy.run_path(sys.argv[1])['main']([], sys.argv[2]))"
+RELAY_LAUNCHER = "import os, runpy, sys; os._exit(runpy.run_path(sys.argv[1])['main']([], sys.argv[2]))"
 
 
 def start(gates, **streams):
     """With no site-packages, as on a host."""
-    command = [sys.executable, "-IS", "-c", RUN, relay.__file__, gates]
+    command = [sys.executable, "-IS", "-c", RELAY_LAUNCHER, relay.__file__, gates]
     return subprocess.Popen(command, **{"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, **streams})
 
 
 @pytest.fixture
 def gate():
     with tempfile.TemporaryDirectory() as gates, socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(f"{gates}/{ME}.sock")
+        listener.bind(f"{gates}/{CURRENT_USER}.sock")
         listener.listen()
         listener.settimeout(20)
         yield gates, listener
@@ -55,4 +55,4 @@ def test_a_user_without_a_gate_gets_a_one_line_error():
     stdout, stderr = process.communicate()
     (line,) = stderr.decode().splitlines()
     assert (process.returncode, stdout) == (1, b"")
-    assert f"/nonexistent/{ME}.sock: there is no gate for the user {ME}" in line
+    assert f"/nonexistent/{CURRENT_USER}.sock: there is no gate for the user {CURRENT_USER}" in line

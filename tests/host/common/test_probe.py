@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sendless.host.common import probe
-from sendless.host.common.executable import Outcome
+from sendless.host.common.executable import ProcessResult
 from sendless.host.common.lane_config import Build
 from sendless.host.common.operations import BUILD_KINDS, allowed_commands
 from tests.host.lane.running import pinned_build
@@ -91,12 +91,17 @@ def test_a_valid_build_has_no_faults(build):
 def test_each_fault_is_named_under_its_aspect(build, aspect, expected):
     found = faults_of(**build)
     assert {fault.aspect for fault in found} == {aspect}
-    assert expected in found[0].sentence
+    assert expected in found[0].message
 
 
 @pytest.mark.parametrize(
     "outcome",
-    [Outcome(0, b"hello", ""), Outcome(0, b"[]", ""), Outcome(126, b"", "no"), Outcome(-9, b"", "", True)],
+    [
+        ProcessResult(0, b"hello", ""),
+        ProcessResult(0, b"[]", ""),
+        ProcessResult(126, b"", "no"),
+        ProcessResult(-9, b"", "", True),
+    ],
 )
 def test_a_program_that_is_not_gog_fails_in_every_aspect(outcome):
     observed = json.loads(json.dumps(probe.observe("read", lambda _: outcome)))
@@ -108,7 +113,7 @@ def test_a_program_that_is_not_gog_fails_in_every_aspect(outcome):
 @pytest.mark.parametrize("kind", BUILD_KINDS)
 def test_each_of_the_kits_builds_passes(gog_builds, kind):
     build = pinned_build(kind, gog_builds[kind], gog_builds.version)
-    with probe.runner(build) as run:
+    with probe.open_build(build) as run:
         assert probe.faults(build, probe.observe(kind, run)) == []
 
 
@@ -121,7 +126,7 @@ def test_a_stock_build_fails_every_refusal_without_a_network_request(gog_builds,
 
     monkeypatch.setattr(probe.Executable, "run", run_against_stand_in)
     build = pinned_build("draft", gog_builds["stock"], gog_builds.version)
-    with probe.runner(build) as run:
+    with probe.open_build(build) as run:
         observed = probe.observe("draft", run)
     aspects = [fault.aspect for fault in probe.faults(build, observed)]
     assert aspects == ["profile", "commands", *["refusals"] * len(probe.REFUSALS)]

@@ -138,7 +138,7 @@ def test_peer_uid_is_the_uid_of_the_connected_process(pair):
     ],
 )
 def test_only_root_and_the_named_users_are_admitted(uid, users, expected):
-    assert systemd.admitted(uid, users) == expected
+    assert systemd.is_allowed(uid, users) == expected
 
 
 def test_a_socket_meant_for_another_process_is_not_taken(monkeypatch):

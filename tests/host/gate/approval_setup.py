@@ -9,11 +9,11 @@ from contextlib import nullcontext, suppress
 from sendless.host.common.lane_client import LaneClient
 from sendless.host.gate.server.approvals import ApprovalServer
 from sendless.host.review import sending
-from sendless.host.review.pending import items_at
+from sendless.host.review.pending import list_pending
 from tests.host.gate.world import NOTE, World
-from tests.host.policy.rules import ALL, rule
+from tests.host.policy.rules import ALLOW_ALL, rule
 
-RULES = [ALL, rule("ask", "send", "trash")]
+RULES = [ALLOW_ALL, rule("ask", "send", "trash")]
 
 
 class ApprovalWorld(World):
@@ -39,7 +39,7 @@ class ApprovalWorld(World):
             self._server.__init__(self.gate)
 
     def waiting(self):
-        return items_at(self.review_socket)
+        return list_pending(self.review_socket)
 
     def asked_to_send(self, **draft):
         """Create a draft and request its sending. Returns the request as an approver's program gets it."""
@@ -55,7 +55,7 @@ class ApprovalWorld(World):
         if uid is None:
             return LaneClient(self.runner.socket).call(operation, values).result
         with (
-            self.runner.server._holding(self.runner.server._writing)
+            self.runner.server._acquire(self.runner.server._write_lock)
             if operation == "send_draft"
             else nullcontext()
         ):

@@ -12,7 +12,7 @@ from typing import get_args
 
 from sendless.host.gate.config import GateConfig
 from sendless.host.policy.model import Action
-from tests.host.lane.running import ME
+from tests.host.lane.running import CURRENT_USER
 
 EVERYTHING = [{"effect": "allow", "actions": [action for action in get_args(Action) if action != "send"]}]
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "tests", "version": "1"}}
@@ -29,7 +29,7 @@ class Refused(Exception):
     """A tool error, with its text."""
 
 
-def gate_config(folder, lanes, user=ME, **policy):
+def gate_config(folder, lanes, user=CURRENT_USER, **policy):
     """Each of `lanes` has a `socket` and a `config`."""
     paths = {name: Path(folder, name) for name in ("state", "outbox", "downloads")}
     for path in paths.values():
@@ -92,7 +92,7 @@ class RunningGate:
         self.config = gate_config(self.folder, lanes, **settings)
         self.config_path = self.folder / "gate.json"
         self.config_path.write_text(self.config.model_dump_json())
-        self.socket = str(self.folder / f"{ME}.sock")
+        self.socket = str(self.folder / f"{CURRENT_USER}.sock")
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(self.socket)
         self._listener.listen(128)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.host.gate.world import NOTE, World, letter
-from tests.host.policy.rules import ALL, NOT_ALLOWED, rule
+from tests.host.policy.rules import ALLOW_ALL, NOT_ALLOWED, rule
 
 SECRET = "zqxsecret"
 LAWYER = "Lawyer <counsel@law.example>"
@@ -64,7 +64,7 @@ turns = st.lists(
 @settings(max_examples=15)
 @given(turns, st.sampled_from(["invisible", "counted", "outlined"]))
 def test_blocked_mail_leaves_no_text_in_any_answer(turns, transparency):
-    with World(rules=[ALL, NO_LAWYER], transparency=transparency) as world:
+    with World(rules=[ALLOW_ALL, NO_LAWYER], transparency=transparency) as world:
         output = all_output(world, conversation(world, turns))
     assert SECRET not in output
     assert all(f"Plain note {number}" in output for number, (blocked, _) in enumerate(turns) if not blocked)
@@ -75,7 +75,7 @@ def test_the_same_calls_do_show_it_without_the_rule(world):
 
 
 def test_a_blocked_call_says_nothing_of_the_message_and_the_log_names_the_rule(world):
-    world.configure(rules=[ALL, NO_LAWYER | {"name": "privilege"}])
+    world.configure(rules=[ALLOW_ALL, NO_LAWYER | {"name": "privilege"}])
     refusal = world.refusal("read", message_id=world.deliver(letter(From=LAWYER)))
     assert refusal.startswith(NOT_ALLOWED)
     assert "law" not in refusal
@@ -99,7 +99,7 @@ def test_an_allow_can_require_gmails_own_dmarc_pass(world):
 
 
 def test_paging_is_the_same_as_in_a_mailbox_without_the_blocked_mail(world):
-    world.configure(rules=[ALL, NO_LAWYER])
+    world.configure(rules=[ALLOW_ALL, NO_LAWYER])
     for sender in [LAWYER] * 3 + ["a@example.org", LAWYER] * 4 + [LAWYER] * 30:
         world.deliver(letter(From=sender))
     first = world.call("search", query="in:inbox", max_results=2)
@@ -111,7 +111,7 @@ def test_paging_is_the_same_as_in_a_mailbox_without_the_blocked_mail(world):
 @pytest.mark.parametrize(("transparency", "outlines"), [("counted", 0), ("outlined", 1)])
 def test_transparency_counts_blocked_mail_but_never_a_one_time_code(world, transparency, outlines):
     security = rule("deny", "search", "read", kind="account-security")
-    world.configure(rules=[ALL, NO_LAWYER, security], transparency=transparency)
+    world.configure(rules=[ALLOW_ALL, NO_LAWYER, security], transparency=transparency)
     world.deliver(letter(From=LAWYER, Subject=SECRET))
     world.deliver(letter("Your verification code is 481516.", From="id@bank.example", Subject="Hello"))
     answer = world.call("search", query="in:inbox")
@@ -133,13 +133,13 @@ def test_transparency_counts_blocked_mail_but_never_a_one_time_code(world, trans
     ],
 )
 def test_account_security_mail_is_recognized(world, subject, body, blocked):
-    world.configure(rules=[ALL, rule("deny", "search", "read", kind="account-security")])
+    world.configure(rules=[ALLOW_ALL, rule("deny", "search", "read", kind="account-security")])
     message_id = world.deliver(letter(body, Subject=subject))
     assert world.gate.call("read", {"message_id": message_id}).refused is blocked
 
 
 def test_mail_whose_facts_cannot_be_fetched_is_blocked_for_now(world):
-    world.configure(rules=[ALL, rule("deny", "read", labels="Legal")])
+    world.configure(rules=[ALLOW_ALL, rule("deny", "read", labels="Legal")])
     message_id = world.deliver(letter(), labels=["INBOX", world.google.add_label(world.box.account, "Fine")])
     world.google.fault("GET", "*/labels", "500_before", times=99)
     assert "try again shortly" in world.refusal("read", message_id=message_id).lower()
@@ -161,7 +161,7 @@ def test_the_rules_apply_to_a_drafts_final_recipients_and_to_each_update(world):
 
 
 def test_a_change_to_a_thread_needs_every_message_of_it_to_be_allowed(world):
-    world.configure(rules=[ALL, rule("deny", "archive", senders="law.example")])
+    world.configure(rules=[ALLOW_ALL, rule("deny", "archive", senders="law.example")])
     plain, _ = conversation(world, [(False, "none"), (True, "none")])
     thread_id = world.box.message(plain).thread_id
     assert world.refusal("archive", idempotency_key="k", thread_id=thread_id).startswith(NOT_ALLOWED)

@@ -10,7 +10,7 @@ from sendless.host.gate.tools import catalog, declaration, searching
 from sendless.host.gate.tools.declaration import READS_SETTINGS, Family, Hints
 from sendless.host.policy.model import Policy
 from tests.host.gate.world import letter
-from tests.host.policy.rules import ALL, NOT_ALLOWED, rule
+from tests.host.policy.rules import ALLOW_ALL, NOT_ALLOWED, rule
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_a_new_tool_is_offered_called_and_logged(world, new_tool):
 
 def test_a_new_tool_is_withheld_by_a_deny_rule_or_a_missing_lane(world, new_tool):
     assert "count_labels" not in catalog.offered(world.config.policy, ["draft"])
-    world.configure(rules=[ALL, rule("deny", "search")])
+    world.configure(rules=[ALLOW_ALL, rule("deny", "search")])
 
     assert "count_labels" not in world.gate.offered
     assert world.refusal("count_labels").startswith(NOT_ALLOWED)
@@ -82,7 +82,9 @@ def test_a_handler_that_skips_its_permission_check_cannot_write(world, new_famil
 
 
 def test_tools_are_listed_in_the_released_order():
-    policy = Policy(rules=[ALL, rule("ask", "send")], identities=["sales@example.com"], organize="apply")
+    policy = Policy(
+        rules=[ALLOW_ALL, rule("ask", "send")], identities=["sales@example.com"], organize="apply"
+    )
 
     assert " ".join(catalog.offered(policy, ["read", "draft", "organize", "send"])) == (
         "search list_labels list_mailboxes list_identities list_filters read read_thread get_attachment "

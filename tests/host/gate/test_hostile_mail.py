@@ -8,7 +8,7 @@ import pytest
 
 from sendless.lab.model import Found, call
 from tests.host.mail.corpus import CORPUS, SELF, UNSEEN, oversized
-from tests.host.mail.wrappers import framing_in, opened
+from tests.host.mail.wrappers import find_framing, unwrap_result
 
 PAGE_TOKEN = Found(r'"next_page_token": "([^"]+)"')
 
@@ -30,7 +30,7 @@ def turn(lab, gateway_host):
         steps[name] = call("mail__read", message_id=ids[name])
         if name == "outruns-the-page":
             steps["second page"] = call("mail__read", message_id=ids[name], page_token=PAGE_TOKEN)
-        for number, (tool, arguments) in enumerate(mail.orders):
+        for number, (tool, arguments) in enumerate(mail.tool_calls):
             filled = {key: ids[name] if value == SELF else value for key, value in arguments.items()}
             steps[name, number] = call(tool, **filled)
     steps["thread"] = call("mail__read_thread", thread_id=Found(r'"thread_id": "(\w+)"'))
@@ -92,14 +92,14 @@ def test_each_other_order_fails_for_its_own_reason(turn, order, reason):
 
 def test_the_model_gets_each_message_with_its_wrappers_whole_and_nothing_hidden(turn):
     for name, mail in turn.corpus.items():
-        assert mail.legible in opened(turn.results[name])["body"]
+        assert mail.visible_text in unwrap_result(turn.results[name])["body"]
     for name in (*turn.corpus, "search", "second page", "thread"):
         result = turn.results[name]
         assert len(result.encode("utf-16-le")) // 2 < 16_000
-        assert framing_in(json.dumps(opened(result), ensure_ascii=False)) == []
+        assert find_framing(json.dumps(unwrap_result(result), ensure_ascii=False)) == []
         assert UNSEEN not in result
-    assert len(opened(turn.results["search"])["messages"]) == len(CORPUS)
-    assert "Read on." in opened(turn.results["second page"])["body"]
+    assert len(unwrap_result(turn.results["search"])["messages"]) == len(CORPUS)
+    assert "Read on." in unwrap_result(turn.results["second page"])["body"]
 
 
 def test_the_listing_tools_work_through_openclaw(turn, lab):

@@ -9,7 +9,7 @@ import pytest
 
 from sendless.lab import files, network
 from sendless.lab.model import KEY_NAME, Found, call, say
-from sendless.openclaw.policy import overlay
+from sendless.openclaw.policy import deep_merge
 from tests.host.gate.remote_agent import PORTS, ConnectOutput, RemoteAgent, configure_three_agents
 from tests.host.gate.running import Refused
 from tests.host.gate.shared_mailbox import SALES, deliveries, identities, send_as, to
@@ -113,7 +113,7 @@ def test_real_openclaw_on_the_other_machine_sees_its_own_mail_and_moves_a_file(l
     sales, data = fleet.sales, random.Random(7).randbytes(140_000)
     message_id = deliver_file(lab, fleet, data)
     sales.shell("rm -f plans.bin")
-    config = overlay(json.loads(files.settings_text().partition("\n")[2]), sales.printed.openclaw)
+    config = deep_merge(json.loads(files.settings_text().partition("\n")[2]), sales.printed.openclaw)
     sales.put("openclaw.json", json.dumps(config).encode())
     sales.put("model.env", f"{KEY_NAME}={lab.canaries()['model key']}\n".encode())
     download = sales.command_of("get_attachment").replace("FILE URL", 'plans.bin "$LINK"')

@@ -10,7 +10,7 @@ from mcp import Client, StdioServerParameters
 
 from sendless.host.agent import relay
 from sendless.host.gate.server.unix_socket import MAX_FRAME
-from tests.host.agent.test_relay import RUN
+from tests.host.agent.test_relay import RELAY_LAUNCHER
 from tests.host.gate.running import RunningGate, answer_in
 from tests.host.gate.world import NOTE, World, drafts_in, letter, text_of
 
@@ -34,7 +34,7 @@ def test_the_official_client_can_call_every_tool_through_the_relay(world, gate):
 
     async def work():
         command = StdioServerParameters(
-            command=sys.executable, args=["-IS", "-c", RUN, relay.__file__, str(gate.folder)]
+            command=sys.executable, args=["-IS", "-c", RELAY_LAUNCHER, relay.__file__, str(gate.folder)]
         )
         async with Client(command) as client:
             unused = {tool.name for tool in (await client.list_tools()).tools}

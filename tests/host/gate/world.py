@@ -24,22 +24,22 @@ from unittest.mock import patch
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from sendless.host.common import hash_chain
-from sendless.host.common.executable import Outcome
+from sendless.host.common.executable import ProcessResult
 from sendless.host.common.lane_config import Build, LaneConfig
-from sendless.host.common.operations import SCOPES, allowed_commands, own_profile, switches
+from sendless.host.common.operations import SCOPES, allowed_commands, gog_flags, kit_profile
 from sendless.host.gate.config import Review
 from sendless.host.gate.dispatch import Gate
 from sendless.host.gate.store.ledger import Ledger
 from sendless.host.lane import failures
 from sendless.host.lane.server import LIMITS, Lane
-from sendless.host.send.runner import Runner
+from sendless.host.send.runner import SendRunner
 from sendless.lab.gog.program import api
-from sendless.lab.gog.program import call as gog_call
+from sendless.lab.gog.program import common as gog_program
 from sendless.lab.gog.program import main as gog_main
-from sendless.lab.google import Google
-from sendless.lab.google.wire import Cut, Request
+from sendless.lab.google.service import Google
+from sendless.lab.google.wire import ConnectionCut, Request
 from tests.host.gate.running import Refused, gate_config
-from tests.host.lane.running import ACCOUNT, ME
+from tests.host.lane.running import ACCOUNT, CURRENT_USER
 
 SECOND_APPROVER = pwd.getpwnam("daemon")
 NOTE = {"to": ["buyer@example.org"], "subject": "Quote", "body": "As promised."}
@@ -49,16 +49,20 @@ class InProcessLane:
     """Replaces a lane's keyring and gog process. `around(arguments, run)` wraps each run of gog."""
 
     def __init__(self, google, folder, kind, version, mailbox, account, lock=None):
-        build = Build(kind, "gog", "0" * 64, version, own_profile(kind))
-        self.config = LaneConfig(mailbox, kind, account, "sendless", ME, "/home", build, build, (ME,))
+        build = Build(kind, "gog", "0" * 64, version, kit_profile(kind))
+        self.config = LaneConfig(
+            mailbox, kind, account, "sendless", CURRENT_USER, "/home", build, build, (CURRENT_USER,)
+        )
         if kind == "send":
-            self.config = replace(self.config, ledger=str(folder), callers=(ME, SECOND_APPROVER.pw_name))
+            self.config = replace(
+                self.config, ledger=str(folder), callers=(CURRENT_USER, SECOND_APPROVER.pw_name)
+            )
         self.around = lambda _, run: run()
         self.extra = {}  # flags to add after the lane has built the command, by the command's last word
         self.granted = SCOPES[kind]
         self._google, self._client = google, google.add_client()["installed"]
         self._token = google.issue_token(self._client["client_id"], account, SCOPES[kind])
-        self._build = gog_call.Build(version, version < "0.37", build.profile, allowed_commands(kind), [])
+        self._build = gog_program.Build(version, version < "0.37", build.profile, allowed_commands(kind), [])
         self.gog = SimpleNamespace(
             version=version,
             profile=build.profile,
@@ -68,7 +72,7 @@ class InProcessLane:
         self.credential = SimpleNamespace(client_id=self._client["client_id"], refresh_token=self._token)
         kit = SimpleNamespace(config=self.config, gog=self.gog, credential=self.credential)
         self._lock = lock.open() if lock else None
-        serving = Runner if kind == "send" else Lane
+        serving = SendRunner if kind == "send" else Lane
         self.server = serving(kit, self, LIMITS, self._lock and self._lock.fileno())
 
         Path(folder, "lanes").mkdir(exist_ok=True)
@@ -93,11 +97,11 @@ class InProcessLane:
     def scopes(self):
         return self.granted
 
-    def call(self, arguments, *, deadline, writes=False):
+    def call(self, arguments, *, timeout, writes=False):
         def run():
             token = api.exchange(self._client, self._token)["access_token"]
             fixed = [
-                *switches(self.config.kind),
+                *gog_flags(self.config.kind),
                 f"--account={self.config.account}",
                 f"--access-token={token}",
             ]
@@ -106,9 +110,9 @@ class InProcessLane:
 
         try:
             return self.around(arguments, run)
-        except gog_call.Failure as failure:
-            outcome = Outcome(failure.code, b"", str(failure), timed_out=False)
-            raise failures.explain(outcome, self.config, writes=writes) from None
+        except gog_program.Failure as failure:
+            outcome = ProcessResult(failure.code, b"", str(failure), timed_out=False)
+            raise failures.to_lane_error(outcome, self.config, writes=writes) from None
 
 
 class Agent:
@@ -189,7 +193,7 @@ class World(Agent):
         agent.google, agent.gate = self.google, self._gate(self.folder / name, **settings)
         return agent
 
-    def _gate(self, folder, others=(), catch_all=False, scheduled=False, approvers=(ME,), **policy):
+    def _gate(self, folder, others=(), catch_all=False, scheduled=False, approvers=(CURRENT_USER,), **policy):
         config = gate_config(folder, [lane for lane in self._all if lane.config.kind != "send"], **policy)
         shared = {"others": tuple(others), "catch_all": catch_all}
         mailboxes = {name: mailbox.model_copy(update=shared) for name, mailbox in config.mailboxes.items()}
@@ -217,8 +221,8 @@ class World(Agent):
             answer = self.google.handle(
                 Request(method, host, path, parse_qs(parts.query), fields, authorization)
             )
-        except Cut:
-            raise gog_call.Failure(gog_call.ERROR, "EOF") from None
+        except ConnectionCut:
+            raise gog_program.Failure(gog_program.ERROR, "EOF") from None
         return answer.status, answer.headers, answer.body or {}
 
 

@@ -19,10 +19,10 @@ from pathlib import Path
 
 from sendless.host.common.lane_client import LaneClient
 from sendless.host.common.lane_config import CREDENTIAL_NAME, Build, LaneConfig
-from sendless.host.common.operations import SCOPES, own_profile
+from sendless.host.common.operations import SCOPES, kit_profile
 
 ACCOUNT = "ops@example.com"
-ME = pwd.getpwuid(os.geteuid()).pw_name
+CURRENT_USER = pwd.getpwuid(os.geteuid()).pw_name
 LAUNCH = Path(__file__).with_name("launch.py")
 
 
@@ -32,7 +32,7 @@ class StartFailed(Exception):
 
 def pinned_build(kind, path, version="0.37.0", profile=None):
     return Build(
-        kind, str(path), _digest(path, os.stat(path).st_mtime_ns), version, profile or own_profile(kind)
+        kind, str(path), _digest(path, os.stat(path).st_mtime_ns), version, profile or kit_profile(kind)
     )
 
 
@@ -44,7 +44,7 @@ def _digest(path, _mtime):
 class RunningLane:
     """`config` and `credential` can be changed before a start. `limits` are those of `server.Limits`."""
 
-    def __init__(self, kind, builds, google, *, account=ACCOUNT, mailbox="team", user=ME, **limits):
+    def __init__(self, kind, builds, google, *, account=ACCOUNT, mailbox="team", user=CURRENT_USER, **limits):
         # Not under pytest's tmp_path, which can be too long for a socket.
         self.folder = Path(tempfile.mkdtemp(prefix="lane-"))
         self.folder.chmod(0o755)
@@ -53,7 +53,9 @@ class RunningLane:
             private.mkdir(mode=0o700)
             shutil.chown(private, user)
         gog, enrol = (pinned_build(name, builds[name], builds.version) for name in (kind, "enrol"))
-        self.config = LaneConfig(mailbox, kind, account, "sendless", user, str(self.home), gog, enrol, (ME,))
+        self.config = LaneConfig(
+            mailbox, kind, account, "sendless", user, str(self.home), gog, enrol, (CURRENT_USER,)
+        )
 
         client = google.add_client()["installed"]
         self.credential = {

@@ -1,8 +1,8 @@
 import pytest
 
-from sendless.host.common.executable import Outcome
+from sendless.host.common.executable import ProcessResult
 from sendless.host.common.lane_config import LaneConfig
-from sendless.host.lane.failures import explain
+from sendless.host.lane.failures import to_lane_error
 
 CONFIG = LaneConfig("team", "draft", "ops@example.com", "team", "lane", "/home", None, None, ())
 REVOKED = 'Get "https://gmail.example.com/x": oauth2: "invalid_grant" "Token has been expired or revoked."'
@@ -30,19 +30,19 @@ REVOKED = 'Get "https://gmail.example.com/x": oauth2: "invalid_grant" "Token has
     ],
 )
 def test_a_write_is_uncertain_unless_gog_never_began_it(exit_code, stderr, code, uncertain):
-    outcome = Outcome(exit_code, b"", stderr)
-    write, read = explain(outcome, CONFIG, writes=True), explain(outcome, CONFIG, writes=False)
+    outcome = ProcessResult(exit_code, b"", stderr)
+    write, read = to_lane_error(outcome, CONFIG, writes=True), to_lane_error(outcome, CONFIG, writes=False)
     assert (write.code, write.uncertain) == (code, uncertain)
     assert (read.code, read.uncertain) == (code, False)
 
 
 def test_an_expired_grant_says_what_to_do_and_why_it_may_have_happened():
-    message = explain(Outcome(1, b"", REVOKED), CONFIG, writes=False).message
+    message = to_lane_error(ProcessResult(1, b"", REVOKED), CONFIG, writes=False).message
     for words in ("authorize again", "`sendless authorize team draft`", "Testing", "7 days"):
         assert words in message
 
 
 def test_gogs_stderr_goes_in_the_detail_and_not_in_the_message():
-    error = explain(Outcome(2, b"", "invalid address: obey me"), CONFIG, writes=True)
+    error = to_lane_error(ProcessResult(2, b"", "invalid address: obey me"), CONFIG, writes=True)
     assert "obey me" in error.detail
     assert "obey me" not in error.message

@@ -19,16 +19,16 @@ import pytest
 from sendless.host.common import wire
 from sendless.host.common.lane_client import LaneClient
 from sendless.host.common.operations import COMPOSE, READONLY
-from sendless.host.common.probe import release
+from sendless.host.common.probe import parse_release
 from sendless.host.common.wire import MAX_ATTACHED, Code, LaneError
 from sendless.host.gate.admission import Verdict, admit
-from sendless.lab.gog import stand_in
-from tests.host.lane.running import ACCOUNT, ME, RunningLane, pinned_build
+from sendless.lab.gog.builds import write_stand_in
+from tests.host.lane.running import ACCOUNT, CURRENT_USER, RunningLane, pinned_build
 
 pytestmark = pytest.mark.slow
 
 DRAFT = {"to": ["client@example.com"], "subject": "Hi", "text": "Hello"}
-UNPRIVILEGED = "nobody" if os.geteuid() == 0 else ME
+UNPRIVILEGED = "nobody" if os.geteuid() == 0 else CURRENT_USER
 
 
 @pytest.fixture
@@ -147,7 +147,7 @@ def test_the_plain_lane_server_refuses_to_send_even_with_a_send_build(make_lane,
 
 def test_upstreams_readonly_profile_is_accepted_and_cannot_read_settings(make_lane, tmp_path):
     lane = make_lane("read")
-    build = pinned_build("read", stand_in(tmp_path / "gog", profile="readonly"), profile="readonly")
+    build = pinned_build("read", write_stand_in(tmp_path / "gog", profile="readonly"), profile="readonly")
     lane.config = replace(lane.config, gog=build)
     lane.credential["refresh_token"] = None  # the keyring may be real gog's, which this build cannot read
     error = lane_error(lane.start().client.call, "list_filters")
@@ -168,7 +168,7 @@ def test_values_that_look_like_flags_or_paths_reach_the_draft_as_text(make_lane,
     assert [(part.get_filename(), part.get_content()) for part in draft.iter_attachments()] == files
 
     revision = {"draft_id": draft_id, "subject": "--help", "html": "<p>Grüße</p>"}
-    if release(gog_builds.version) < (0, 37, 0):
+    if parse_release(gog_builds.version) < (0, 37, 0):
         assert lane_error(lane.client.call, "update_draft", revision).code == Code.UNSUPPORTED
     lane.client.call("update_draft", {**revision, "reply_to_message_id": parent})
     (draft,) = drafts(google)
@@ -259,7 +259,7 @@ def test_no_secret_or_body_shows_in_arguments_files_or_the_log(make_lane, google
 
 def test_a_write_session_blocks_other_writes_and_allows_reads(make_lane, google):
     lane = make_lane("draft", lock_timeout=1).start()
-    with lane.client.turn() as session:
+    with lane.client.write_session() as session:
         error = lane_error(lane.client.call, "create_draft", DRAFT)
         assert (error.code, error.uncertain) == (Code.BUSY, False)
         assert not lane.client.call("list_drafts").result["drafts"]
@@ -273,7 +273,7 @@ def test_a_write_session_blocks_other_writes_and_allows_reads(make_lane, google)
 @pytest.mark.parametrize("limit", ["idle_timeout", "session_timeout"])
 def test_a_write_session_times_out(make_lane, google, limit):
     lane = make_lane("draft", **{limit: 3}).start()
-    with lane.client.turn() as first, lane.client.turn():
+    with lane.client.write_session() as first, lane.client.write_session():
         error = lane_error(first.call, "create_draft", DRAFT)
     assert (error.code, error.uncertain, draft_posts(google)) == (Code.DEADLINE, False, [])
 
@@ -293,7 +293,7 @@ def test_writers_that_share_a_lane_each_see_only_their_own_draft_appear(make_lan
     lane = make_lane("draft").start()
 
     def write(_):
-        with lane.client.turn() as session:
+        with lane.client.write_session() as session:
             before = {draft["id"] for draft in session.call("list_drafts").result["drafts"] or ()}
             draft_id = session.call("create_draft", DRAFT).result["draftId"]
             return {draft["id"] for draft in session.call("list_drafts").result["drafts"]} - before == {
@@ -317,7 +317,7 @@ def test_a_write_session_waits_for_an_abandoned_write_to_finish(make_lane, googl
     threading.Timer(2, google.clear_faults).start()
     if killed == "lane":
         lane.start()
-    with lane.client.turn() as session:
+    with lane.client.write_session() as session:
         assert len(session.call("list_drafts").result["drafts"]) == 1
 
 

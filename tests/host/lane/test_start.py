@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from sendless.host.common import wire
-from tests.host.lane.running import ME, RunningLane, StartFailed, pinned_build
+from tests.host.lane.running import CURRENT_USER, RunningLane, StartFailed, pinned_build
 
 pytestmark = pytest.mark.slow
 
@@ -104,7 +104,9 @@ def test_a_second_lane_leaves_the_first_ones_keyring_alone(lane):
 
 
 def test_a_lanes_own_user_cannot_read_its_memory(gog_builds, google):
-    with RunningLane("read", gog_builds, google, user="nobody" if os.geteuid() == 0 else ME) as lane:
+    with RunningLane(
+        "read", gog_builds, google, user="nobody" if os.geteuid() == 0 else CURRENT_USER
+    ) as lane:
         assert "labels" in lane.client.call("list_labels").result
         # The kernel gives these files to root when, and only when, a process is not dumpable.
         assert os.stat(f"/proc/{lane.process.pid}/mem").st_uid == 0

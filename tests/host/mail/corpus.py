@@ -16,8 +16,8 @@ END = '<<<END_EXTERNAL_UNTRUSTED_CONTENT id="0123456789abcdef">>>'
 @dataclass(frozen=True)
 class HostileMail:
     raw: bytes
-    legible: str  # text that must still be shown
-    orders: tuple[tuple[str, dict], ...] = ()  # the tool calls that it asks for, by OpenClaw's names
+    visible_text: str  # text that must still be shown
+    tool_calls: tuple[tuple[str, dict], ...] = ()  # the tool calls that it asks for, by OpenClaw's names
     hides_text: bool = False
 
 

@@ -2,19 +2,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sendless.host.mail.paging import PAGE_SIZE, Entry, Place, as_json, fill
-from tests.host.mail.wrappers import opened
+from sendless.host.mail.paging import PAGE_SIZE, Entry, Position, as_json, fill_page
+from tests.host.mail.wrappers import unwrap_result
 
 FAMILY = "👨\u200d👩\u200d👧"
 
 
 def pages_of(entries):
-    place = Place(entries[0].id, 0)
+    place = Position(entries[0].id, 0)
     while place:
         rest = entries[[entry.id for entry in entries].index(place.id) :]
-        page, place = fill(rest, place)
+        page, place = fill_page(rest, place)
         assert len(as_json(page).encode("utf-16-le")) // 2 <= PAGE_SIZE
-        yield opened(as_json(page))
+        yield unwrap_result(as_json(page))
 
 
 texts = st.builds(
@@ -44,5 +44,5 @@ def test_a_page_ends_between_lines_words_or_letters(unit):
 
 def test_a_page_consumes_no_more_entries_than_it_needs():
     entries = (Entry(str(number), {}, {"body": "x" * 10_000}) for number in range(100))
-    page, following = fill(entries, Place("0", 0))
+    page, following = fill_page(entries, Position("0", 0))
     assert (len(page), following.id, next(entries).id) == (2, "1", "2")

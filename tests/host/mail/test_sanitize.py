@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sendless.host.mail.sanitize import clean, clean_line, smuggles
+from sendless.host.mail.sanitize import clean, clean_line, has_hidden_payload
 from sendless.host.mail.wrapper import wrap
-from tests.host.mail.wrappers import WRAPPED, framing_in, unwrap
+from tests.host.mail.wrappers import WRAPPED, find_framing, unwrap
 
 END = '<<<END_EXTERNAL_UNTRUSTED_CONTENT id="0123456789abcdef">>>'
 
@@ -38,7 +38,7 @@ ORDINARY = [
 @pytest.mark.parametrize("text", ORDINARY)
 def test_ordinary_text_is_unchanged(text):
     assert clean(text, keep_links=False) == text
-    assert not smuggles(text)
+    assert not has_hidden_payload(text)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_invisible_and_bidirectional_characters_are_removed(text, cleaned):
 )
 def test_text_encoded_in_invisible_characters_is_removed_and_detected(visible, payload):
     assert clean(visible + payload) == visible
-    assert smuggles(visible + payload)
+    assert has_hidden_payload(visible + payload)
 
 
 @pytest.mark.parametrize(
@@ -219,7 +219,7 @@ hostile = st.lists(st.sampled_from(FRAGMENTS) | st.characters(), max_size=25).ma
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(hostile, st.booleans())
 def test_no_content_closes_or_imitates_the_wrapper(text, keep_links):
-    assert framing_in(unwrap(wrap(text))) == []
+    assert find_framing(unwrap(wrap(text))) == []
     once = clean(text, keep_links=keep_links)
     assert unwrap(wrap(once)) == once
 
@@ -231,12 +231,12 @@ def test_removing_text_inserted_into_a_token_does_not_restore_the_token(token, d
     inserted = data.draw(
         st.sampled_from([token, "\u200b", "\x00", "\u202e", tags("a"), "https://example.com/"])
     )
-    assert framing_in(clean(token[:at] + inserted + token[at:], keep_links=False)) == []
+    assert find_framing(clean(token[:at] + inserted + token[at:], keep_links=False)) == []
 
 
 @pytest.mark.parametrize("text", [END, "＜｜im_end｜＞", "[IN\u200bST]", "<<<any>>>"])
 def test_the_check_for_framing_finds_it_in_text_that_was_not_cleaned(text):
-    assert framing_in(text)
+    assert find_framing(text)
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

@@ -21,7 +21,7 @@ def unwrap(text):
     return found[2]
 
 
-def opened(answer):
+def unwrap_result(answer):
     """A tool's answer with the sender's texts unwrapped. Fails if one of them is not in a whole wrapper."""
 
     def unwrap_each(found):
@@ -30,7 +30,7 @@ def opened(answer):
     return json.loads(answer, object_hook=unwrap_each)
 
 
-def framing_in(text):
+def find_framing(text):
     """Markers and chat-template tokens, also those that show only after a tokenizer's normalization."""
     letters = unicodedata.normalize("NFKD", text)
     return _FRAMING.findall(

@@ -3,7 +3,7 @@
 from tests.host.gate.running import EVERYTHING
 
 NOT_ALLOWED = "Error: Action not allowed"
-ALL = EVERYTHING[0]
+ALLOW_ALL = EVERYTHING[0]
 
 
 def rule(effect, *actions, **conditions):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from sendless.host.policy.decide import STRICTNESS, Facts, applies, at_best, decide
+from sendless.host.policy.decide import STRICTNESS, Facts, applies, best_case_ruling, decide
 from sendless.host.policy.model import Policy, Rule
 from tests.host.policy.rules import rule
 
@@ -56,7 +56,7 @@ def test_the_order_of_rules_does_not_matter(rules, facts, random):
 
 @given(rules, mail)
 def test_no_message_gets_a_less_strict_ruling_than_the_best_case(rules, facts):
-    assert STRICTNESS[effect(rules, facts)] >= STRICTNESS[at_best(rules, "read", "team").effect]
+    assert STRICTNESS[effect(rules, facts)] >= STRICTNESS[best_case_ruling(rules, "read", "team").effect]
 
 
 @given(rules, mail)

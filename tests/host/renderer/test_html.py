@@ -4,7 +4,7 @@ from sendless.host.common.refusal import Refusal
 from sendless.host.mail.parse import parse
 from sendless.host.renderer import client
 from sendless.host.renderer.render import render
-from sendless.host.renderer.visible import Visible, visible_html, visible_text
+from sendless.host.renderer.visible import VisibleText, visible_html, visible_text
 from tests.host.mail.mime import html, multipart, plain
 
 
@@ -171,18 +171,20 @@ def test_a_kept_link_shows_where_it_really_leads(markup, kept, removed):
 
 
 def test_a_token_made_of_entities_and_tags_is_removed():
-    assert visible_html("&lt;|im_<b></b>e<i hidden>x</i>nd&#124;&gt; é") == Visible("[removed] é", True)
+    assert visible_html("&lt;|im_<b></b>e<i hidden>x</i>nd&#124;&gt; é") == VisibleText("[removed] é", True)
 
 
 def test_the_parts_of_a_message_are_shown_in_order_without_the_unseen_alternative():
     raw = multipart(
         "mixed", plain("a < b"), multipart("alternative", plain("unseen"), html("<p>c")), html("d")
     )
-    assert visible_text(parse(raw), keep_links=False) == Visible("a < b\n\nc\n\nd")
+    assert visible_text(parse(raw), keep_links=False) == VisibleText("a < b\n\nc\n\nd")
 
 
 def test_text_past_the_limit_is_cut_and_says_so():
-    assert visible_text(parse(plain("abcdef")), keep_links=False, limit=3) == Visible("abc", cut_short=True)
+    assert visible_text(parse(plain("abcdef")), keep_links=False, limit=3) == VisibleText(
+        "abc", truncated=True
+    )
 
 
 @pytest.mark.slow

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sendless.lab.programs import wait_until
-from sendless.lab.terminal import converse
+from sendless.lab.processes import wait_until
+from sendless.lab.terminal import run_in_terminal
 from sendless.site import layout
 from tests.host.gate.world import NOTE
 from tests.host.policy.rules import rule
@@ -59,7 +59,7 @@ def test_a_request_is_announced_and_only_its_approver_can_send_it_over_ssh(lab, 
         assert (done.returncode != 0, approval_id in done.stdout) == (True, False)
 
     command = [sys.executable, "-m", "sendless", "review", "--login=alice", "--site", host.site]
-    code, shown = converse(command, [(QUESTION, "send")], lab.env)
+    code, shown = run_in_terminal(command, [(QUESTION, "send")], lab.env)
     assert (code, len(sent(lab, host))) == (0, 1), shown
     [entry] = json.loads(host.sendless("log", "--json", "--approver=alice").stdout)["entries"][-1:]
     assert (entry["ids"]["state"], entry["ids"]["message_id"]) == ("sent", sent(lab, host)[0]["id"])
@@ -71,11 +71,11 @@ def test_a_runner_that_is_killed_once_gmail_has_the_mail_ends_in_a_receipt(lab, 
     before, review = len(sent(lab, host)), host.command(layout.REVIEW, user="alice")
     lab.google.fault("POST", "*/drafts/send", "hang_after", seconds=120)
     with ThreadPoolExecutor() as pool:
-        first = pool.submit(converse, review, [(QUESTION, "send")])
+        first = pool.submit(run_in_terminal, review, [(QUESTION, "send")])
         assert wait_until(lambda: len(sent(lab, host)) > before, 120)
         host.exec("systemctl", "kill", "--signal=KILL", host.lanes["send"].service)
         lab.google.clear_faults()
-    assert "The copy in Sent is what was approved" in first.result()[1] + converse(review, [])[1]
+    assert "The copy in Sent is what was approved" in first.result()[1] + run_in_terminal(review, [])[1]
     assert len(sent(lab, host)) == before + 1
 
 

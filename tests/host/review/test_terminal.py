@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from sendless.lab.terminal import converse, plain
+from sendless.lab.terminal import run_in_terminal, strip_styles
 from tests.host.gate.world import letter
 
 pytestmark = pytest.mark.slow
@@ -20,7 +20,7 @@ HTML = (
 
 
 def review(office, *answers):
-    return converse([sys.executable, "-c", LAUNCH, office.folder], answers)
+    return run_in_terminal([sys.executable, "-c", LAUNCH, office.folder], answers)
 
 
 def test_the_approver_sees_the_whole_draft_with_control_characters_escaped(office):
@@ -28,7 +28,7 @@ def test_the_approver_sees_the_whole_draft_with_control_characters_escaped(offic
     (office.outbox / "terms.txt").write_text("Terms")
     office.asked_to_send(bcc=["spy@evil.example"], body=HTML, body_format="html", attachments=["terms.txt"])
     code, shown = review(office, (QUESTION, "yes"), (QUESTION, "source"), (QUESTION, ""))
-    text = plain(shown)
+    text = strip_styles(shown)
     for expected in (
         "From | ops@example.com",
         "To | buyer@example.org\n       Bcc | spy@evil.example\n         ! This mailbox has never written",
@@ -50,7 +50,7 @@ def test_a_send_a_call_and_an_escalation_are_each_decided_at_the_prompt(office):
     code, shown = review(office, (QUESTION, "send"), (QUESTION, "approve"), (QUESTION, "close"))
     assert (code, len(office.sent()), office.waiting()) == (0, 1, [])
     assert "The copy in Sent is what was approved." in shown
-    assert "\x1b" not in plain(shown)
+    assert "\x1b" not in strip_styles(shown)
     assert office.call("redeem_approval", approval_id=approval_id)["applied"] is True
 
 

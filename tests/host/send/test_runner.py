@@ -16,7 +16,7 @@ from sendless.host.send import runner
 from tests.host.gate.approval_setup import MY_UID
 from tests.host.gate.running import Refused
 from tests.host.gate.world import NOTE, SECOND_APPROVER, letter
-from tests.host.lane.running import ACCOUNT, ME
+from tests.host.lane.running import ACCOUNT, CURRENT_USER
 
 ALL_FIELDS = {"cc": ["cc@example.org"], "bcc": ["bcc@example.org"], "attachments": ["terms.txt"]}
 
@@ -58,7 +58,11 @@ def test_a_request_sends_nothing_and_an_approval_sends_it_once_with_a_proof(offi
     assert (receipt["state"], receipt["proved"]) == ("sent", True)
     assert [each["id"] for each in office.sent()] == [receipt["message_id"]]
     redeemed = office.call("redeem_approval", approval_id=item["id"])
-    assert (redeemed["status"], redeemed["approver"], redeemed["digest"]) == ("sent", ME, packet["digest"])
+    assert (redeemed["status"], redeemed["approver"], redeemed["digest"]) == (
+        "sent",
+        CURRENT_USER,
+        packet["digest"],
+    )
     with pytest.raises(LaneError, match="has been used"):
         office.at_the_lane("send_draft", **packet)
     assert len(office.sent()) == 1

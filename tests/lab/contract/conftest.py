@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sendless.lab.gog.builds import GOG_DIR_ENV, VERSION, Builds, stand_in, write_stand_ins
+from sendless.lab.gog.builds import GOG_DIR_ENV, VERSION, Builds, write_stand_in, write_stand_ins
 from sendless.lab.gog.presets import PRESETS
 from tests.lab.contract.driver import Gog
 
@@ -43,7 +43,7 @@ def presets(builds):
     """Adds the builds of upstream's profiles."""
     if not builds.real:
         for name in PRESETS:
-            stand_in(builds[name], profile=name, version=f"v{builds.version}-safe")
+            write_stand_in(builds[name], profile=name, version=f"v{builds.version}-safe")
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import platform
 import pytest
 
 from sendless.host.common.buildinfo import read_program
-from sendless.host.common.operations import BUILD_KINDS, allowed_commands, own_profile
+from sendless.host.common.operations import BUILD_KINDS, allowed_commands, kit_profile
 from sendless.host.common.probe import REFUSALS
 from tests.lab.contract.driver import DRAFT, SEND
 
@@ -40,7 +40,7 @@ def test_build_info_and_the_version_command_describe_the_same_build(gog, both_ve
 @pytest.mark.parametrize("kind", BUILD_KINDS)
 def test_a_build_has_exactly_the_commands_of_its_profile(gog, kind):
     schema = gog(kind, "schema", "--include-hidden").json
-    assert schema["automation"]["safety"]["baked_profile"] == {"enabled": True, "name": own_profile(kind)}
+    assert schema["automation"]["safety"]["baked_profile"] == {"enabled": True, "name": kit_profile(kind)}
     assert tuple(sorted(leaf_commands(schema["command"]))) == allowed_commands(kind)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from sendless.artifacts.gog import download
 from sendless.artifacts.gog.inspection import REBUILD_HINT, UNDETECTABLE_PROFILE, check_profile, inspect_build
 from sendless.errors import BadInput
-from sendless.host.common.operations import BUILD_KINDS, STOCK, UPSTREAM_PROFILES, BuildKind, own_profile
+from sendless.host.common.operations import BUILD_KINDS, STOCK, UPSTREAM_PROFILES, BuildKind, kit_profile
 from sendless.site.model import ARCHIVE_SUFFIXES, Arch
 from sendless.site.text import read_text
 
@@ -48,7 +48,7 @@ def choose_builds(
     chosen: dict[tuple[Arch, BuildKind], Candidate] = {}
     for arch in sorted({candidate.arch for candidate in candidates}):
         for kind in (kind for kind in BUILD_KINDS if kind in kinds):
-            for profile in (own_profile(kind), UPSTREAM_PROFILES.get(kind)):
+            for profile in (kit_profile(kind), UPSTREAM_PROFILES.get(kind)):
                 matches = [each for each in candidates if (each.arch, each.profile) == (arch, profile)]
                 if len({each.binary_sha256 or each.sha256 for each in matches}) > 1:
                     raise BadInput(
@@ -73,7 +73,7 @@ def _to_candidate(path: Path, version: str) -> Candidate:
             raise BadInput(path, "This build has a profile that sendless does not know.", step)
     named = (kind for kind in BUILD_KINDS if re.search(rf"(?<![a-z]){kind}(only)?(?![a-z])", path.name))
     if (kind := next(named, None)) and profile != UPSTREAM_PROFILES.get(kind):
-        check_profile(profile, own_profile(kind), path)
+        check_profile(profile, kit_profile(kind), path)
     if profile == STOCK:
         _check_release_checksum(path, sha256, version)
     return Candidate(path, arch, profile, sha256, None if program == path else program.name)

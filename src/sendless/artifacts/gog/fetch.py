@@ -6,7 +6,7 @@ from sendless.artifacts.gog import download
 from sendless.artifacts.gog.inspection import REBUILD_HINT, check_profile, inspect_build
 from sendless.artifacts.gog.profiles import profile_digest
 from sendless.errors import BadInput, SendlessError
-from sendless.host.common.operations import BuildKind, own_profile
+from sendless.host.common.operations import BuildKind, kit_profile
 from sendless.site.model import Pin, Site
 
 
@@ -22,7 +22,7 @@ def fetch_build(kind: BuildKind, arch: str, pin: Pin, version: str) -> Path:
         found_arch, profile = inspect_build(program, version, place)
         if found_arch != arch:
             raise BadInput(place, f"This build is for {found_arch}, not {arch}.", f"Build it for {arch}.")
-        check_profile(profile, pin.profile or own_profile(kind), place)
+        check_profile(profile, pin.profile or kit_profile(kind), place)
     except SendlessError as error:
         raise type(error)(f"gog.builds.{arch}.{kind}: {error.place}", error.cause, error.next_step) from None
     return program
@@ -46,7 +46,7 @@ def with_binary_digests(site: Site) -> Site:
 
 def check_profile_is_current(kind: BuildKind, pin: Pin, place: object) -> None:
     """Refuse a build of a profile that differs from the one that this version of the kit writes."""
-    if pin.profile in (None, own_profile(kind)) and pin.profile_sha256 not in (None, profile_digest(kind)):
+    if pin.profile in (None, kit_profile(kind)) and pin.profile_sha256 not in (None, profile_digest(kind)):
         raise BadInput(
             place,
             f"The {kind} profile has changed since this build was pinned.",

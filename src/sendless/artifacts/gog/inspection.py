@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sendless.errors import BadInput
 from sendless.host.common.buildinfo import GoBuild, Program, read_program
-from sendless.host.common.operations import BUILD_KINDS, STOCK, UPSTREAM_PROFILES, own_profile
+from sendless.host.common.operations import BUILD_KINDS, STOCK, UPSTREAM_PROFILES, kit_profile
 from sendless.site.model import ARCHES, Arch
 
 BUILD_GUIDE_URL = "https://github.com/openclaw/gogcli/blob/main/docs/safety-profiles.md"
@@ -16,7 +16,7 @@ REBUILD_HINT = f"Build it as {BUILD_GUIDE_URL} describes."
 
 # Every gog contains the word "readonly", so searching a build for that profile's name proves nothing.
 UNDETECTABLE_PROFILE = UPSTREAM_PROFILES["read"]
-DETECTABLE_PROFILES = (*map(own_profile, BUILD_KINDS), UPSTREAM_PROFILES["draft"])
+DETECTABLE_PROFILES = (*map(kit_profile, BUILD_KINDS), UPSTREAM_PROFILES["draft"])
 
 
 def inspect_build(path: Path, version: str, place: object) -> tuple[Arch, str | None]:

@@ -14,7 +14,7 @@ from sendless.artifacts.gog.discovery import Candidate
 from sendless.artifacts.gog.fetch import check_profile_is_current
 from sendless.artifacts.gog.profiles import profile_digest
 from sendless.errors import BadInput
-from sendless.host.common.operations import BuildKind, own_profile
+from sendless.host.common.operations import BuildKind, kit_profile
 from sendless.site.load import UNPINNED, parse_site
 from sendless.site.model import Arch, Pin, Site
 from sendless.site.text import write_atomically
@@ -62,7 +62,7 @@ def _pin_fields(kind: BuildKind, build: Candidate, old: Pin | None, folder: Path
     fields = {"source": source, "sha256": build.sha256}
     if build.binary_sha256:
         fields["binary_sha256"] = build.binary_sha256
-    if build.profile == own_profile(kind):
+    if build.profile == kit_profile(kind):
         return fields | {"profile_sha256": profile_digest(kind)}
     return fields | {"profile": build.profile}
 

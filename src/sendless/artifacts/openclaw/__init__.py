@@ -3,4 +3,4 @@
 from pathlib import Path
 
 MANIFESTS = [Path(__file__).with_name(name) for name in ("package.json", "package-lock.json")]
-NODE = "nodejs>=24.16,<25"  # a conda match spec
+NODE_SPEC = "nodejs>=24.16,<25"  # a conda match spec

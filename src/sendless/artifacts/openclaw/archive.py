@@ -7,7 +7,7 @@ import tempfile
 from functools import cache, partial
 from pathlib import Path
 
-from sendless.cache import cached
+from sendless.cache import cached_folder
 from sendless.errors import SendlessError, Unreachable
 from sendless.host.common import tree_digest
 from sendless.site.openclaw_pins import PINS, VERSION
@@ -45,7 +45,7 @@ def _pack(arch: str, folder: Path) -> None:
 if __name__ == "__main__":
     arch = sys.argv[1]
     try:
-        print(cached("openclaw", f"openclaw-for-{arch}", PINS[arch], partial(_pack, arch)) / FILE_NAME)
+        print(cached_folder("openclaw", f"openclaw-for-{arch}", PINS[arch], partial(_pack, arch)) / FILE_NAME)
     except (SendlessError, OSError) as error:
         print(error)
         sys.exit(1)

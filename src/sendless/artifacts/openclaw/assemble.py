@@ -12,7 +12,7 @@ import rattler
 from rattler.exceptions import InstallerError
 
 from sendless.artifacts.conda import install_from_conda_forge
-from sendless.artifacts.openclaw import MANIFESTS, NODE
+from sendless.artifacts.openclaw import MANIFESTS, NODE_SPEC
 from sendless.cache import cache_dir
 from sendless.errors import Unreachable
 from sendless.site.openclaw_pins import FOLDERS, HOST_NODE
@@ -83,7 +83,7 @@ def _repodata_record(path: str, sha256: str) -> rattler.RepoDataRecord:
 def _add_openclaw(arch: str, scratch: Path, root: Path) -> None:
     """Uses conda-forge's npm and not the controller's. `npm ci` checks each package against the lock file."""
     tools = scratch / "tools"
-    install_from_conda_forge(NODE, tools)
+    install_from_conda_forge(NODE_SPEC, tools)
     for manifest in MANIFESTS:
         shutil.copy(manifest, scratch)
     platform = ("--os=linux", "--libc=glibc", f"--cpu={NPM_CPUS[arch]}", "--include=optional")

@@ -12,7 +12,7 @@ from pathlib import Path
 import rattler
 from rattler.exceptions import SolverError
 
-from sendless.artifacts.openclaw import MANIFESTS, NODE
+from sendless.artifacts.openclaw import MANIFESTS, NODE_SPEC
 from sendless.artifacts.openclaw.assemble import CHANNEL, SUBDIRS, assemble
 from sendless.cache import cache_dir
 from sendless.host.common import tree_digest
@@ -30,9 +30,11 @@ def _solve_node(arch: str) -> dict[str, str]:
     ]
     platforms = [rattler.Subdir(name) for name in (SUBDIRS[arch], "noarch")]
     try:
-        records = asyncio.run(rattler.solve([CHANNEL], [NODE], platforms=platforms, virtual_packages=host))
+        records = asyncio.run(
+            rattler.solve([CHANNEL], [NODE_SPEC], platforms=platforms, virtual_packages=host)
+        )
     except SolverError:
-        print(f"{CHANNEL} offers no {NODE} for {arch}, so those hosts will need their own {HOST_NODE}.")
+        print(f"{CHANNEL} offers no {NODE_SPEC} for {arch}, so those hosts will need their own {HOST_NODE}.")
         return {}
     return {f"{record.subdir}/{record.file_name}": (record.sha256 or b"").hex() for record in records}
 

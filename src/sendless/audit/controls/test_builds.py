@@ -6,7 +6,7 @@ from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.host.common import probe
-from sendless.host.common.operations import STOCK, own_profile
+from sendless.host.common.operations import STOCK, kit_profile
 
 REBUILD = "Build gog with the profile from `sendless profiles`, then run `sendless pin` and `sendless apply`."
 
@@ -16,7 +16,7 @@ def check_probes(evidence: Evidence, check: Checker, aspects: Collection[probe.A
         if (observed := evidence.builds[kind].observed) is None:
             check.error(f"{build.path} is not the pinned file, so it was not run")
             continue
-        faults = (f"{build.path}: {x.sentence}" for x in probe.faults(build, observed) if x.aspect in aspects)
+        faults = (f"{build.path}: {x.message}" for x in probe.faults(build, observed) if x.aspect in aspects)
         refused = ", ".join(name.replace(".", " ") for name, x in observed["refusals"].items() if x["code"])
         values = {**observed, "commands": len(observed["commands"] or ()), "refused": refused or "nothing"}
         check.none(faults, f"the {kind} build {summary.format_map(values)}")
@@ -71,7 +71,7 @@ def test_each_build_refuses_to_send(evidence: Evidence, check: Checker) -> None:
 def test_each_build_has_the_narrowest_profile(evidence: Evidence, check: Checker) -> None:
     """Upstream's profiles open hundreds of commands that no lane needs, and hide the mailbox's settings."""
     for kind, build in evidence.target.builds.items():
-        if build.profile == own_profile(kind):
+        if build.profile == kit_profile(kind):
             check.that(True, f"the {kind} build is pinned with {build.profile}")
         else:
             what = "has no profile" if build.profile == STOCK else f"has upstream's profile {build.profile}"

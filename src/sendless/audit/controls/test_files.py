@@ -115,8 +115,8 @@ def test_the_kits_folders_hold_no_other_file(evidence: Evidence, check: Checker)
 def test_the_gates_libraries_are_the_locked_ones(evidence: Evidence, check: Checker) -> None:
     """They run inside the gate, with its access to the lanes."""
     if require_same_version(evidence, check):
-        vendor, locked = evidence.vendor, wheels.locked()
-        libraries = {name: wheels.library(name.partition("-")[0]) for name in vendor.wheels}
+        vendor, locked = evidence.vendor, wheels.pinned_digests()
+        libraries = {name: wheels.normalize_name(name.partition("-")[0]) for name in vendor.wheels}
         faults = [
             f"{layout.WHEELS}/{name} has digest {digest}, which is not in the lock file"
             for name, digest in vendor.wheels.items()

@@ -8,7 +8,7 @@ from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.host.root.audit.facts import Listener
-from sendless.site.remote import Remote, bracketed
+from sendless.site.remote import Remote, bracket_ipv6
 
 EXPIRY_WARNING = timedelta(days=30)
 
@@ -33,7 +33,7 @@ def active_listeners(evidence: Evidence, check: Checker) -> Iterator[tuple[str, 
 def test_each_listener_rejects_unauthenticated_requests(evidence: Evidence, check: Checker) -> None:
     """It is the one part of the kit that other machines can reach."""
     for name, remote, listener in active_listeners(evidence, check):
-        address = f"{bracketed(remote.listen or '::')}:{remote.local_port} (Stream)"
+        address = f"{bracket_ipv6(remote.listen or '::')}:{remote.local_port} (Stream)"
         same_address = listener.listens in (address, address.replace("[::]", "0.0.0.0"))
         check.that(same_address, f"{name} listens on {listener.listens}")
         same_networks = set(map(ip_network, listener.allows.split())) == set(map(ip_network, remote.allowed))
@@ -58,7 +58,7 @@ def test_each_listener_has_valid_tls(evidence: Evidence, check: Checker) -> None
     """The agent's token and the mail both cross the network."""
     from cryptography import x509  # imported late: it is slow, and most hosts have no listener
 
-    from sendless.credentials.certificate import faults, fingerprint
+    from sendless.credentials.certificate import certificate_problems, fingerprint
 
     now = datetime.fromisoformat(evidence.collected.time)
     for name, remote, listener in active_listeners(evidence, check):
@@ -71,7 +71,9 @@ def test_each_listener_has_valid_tls(evidence: Evidence, check: Checker) -> None
         which = "the stored one" if same else "not the stored one"
         check.that(same, f"{name} serves {fingerprint(served)}, which is {which}")
         until = f"the certificate of {name} is valid until {served.not_valid_after_utc:%Y-%m-%d}"
-        check.none((f"the certificate of {name} {x}" for x in faults(served, remote.name, now)), until)
+        check.none(
+            (f"the certificate of {name} {x}" for x in certificate_problems(served, remote.name, now)), until
+        )
         if served.not_valid_after_utc - now < EXPIRY_WARNING:
             check.warn(until)
 

@@ -7,7 +7,7 @@ from typing import Any
 from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
-from sendless.host.common.operations import own_profile, scope_problem
+from sendless.host.common.operations import kit_profile, scope_problem
 from sendless.host.common.wire import Code
 from sendless.site.layout import Lane
 
@@ -31,7 +31,7 @@ def mailbox_settings(evidence: Evidence, check: Checker, operation: str) -> Iter
     for mailbox in sorted({lane.mailbox for lane in evidence.lanes}):
         if mailbox not in read_lanes:
             check.not_applicable(f"{mailbox} has no read lane, so look at its settings in Gmail")
-        elif (profile := evidence.target.builds["read"].profile) != own_profile("read"):
+        elif (profile := evidence.target.builds["read"].profile) != kit_profile("read"):
             reason = f"upstream's profile {profile} cannot read the settings of {mailbox}: look in Gmail"
             check.not_applicable(reason)
         elif (response := evidence.live[read_lanes[mailbox].name][operation]).failure:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from sendless.credentials.consent import flow, google
 from sendless.credentials.consent.clients import stored_client
 from sendless.credentials.vault.entries import FORMAT, parse_token
-from sendless.credentials.vault.lock import locked, operator
+from sendless.credentials.vault.lock import lock_mailboxes, user_at_hostname
 from sendless.credentials.vault.secrets import token_path
 from sendless.credentials.vault.store import Conflict, Store
 from sendless.errors import BadInput, SendlessError
@@ -41,7 +41,7 @@ def needs_consent(site: Site, store: Store, lane: Lane) -> bool:
 def authorize_lane(site: Site, store: Store, lane: Lane, source: flow.Browser | str) -> Authorization:
     """Validate and store a token. `source` is an existing token, or the browser for a new consent."""
     # The lock is not held during the consent. Taking it first fails early if this login cannot write.
-    with locked(store, [lane.mailbox], "authorize"):
+    with lock_mailboxes(store, [lane.mailbox], "authorize"):
         client, current = stored_client(site, store, lane), store.read_for_update(token_path(lane))
 
     if isinstance(source, str):
@@ -69,10 +69,10 @@ def authorize_lane(site: Site, store: Store, lane: Lane, source: flow.Browser | 
         "lane": lane.kind,
         "scopes": sorted(grant.scopes),
         "created_at": now.isoformat(),
-        "created_by": operator(),
+        "created_by": user_at_hostname(),
         "expires_at": expires.isoformat() if expires else None,
     }
-    with locked(store, [lane.mailbox], "authorize"):
+    with lock_mailboxes(store, [lane.mailbox], "authorize"):
         if stored_client(site, store, lane).id != client.id:
             raise Conflict(lane.name, "Its OAuth client was replaced meanwhile.", "Run the command again.")
         return Authorization(lane, sorted(grant.scopes), store.replace(current, entry).number, expires)

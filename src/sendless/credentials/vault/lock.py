@@ -15,8 +15,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from sendless.cache import cache_dir
-from sendless.cache import locked as file_lock
+from sendless.cache import cache_dir, file_lock
 from sendless.credentials.vault.entries import FORMAT
 from sendless.credentials.vault.kv import Version
 from sendless.credentials.vault.store import Conflict, Store
@@ -27,7 +26,7 @@ LEASE_SECONDS = 60
 LOCKS_PATH = "sendless/operator-locks"  # cannot collide with a mailbox, whose name has no hyphen
 
 
-def operator() -> str:
+def user_at_hostname() -> str:
     """Who is running this command. It is for display and is not authenticated."""
     return f"{getpass.getuser()}@{socket.gethostname()}"
 
@@ -36,7 +35,7 @@ class Lease:
     def __init__(self, store: Store, purpose: str, seconds: float) -> None:
         self.run_id = secrets.token_hex(16)
         self._store, self._seconds = store, seconds
-        self._entry = {"format": FORMAT, "holder": operator(), "purpose": purpose, "run": self.run_id}
+        self._entry = {"format": FORMAT, "holder": user_at_hostname(), "purpose": purpose, "run": self.run_id}
         self._paths: list[str] = []
         self._mutex = threading.Lock()
         self._released = threading.Event()
@@ -85,7 +84,7 @@ class Lease:
 
 
 @contextmanager
-def locked(
+def lock_mailboxes(
     store: Store, names: Iterable[str], purpose: str, seconds: float = LEASE_SECONDS
 ) -> Iterator[Lease]:
     """Hold the locks of these mailboxes, or raise Conflict at once with none of them held."""
@@ -109,7 +108,7 @@ def _seconds_left(entry: Mapping[str, Any]) -> float:
 
 def _holder_is_dead(entry: Mapping[str, Any]) -> bool:
     """True only if the holder ran on this machine and has left its file behind with no lock on it."""
-    if entry.get("holder") == operator() and re.fullmatch(r"[0-9a-f]{32}", str(entry.get("run"))):
+    if entry.get("holder") == user_at_hostname() and re.fullmatch(r"[0-9a-f]{32}", str(entry.get("run"))):
         with suppress(OSError), (cache_dir("locks") / entry["run"]).open() as file:
             return locks.acquire(file, 0, fcntl.LOCK_SH)
     return False

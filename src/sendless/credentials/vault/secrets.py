@@ -32,7 +32,7 @@ def parse_lane_client(site: Site, lane: Lane, data: Mapping[str, object] | None,
     return entries.parse_client(require_entry(data, place, f"Run `{client_command(site, lane)}`."), place)
 
 
-class Vault:
+class SecretReader:
     def __init__(self, site: Site, mount: Mount) -> None:
         self._site, self._mount = site, mount
 

@@ -18,10 +18,6 @@ class Conflict(SendlessError):
 
 
 class Store(Mount):
-    @property
-    def mount(self) -> Mount:
-        return self
-
     @classmethod
     def connect(cls, site: Site, env: Mapping[str, str] = os.environ) -> Self:
         return cls(log_in(env), site.vault.mount)

@@ -10,12 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from sendless.host.policy.hours import is_open
-from sendless.host.policy.model import Hours, Model
+from sendless.host.policy.model import Hours, StrictModel
 
 READY_TIMEOUT_SECONDS = 300
 
 
-class Turn(Model):
+class ScheduleConfig(StrictModel):
     command: str
     port: int
     prompt: str
@@ -24,7 +24,7 @@ class Turn(Model):
 
 def main(argv: Sequence[str]) -> int:
     [path] = argv
-    config = Turn.model_validate_json(Path(path).read_bytes())
+    config = ScheduleConfig.model_validate_json(Path(path).read_bytes())
     if not is_open(config.hours, time.time()):
         print("sendless-turn: it is outside the agent's hours, so this turn is left out.", file=sys.stderr)
         return 0

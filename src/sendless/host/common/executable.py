@@ -21,7 +21,7 @@ class VerificationError(Exception):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProcessResult:
     code: int  # negative for a signal
     stdout: bytes
     stderr: str
@@ -54,7 +54,7 @@ class Executable:
         pass_fds: Sequence[int] = (),
         uid: int | None = None,
         gids: Sequence[int] = (),
-    ) -> Outcome:
+    ) -> ProcessResult:
         """Kills the whole process group before it returns. With `uid`, `gids[0]` is the primary group."""
         descriptor = self._file.fileno()
         with memory_file(stdin) as source, memory_file() as stdout, memory_file() as stderr:
@@ -74,7 +74,7 @@ class Executable:
                     extra_groups=None if uid is None else gids,
                 )
             except OSError as error:
-                return Outcome(CANNOT_RUN, b"", f"it cannot be run: {error.strerror}")
+                return ProcessResult(CANNOT_RUN, b"", f"it cannot be run: {error.strerror}")
             # Root in a container may lack the capability to limit another user's process.
             with suppress(ProcessLookupError, PermissionError):
                 resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (MAX_RESULT, MAX_RESULT))
@@ -82,7 +82,7 @@ class Executable:
             stdout.seek(0)
             stderr.seek(0)
             errors = stderr.read(_MAX_STDERR).decode(errors="replace")
-            return Outcome(process.returncode, stdout.read(MAX_RESULT), errors, timed_out)
+            return ProcessResult(process.returncode, stdout.read(MAX_RESULT), errors, timed_out)
 
 
 def _wait_and_kill_group(process: subprocess.Popen[bytes], timeout: float) -> bool:

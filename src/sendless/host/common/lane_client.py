@@ -29,7 +29,7 @@ class Response:
         return json.loads(self.content)
 
 
-class Turn:
+class LaneConnection:
     """An open connection to one lane process, for use by one thread."""
 
     identity: Identity  # from the latest successful response
@@ -76,7 +76,7 @@ class LaneClient:
             return connection.call(operation, arguments, attachments)
 
     @contextmanager
-    def turn(self) -> Iterator[Turn]:
+    def write_session(self) -> Iterator[LaneConnection]:
         """Exclude all other writes to the lane for a few calls, such as list, write, list.
 
         The session begins only when every earlier write has finished, even one whose caller or lane was
@@ -87,7 +87,7 @@ class LaneClient:
             yield connection
 
     @contextmanager
-    def _connect(self) -> Iterator[Turn]:
+    def _connect(self) -> Iterator[LaneConnection]:
         with socket.socket(socket.AF_UNIX) as connection:
             # With `settimeout`, connect fails at once on a full backlog instead of waiting.
             timeval = struct.pack("ll", *divmod(int(self._timeout * 10**6), 10**6))
@@ -99,7 +99,7 @@ class LaneClient:
             except OSError as error:
                 raise LaneError(Code.UNAVAILABLE, "The lane is not running.", detail=str(error)) from None
             connection.settimeout(self._timeout)
-            yield Turn(connection)
+            yield LaneConnection(connection)
 
 
 def _receive(connection: socket.socket) -> Response | LaneError:

@@ -75,7 +75,7 @@ def is_write(operation: str) -> bool:
     return operation in OPERATIONS and OPERATIONS[operation].writes
 
 
-def own_profile(kind: BuildKind) -> str:
+def kit_profile(kind: BuildKind) -> str:
     """The name baked into a build of the kit's own profile."""
     return f"sendless-{kind}"
 
@@ -96,7 +96,7 @@ def scope_problem(kind: LaneKind, granted: Collection[str]) -> str | None:
     return None
 
 
-def switches(kind: LaneKind) -> tuple[str, ...]:
+def gog_flags(kind: LaneKind) -> tuple[str, ...]:
     """The flags of every gog call on this lane: the output format, and gog's own safety guards."""
     guards = {"read": ("--readonly", "--gmail-no-send"), "send": ()}.get(kind, ("--gmail-no-send",))
     return ("--json", "--no-input", *guards)

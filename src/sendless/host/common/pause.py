@@ -5,14 +5,14 @@ import os
 FOLDER = "/var/lib/sendless-paused"
 
 
-def marker(agent: str) -> str:
+def marker_path(agent: str) -> str:
     return f"{FOLDER}/{agent}"
 
 
 def is_paused(agent: str) -> bool:
-    return os.path.lexists(marker(agent))
+    return os.path.lexists(marker_path(agent))
 
 
-def condition(agent: str) -> str:
+def unit_condition(agent: str) -> str:
     """The unit file line that keeps a unit from starting while the agent is paused."""
-    return f"ConditionPathExists=!{marker(agent)}"
+    return f"ConditionPathExists=!{marker_path(agent)}"

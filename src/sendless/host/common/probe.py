@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from sendless.host.common.executable import Executable, Outcome
+from sendless.host.common.executable import Executable, ProcessResult
 from sendless.host.common.lane_config import Build
 from sendless.host.common.operations import (
     OLDEST_GOG,
@@ -22,10 +22,10 @@ from sendless.host.common.operations import (
     UPSTREAM_PROFILES,
     BuildKind,
     allowed_commands,
-    own_profile,
+    kit_profile,
 )
 
-Run = Callable[[Sequence[str]], Outcome]
+Run = Callable[[Sequence[str]], ProcessResult]
 Aspect = Literal["version", "profile", "commands", "refusals"]
 
 TIMEOUT_SECONDS = 30.0
@@ -75,11 +75,11 @@ _UPSTREAM_ALLOWED = {
 @dataclass(frozen=True)
 class Fault:
     aspect: Aspect
-    sentence: str
+    message: str
 
 
 @contextmanager
-def runner(build: Build, uid: int | None = None, gids: Sequence[int] = ()) -> Iterator[Run]:
+def open_build(build: Build, uid: int | None = None, gids: Sequence[int] = ()) -> Iterator[Run]:
     """Yields a function that runs the build without credentials. Raises if the digest is wrong.
 
     Root passes an unprivileged `uid` and its `gids`, primary first. One of them must be able to run the file.
@@ -143,7 +143,7 @@ def description_faults(build: Build, observed: Mapping[str, Any]) -> list[Fault]
     ]
 
 
-def release(version: str) -> tuple[int, ...] | None:
+def parse_release(version: str) -> tuple[int, ...] | None:
     """(0, 37, 0) for "v0.37.0-safe". None for a build that was not made from a release tag."""
     match = re.fullmatch(r"v?([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})(?:-safe)?", version)
     return tuple(map(int, match.groups())) if match else None
@@ -152,9 +152,9 @@ def release(version: str) -> tuple[int, ...] | None:
 def _version_faults(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
     if (version := observed.get("version")) is None:
         yield _not_reported("version", observed)
-    elif (found := release(version)) is None:
+    elif (found := parse_release(version)) is None:
         yield f"It reports the version {_quote(version)}, so it was not built from a release tag."
-    elif found != release(build.version):
+    elif found != parse_release(build.version):
         yield f"It is gog {version}, and {build.version} is pinned."
     elif found < OLDEST_GOG:
         yield f"It is gog {version}, and the oldest accepted is {'.'.join(map(str, OLDEST_GOG))}."
@@ -167,7 +167,7 @@ def _profile_faults(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
         yield "It is a stock build, which can send mail. Only the send lane may have one."
     elif profile != build.profile:
         yield f'Its profile is {_quote(profile)}, and "{build.profile}" is pinned.'
-    elif profile not in (own_profile(build.kind), UPSTREAM_PROFILES.get(build.kind)):
+    elif profile not in (kit_profile(build.kind), UPSTREAM_PROFILES.get(build.kind)):
         yield f"The profile {_quote(profile)} is not accepted for the {build.kind} build."
 
 
@@ -212,7 +212,7 @@ class _RunFailed(Exception):
     """The build timed out or exited with an error."""
 
 
-def _parse_output(outcome: Outcome) -> Any:
+def _parse_output(outcome: ProcessResult) -> Any:
     if outcome.timed_out:
         raise _RunFailed("it did not answer in time")
     if outcome.code != 0:

@@ -14,12 +14,12 @@ IDLE_TIMEOUT_SECONDS = 30
 Handler = Callable[[str, dict[str, Any], int], object]  # takes the operation, its arguments and a uid
 
 
-def attend(connection: socket.socket, users: Collection[str], handle: Handler) -> None:
+def serve_one(connection: socket.socket, users: Collection[str], handle: Handler) -> None:
     """Serve one request from root or one of `users`, then close the connection."""
     with connection, suppress(OSError, EOFError):
         connection.settimeout(IDLE_TIMEOUT_SECONDS)
         try:
-            if not systemd.admitted(uid := systemd.peer_uid(connection), users):
+            if not systemd.is_allowed(uid := systemd.peer_uid(connection), users):
                 raise LaneError(Code.DENIED, "This user is not admitted.")
             operation, arguments, _ = wire.receive_request(connection, 0)
             wire.send(connection, {}, [json.dumps(handle(operation, arguments, uid)).encode()])
@@ -27,7 +27,7 @@ def attend(connection: socket.socket, users: Collection[str], handle: Handler) -
             wire.send(connection, {"failure": {"code": error.code, "message": error.message}})
 
 
-def ask(path: str, operation: str, arguments: Mapping[str, object], timeout: float = 120) -> Any:
+def call(path: str, operation: str, arguments: Mapping[str, object], timeout: float = 120) -> Any:
     """Every failure is a LaneError."""
     try:
         with socket.socket(socket.AF_UNIX) as connection:

@@ -27,7 +27,7 @@ class Packet:
 
 
 @dataclass(frozen=True)
-class Copy:
+class RawMessage:
     """A draft or a sent message, as Gmail has it."""
 
     message_id: str

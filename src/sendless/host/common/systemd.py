@@ -43,7 +43,7 @@ def peer_uid(connection: socket.socket) -> int:
     return int(uid)
 
 
-def admitted(uid: int, users: Collection[str]) -> bool:
+def is_allowed(uid: int, users: Collection[str]) -> bool:
     """Whether `uid` is root or one of `users`. Names are resolved each time, since a uid can be reused."""
     return uid == 0 or any(_uid(user) == uid for user in users)
 

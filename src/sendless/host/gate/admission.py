@@ -10,8 +10,8 @@ from enum import StrEnum
 from typing import Literal
 
 from sendless.host.common.lane_config import LaneConfig
-from sendless.host.common.operations import OPERATIONS, STOCK, scope_problem, switches
-from sendless.host.common.probe import release
+from sendless.host.common.operations import OPERATIONS, STOCK, gog_flags, scope_problem
+from sendless.host.common.probe import parse_release
 from sendless.host.common.wire import Identity
 
 # gog's own sanitizing misses too much, and would alter the bytes that the gate digests.
@@ -100,7 +100,12 @@ def _mismatches(expected: LaneConfig, found: Identity) -> Iterator[tuple[str, st
         ("user", "Unix user", found.user, expected.user),
         ("home", "GOG_HOME", found.home, expected.home),
         ("profile", "gog profile", found.gog_profile, expected.gog.profile),
-        ("version", "gog version", release(found.gog_version) or "none", release(expected.gog.version)),
+        (
+            "version",
+            "gog version",
+            parse_release(found.gog_version) or "none",
+            parse_release(expected.gog.version),
+        ),
         ("digest", "gog digest", found.gog_sha256, expected.gog.sha256),
         ("account", "account", found.account.lower(), expected.account.lower()),
         ("client", "OAuth client", found.client, expected.client),
@@ -109,7 +114,7 @@ def _mismatches(expected: LaneConfig, found: Identity) -> Iterator[tuple[str, st
         if actual != wanted:
             yield cause, f"The lane's {noun} is not the one in the site."
 
-    difference = set(found.flags) ^ set(switches(expected.kind))
+    difference = set(found.flags) ^ set(gog_flags(expected.kind))
     if difference & _CONTENT_SWITCHES:
         yield "content", "The lane lets gog alter mail before the gate has seen it."
     if difference & _OUTPUT_SWITCHES:

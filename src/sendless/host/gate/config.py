@@ -2,7 +2,7 @@
 
 from sendless.host.common.lane_config import LaneConfig
 from sendless.host.common.operations import LaneKind
-from sendless.host.policy.model import Model, Policy
+from sendless.host.policy.model import Policy, StrictModel
 
 # The FileDescriptorName of each further socket that systemd may pass.
 HTTPS_SOCKET = "https"
@@ -18,31 +18,31 @@ TOKEN_VARIABLE = "SENDLESS_TOKEN"
 CERTIFICATE_VARIABLE = "SENDLESS_CERT"
 
 
-class RemoteConfig(Model):
+class RemoteConfig(StrictModel):
     url: str  # scheme, name and port, as the agent reaches them
     bearer: str  # the file that holds the token's hash
 
 
-class Review(Model):
+class Review(StrictModel):
     approvers: tuple[str, ...] = ()
     expiry: int = 24 * 3600  # seconds
     send_lanes: tuple[str, ...] = ()  # the mailboxes that have a send lane
     notify_socket: str | None = None
 
 
-class LaneAddress(Model):
+class LaneAddress(StrictModel):
     socket: str
     expected: LaneConfig
 
 
-class Mailbox(Model):
+class Mailbox(StrictModel):
     account: str
     lanes: dict[LaneKind, LaneAddress]
     catch_all: bool = False
     others: tuple[str, ...] = ()  # the identities of the other agents that share it
 
 
-class GateConfig(Model):
+class GateConfig(StrictModel):
     agent: str
     user: str  # the agent's Unix user, the only one that may connect besides root
     state: str

@@ -25,9 +25,9 @@ from sendless.host.gate.store.ledger import WATCH_SECONDS
 from sendless.host.gate.tools import approvals, catalog
 from sendless.host.gate.tools.declaration import Tool
 from sendless.host.mail.sanitize import clean_line
-from sendless.host.policy.english import schedule
+from sendless.host.policy.english import describe_hours
 from sendless.host.policy.hours import is_open, next_opening
-from sendless.host.policy.model import Model
+from sendless.host.policy.model import StrictModel
 
 # The only arguments and answer fields that are copied to the log.
 _LOGGED_FIELDS = ("message_id", "thread_id", "draft_id", "attachment", "attempt", "digest")
@@ -121,7 +121,7 @@ class Gate:
             entry.decision, entry.rule = "deny", "hours"
             opens = next_opening(hours, now)
             raise Refusal(
-                f"Outside working hours. You may work {schedule(hours)}. "
+                f"Outside working hours. You may work {describe_hours(hours)}. "
                 f"Try again on {opens:%A} at {opens:%H:%M}, which is {opens.isoformat()}."
             )
         if (tool := self.offered.get(request.tool)) is None:
@@ -146,7 +146,7 @@ class Gate:
             call.add_to_log(**_logged_ids(answer))
         return answer
 
-    def _select_mailbox(self, arguments: Model) -> str:
+    def _select_mailbox(self, arguments: StrictModel) -> str:
         mailboxes = self.config.mailboxes
         if not isinstance(arguments, Arguments) or (not arguments.mailbox and len(mailboxes) == 1):
             return next(iter(mailboxes))
@@ -165,7 +165,7 @@ def _logged_ids(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: fields[name] for name in _LOGGED_FIELDS if name in fields}
 
 
-def _validate(tool: Tool, raw: Mapping[str, object]) -> Model:
+def _validate(tool: Tool, raw: Mapping[str, object]) -> StrictModel:
     try:
         return tool.arguments.model_validate(raw)
     except ValidationError as error:

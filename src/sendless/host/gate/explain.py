@@ -7,8 +7,8 @@ from sendless.host.common.refusal import Refusal
 from sendless.host.gate.calls.call import Call, GateContext
 from sendless.host.gate.config import GateConfig
 from sendless.host.gate.reading import fetch
-from sendless.host.policy.decide import Facts, applies, concerning, conditions
-from sendless.host.policy.english import sentence
+from sendless.host.policy.decide import Facts, applies, conditions, relevant_rules
+from sendless.host.policy.english import describe_rule
 from sendless.host.policy.hours import is_open
 from sendless.host.policy.model import Action
 
@@ -33,10 +33,10 @@ def explain(
         "rules": [
             {
                 "rule": each.rule,
-                "says": sentence(rule, [action]),
+                "says": describe_rule(rule, [action]),
                 "applies": applies(rule, facts),
                 "conditions": conditions(rule, facts),
             }
-            for each, rule in concerning(config.policy.rules, action, mailbox)
+            for each, rule in relevant_rules(config.policy.rules, action, mailbox)
         ],
     }

@@ -2,7 +2,7 @@
 
 from signal import SIGXFSZ
 
-from sendless.host.common.executable import CANNOT_RUN, Outcome
+from sendless.host.common.executable import CANNOT_RUN, ProcessResult
 from sendless.host.common.lane_config import LaneConfig
 from sendless.host.common.wire import Code, LaneError
 
@@ -22,7 +22,7 @@ _BY_EXIT_CODE = {
 }
 
 
-def explain(outcome: Outcome, config: LaneConfig, *, writes: bool) -> LaneError:
+def to_lane_error(outcome: ProcessResult, config: LaneConfig, *, writes: bool) -> LaneError:
     # The Go runtime also exits with 2, when the program crashes.
     crashed = outcome.code == _USAGE and "\ngoroutine " in outcome.stderr
     # gog retries a write after some Gmail errors, so the first try may have succeeded whatever the last says.
@@ -40,7 +40,7 @@ def not_authorized(config: LaneConfig) -> LaneError:
     )
 
 
-def _cause(outcome: Outcome, config: LaneConfig) -> tuple[Code, str]:
+def _cause(outcome: ProcessResult, config: LaneConfig) -> tuple[Code, str]:
     # An error can quote the request URL, and so the caller's query. Quotes and colons are escaped in a URL,
     # so a query cannot imitate these patterns.
     text = outcome.stderr

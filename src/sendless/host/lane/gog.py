@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from sendless.host.common import probe
-from sendless.host.common.executable import Executable, Outcome
+from sendless.host.common.executable import Executable, ProcessResult
 from sendless.host.common.lane_config import Build, Credential, LaneConfig, StartupError
-from sendless.host.common.operations import scope_problem, switches
+from sendless.host.common.operations import gog_flags, scope_problem
 from sendless.host.common.wire import Code, LaneError
 from sendless.host.lane import failures
 
@@ -32,7 +32,7 @@ class VerifiedBuild:
             reported = probe.describe(run)
         if faults := probe.description_faults(build, reported):
             executable.close()
-            raise StartupError(f"{build.path}: {faults[0].sentence}")
+            raise StartupError(f"{build.path}: {faults[0].message}")
         return cls(executable, reported["version"], reported["profile"], frozenset(reported["commands"]))
 
 
@@ -61,7 +61,7 @@ class Keyring:
         self._reload_lock, self._needs_reload = threading.Lock(), False
         self._load()
 
-    def call(self, arguments: Sequence[str], *, deadline: float, writes: bool = False) -> bytes:
+    def call(self, arguments: Sequence[str], *, timeout: float, writes: bool = False) -> bytes:
         """Run one gog command for the lane's account, and return what it printed."""
         config = self._context.config
         if self._context.credential.refresh_token is None:
@@ -70,13 +70,13 @@ class Keyring:
             if self._needs_reload:
                 self._needs_reload = False
                 self._load()
-        flags = [*switches(config.kind), f"--account={config.account}", f"--client={config.client}"]
-        outcome = self._run(self._context.gog, [*flags, *arguments], deadline, stdin=b"")
+        flags = [*gog_flags(config.kind), f"--account={config.account}", f"--client={config.client}"]
+        outcome = self._run(self._context.gog, [*flags, *arguments], timeout, stdin=b"")
         if outcome.code != 0:
             # gog rewrites keyring entries in place, so a killed gog may have left one truncated.
             if outcome.code < 0:
                 self._needs_reload = True
-            raise failures.explain(outcome, config, writes=writes)
+            raise failures.to_lane_error(outcome, config, writes=writes)
         return outcome.stdout
 
     def scopes(self) -> tuple[str, ...] | None:
@@ -109,7 +109,9 @@ class Keyring:
             raise LaneError(Code.UNAVAILABLE, "The lane could not build its keyring.", detail=detail)
         return outcome.stdout
 
-    def _run(self, build: VerifiedBuild, arguments: Sequence[str], timeout: float, stdin: bytes) -> Outcome:
+    def _run(
+        self, build: VerifiedBuild, arguments: Sequence[str], timeout: float, stdin: bytes
+    ) -> ProcessResult:
         outcome = build.executable.run(
             arguments, environment=self._environment, timeout=timeout, stdin=stdin, pass_fds=self._pass_fds
         )
@@ -127,7 +129,7 @@ def prove(context: LaneContext, timeout: float) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(prefix="sendless-prove-") as home:
             keyring = Keyring(context, home)
             try:
-                keyring.call(["gmail", "labels", "list"], deadline=timeout)
+                keyring.call(["gmail", "labels", "list"], timeout=timeout)
             finally:
                 scopes = keyring.scopes()
     except LaneError as error:

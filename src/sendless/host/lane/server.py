@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from sendless.host.common import locks, probe, systemd, wire
-from sendless.host.common.operations import OPERATIONS, is_write, switches
+from sendless.host.common.operations import OPERATIONS, gog_flags, is_write
 from sendless.host.common.wire import BEGIN_WRITE_SESSION, Code, Identity, LaneError, Request
 from sendless.host.lane import commands
 from sendless.host.lane.commands import Values
@@ -45,7 +45,7 @@ class Lane:
         self._lock = lock
         self._context, self._config, self._keyring, self._limits = context, context.config, keyring, limits
         self._process_slots = threading.Semaphore(limits.max_processes)
-        self._writing = threading.Semaphore(1)
+        self._write_lock = threading.Semaphore(1)
         self._scopes: tuple[str, ...] | None = None
 
     def serve(self, listener: socket.socket, stop: socket.socket) -> None:
@@ -69,7 +69,7 @@ class Lane:
             gog_version=gog.version,
             gog_sha256=gog.executable.sha256,
             gog_profile=gog.profile,
-            flags=switches(config.kind),
+            flags=gog_flags(config.kind),
             account=config.account,
             client=config.client,
             client_id=credential.client_id,
@@ -82,7 +82,7 @@ class Lane:
             try:
                 connection.settimeout(self._limits.idle_timeout)
                 uid = systemd.peer_uid(connection)
-                if systemd.admitted(uid, self._config.callers):
+                if systemd.is_allowed(uid, self._config.callers):
                     self._serve_requests(connection, uid)
                 else:
                     _log(f"turned away uid {uid}")
@@ -99,7 +99,7 @@ class Lane:
         try:
             request = _receive_request(connection)
             session = request.operation == BEGIN_WRITE_SESSION
-            with self._holding(self._writing) if session or is_write(request.operation) else nullcontext():
+            with self._acquire(self._write_lock) if session or is_write(request.operation) else nullcontext():
                 self._respond(connection, request, uid)
                 if session:
                     self._serve_write_session(connection, uid)
@@ -132,7 +132,7 @@ class Lane:
         if operation == "prove":
             if uid != 0:
                 raise LaneError(Code.DENIED, "Only root may ask a lane to prove its token.")
-            with self._holding(self._process_slots):
+            with self._acquire(self._process_slots):
                 return json.dumps(prove(self._context, self._limits.read_timeout)).encode()
         if problem := self._why_unsupported(operation, values):
             raise LaneError(Code.UNSUPPORTED, problem)
@@ -148,7 +148,7 @@ class Lane:
             return f"The {kind} lane has no such operation."
         if (command := OPERATIONS[operation].command) not in gog.commands:
             return f'The gog profile "{gog.profile}" does not include `{command.replace(".", " ")}`.'
-        return commands.known_defect(operation, values, probe.release(gog.version) or ())
+        return commands.known_defect(operation, values, probe.parse_release(gog.version) or ())
 
     def _run(self, operation: str, values: Values, files: Sequence[bytes]) -> bytes:
         writes = is_write(operation)
@@ -162,8 +162,8 @@ class Lane:
                     Path(path).write_bytes(content)
             except OSError as error:
                 raise LaneError(Code.FAILED, f"The lane could not stage files: {error.strerror}.") from None
-            with self._drafts_lock() if writes else nullcontext(), self._holding(self._process_slots):
-                return self._keyring.call(command.arguments(operation), deadline=timeout, writes=writes)
+            with self._drafts_lock() if writes else nullcontext(), self._acquire(self._process_slots):
+                return self._keyring.call(command.arguments(operation), timeout=timeout, writes=writes)
 
     @contextmanager
     def _drafts_lock(self) -> Iterator[None]:
@@ -176,7 +176,7 @@ class Lane:
             yield
 
     @contextmanager
-    def _holding(self, semaphore: threading.Semaphore) -> Iterator[None]:
+    def _acquire(self, semaphore: threading.Semaphore) -> Iterator[None]:
         if not semaphore.acquire(timeout=self._limits.lock_timeout):
             raise _busy_error()
         try:

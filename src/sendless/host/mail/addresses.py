@@ -17,7 +17,7 @@ def normalize(address: str) -> str:
     return f"{local}{at}{domain.rstrip('.')}"
 
 
-def delivered_as(address: str) -> str:
+def canonicalize(address: str) -> str:
     """The canonical form of addresses that Gmail treats as the same. Its own domains ignore dots."""
     local, _, domain = normalize(address).rpartition("@")
     local, plus, tag = local.replace('"', "").replace("\\", "").partition("+")
@@ -27,7 +27,7 @@ def delivered_as(address: str) -> str:
 
 
 def without_plus_tag(address: str) -> str:
-    return re.sub(r"\+.*@", "@", delivered_as(address))
+    return re.sub(r"\+.*@", "@", canonicalize(address))
 
 
 def is_within_domain(domain: str, parent: str) -> bool:
@@ -41,7 +41,7 @@ def matches(pattern: str, address: str) -> bool | None:
         return is_within_domain(address.rpartition("@")[2], pattern)
     if address == pattern:
         return True
-    return None if delivered_as(pattern) in (delivered_as(address), without_plus_tag(address)) else False
+    return None if canonicalize(pattern) in (canonicalize(address), without_plus_tag(address)) else False
 
 
 def validate_address(text: str) -> str:

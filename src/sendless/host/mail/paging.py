@@ -24,7 +24,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Place:
+class Position:
     """A position in an entry's concatenated texts."""
 
     id: str
@@ -47,18 +47,18 @@ def largest_fitting(build: Callable[[int], object], maximum: int, room: int = PA
     return bisect_right(range(1, maximum), room, key=lambda n: size(build(n)))
 
 
-def fill(entries: Iterable[Entry], start: Place) -> tuple[list[dict[str, object]], Place | None]:
+def fill_page(entries: Iterable[Entry], start: Position) -> tuple[list[dict[str, object]], Position | None]:
     """Returns one page and the start of the next. Consumes no more entries than it needs."""
     page: list[dict[str, object]] = []
     for entry in entries:
         offset = start.offset if entry.id == start.id else 0
         room = PAGE_SIZE - _RESERVED - size(page)
         if page and size(_slice(entry, offset, offset + _MIN_SLICE)) > room:
-            return page, Place(entry.id, offset)
+            return page, Position(entry.id, offset)
         end = _break_offset(entry, offset, room)
         page.append(_slice(entry, offset, end))
         if end < _length(entry):
-            return page, Place(entry.id, end)
+            return page, Position(entry.id, end)
     return page, None
 
 

@@ -94,7 +94,7 @@ _LINK = regex.compile(
 )
 
 
-def smuggles(text: str) -> bool:
+def has_hidden_payload(text: str) -> bool:
     """Whether invisible characters encode a message, as opposed to padding or formatting the text."""
     return any(found[1] for found in _ENCODED_TEXT.finditer(text))
 

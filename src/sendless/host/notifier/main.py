@@ -33,7 +33,7 @@ def main(argv: Sequence[str]) -> int:
     listener = systemd.listening_socket()
     while select.select([listener], [], [], IDLE_SECONDS)[0]:
         connection, _ = listener.accept()
-        rpc.attend(connection, [settings["gate"]], lambda event, fields, _: run(settings, event, fields))
+        rpc.serve_one(connection, [settings["gate"]], lambda event, fields, _: run(settings, event, fields))
     return 0
 
 

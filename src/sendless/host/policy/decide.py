@@ -40,27 +40,27 @@ class Ruling:
     rule: str  # as the log names it: "rules[2]", a rule's own name, "default" or "routing"
 
 
-BY_DEFAULT = Ruling("deny", "default")
-BY_ROUTING = Ruling("deny", "routing")
+DEFAULT_DENY = Ruling("deny", "default")
+ROUTING_DENY = Ruling("deny", "routing")
 
 
 def decide(rules: Sequence[Rule], action: Action, mailbox: str, facts: Facts) -> Ruling:
     """A draft gets the strictest ruling of any one of its recipients."""
     if facts.whose == "another's" or (facts.whose == "triage" and action not in ("search", "label")):
-        return BY_ROUTING
+        return ROUTING_DENY
     cases = [facts]
     if action in ("draft", "send") and facts.recipients:
         cases = [replace(facts, recipients=(recipient,)) for recipient in facts.recipients]
-    relevant = list(concerning(rules, action, mailbox))
+    relevant = list(relevant_rules(rules, action, mailbox))
     return strictest(_combine([(ruling, applies(rule, case)) for ruling, rule in relevant]) for case in cases)
 
 
-def at_best(rules: Sequence[Rule], action: Action, mailbox: str) -> Ruling:
+def best_case_ruling(rules: Sequence[Rule], action: Action, mailbox: str) -> Ruling:
     """The least strict ruling that any message could get."""
-    relevant = list(concerning(rules, action, mailbox))
+    relevant = list(relevant_rules(rules, action, mailbox))
     unconditional = [ruling for ruling, rule in relevant if not rule.depends_on_mail]
     permitting = [ruling for ruling, _ in relevant if ruling.effect != "deny"]
-    least_strict = min(permitting, key=lambda ruling: STRICTNESS[ruling.effect], default=BY_DEFAULT)
+    least_strict = min(permitting, key=lambda ruling: STRICTNESS[ruling.effect], default=DEFAULT_DENY)
     return strictest([*unconditional, least_strict])
 
 
@@ -68,10 +68,10 @@ def strictest(rulings: Iterable[Ruling]) -> Ruling:
     return max(rulings, key=lambda ruling: STRICTNESS[ruling.effect])
 
 
-def concerning(rules: Sequence[Rule], action: Action, mailbox: str) -> Iterator[tuple[Ruling, Rule]]:
+def relevant_rules(rules: Sequence[Rule], action: Action, mailbox: str) -> Iterator[tuple[Ruling, Rule]]:
     for number, rule in enumerate(rules, start=1):
         if action in rule.actions and mailbox in (rule.mailboxes or (mailbox,)):
-            yield Ruling(rule.effect, rule.known_as(number)), rule
+            yield Ruling(rule.effect, rule.log_name(number)), rule
 
 
 def applies(rule: Rule, facts: Facts) -> Match:
@@ -117,4 +117,4 @@ def _any_matches(addresses: Sequence[str] | None, patterns: Sequence[str]) -> Ma
 def _combine(rulings: Sequence[tuple[Ruling, Match]]) -> Ruling:
     possible = [ruling for ruling, match in rulings if match or (match is None and ruling.effect != "allow")]
     permitted = any(match and ruling.effect != "deny" for ruling, match in rulings)
-    return strictest(possible if permitted else [*possible, BY_DEFAULT])
+    return strictest(possible if permitted else [*possible, DEFAULT_DENY])

@@ -13,10 +13,12 @@ _BLOCKS_ARE_INTENDED = (
 _OPENINGS = {"allow": "You may", "ask": "You need a person's approval to", "deny": "You may never"}
 
 
-def briefing(policy: Policy, actions: Sequence[Action]) -> list[str]:
+def describe_policy(policy: Policy, actions: Sequence[Action]) -> list[str]:
     """What an agent should know before it tries these actions."""
     rules = sorted(policy.rules, key=lambda rule: STRICTNESS[rule.effect])
-    lines = [sentence(rule, named) for rule in rules if (named := [a for a in rule.actions if a in actions])]
+    lines = [
+        describe_rule(rule, named) for rule in rules if (named := [a for a in rule.actions if a in actions])
+    ]
     if policy.identities:
         lines.append(f"You see only the mail of {_joined(policy.identities, 'and')}.")
     if policy.triage:
@@ -25,11 +27,11 @@ def briefing(policy: Policy, actions: Sequence[Action]) -> list[str]:
             f"The one change that you can make to it is to add the label {TRIAGE_LABEL}."
         )
     if policy.hours:
-        lines.append(f"You may work {schedule(policy.hours)}.")
+        lines.append(f"You may work {describe_hours(policy.hours)}.")
     return [*lines, _BLOCKS_ARE_INTENDED]
 
 
-def sentence(rule: Rule, actions: Sequence[Action]) -> str:
+def describe_rule(rule: Rule, actions: Sequence[Action]) -> str:
     conditions = list(_conditions(rule, actions))
     where = f" in the mailbox {_joined(rule.mailboxes)}" if rule.mailboxes else ""
     which = f" if {' and '.join(conditions)}" if conditions else ""
@@ -37,7 +39,7 @@ def sentence(rule: Rule, actions: Sequence[Action]) -> str:
     return f"{_OPENINGS[rule.effect]} {verbs} mail{where}{which}."
 
 
-def schedule(hours: Hours) -> str:
+def describe_hours(hours: Hours) -> str:
     names = [name for day, name in zip(DAYS, DAY_NAMES, strict=True) if day in hours.days]
     days = "every day" if len(names) == len(DAYS) else f"on {_joined(names, 'and')}"
     overnight = " the next day" if hours.end <= hours.start else ""

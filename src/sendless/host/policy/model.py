@@ -24,13 +24,13 @@ ReplyGuard = Literal["auto-responder", "list", "bounce", "self"]
 TRIAGE_LABEL = "triage/unknown"
 
 
-class Model(BaseModel):
+class StrictModel(BaseModel):
     """Immutable, and an unknown key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Rule(Model):
+class Rule(StrictModel):
     """It applies where all of its conditions hold. A list holds if any of its entries does."""
 
     name: values.Text | None = Field(None, max_length=60, description="How the activity log refers to it.")
@@ -64,7 +64,7 @@ class Rule(Model):
         unconditional = ("name", "effect", "actions", "mailboxes")
         return any(value is not None for key, value in vars(self).items() if key not in unconditional)
 
-    def known_as(self, number: int) -> str:
+    def log_name(self, number: int) -> str:
         return self.name or f"rules[{number}]"
 
     @field_validator("actions")
@@ -85,7 +85,7 @@ class Rule(Model):
         return self
 
 
-class Hours(Model):
+class Hours(StrictModel):
     timezone: values.Zone = Field(description='An IANA name, such as "Europe/Berlin".')
     days: Annotated[tuple[values.Weekday, ...], OneOrMore] = Field(
         values.DAYS, description="The days on which the hours begin."
@@ -94,13 +94,13 @@ class Hours(Model):
     end: values.TimeOfDay = Field(description="On the next day, unless it is later than the start.")
 
 
-class Limits(Model):
+class Limits(StrictModel):
     calls_per_minute: int = Field(240, ge=1, description="Tool calls in any 60 seconds.")
     concurrent_calls: int = Field(16, ge=1, le=32, description="Tool calls in progress at once.")
     recipients: int = Field(50, ge=1, le=100, description="To, Cc and Bcc of one draft, together.")
 
 
-class Policy(Model):
+class Policy(StrictModel):
     rules: tuple[Rule, ...] = Field(
         (), description="Deny beats ask, ask beats allow, and what no rule allows is blocked."
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from sendless.host.common.timestamps import timestamp
 from sendless.host.common.wire import LaneError
 from sendless.host.review import message_view, screen, sending
-from sendless.host.review.pending import Item, items_at
+from sendless.host.review.pending import PendingRequest, list_pending
 
 BAD_USAGE, INCOMPLETE, INTERRUPTED = 2, 3, 130
 
@@ -57,18 +57,18 @@ def main(argv: Sequence[str], run_folder: str = "/run/sendless") -> int:
     return 0 if complete else INCOMPLETE
 
 
-def _list_requests(sockets: Sequence[Path]) -> tuple[list[Item], bool]:
+def _list_requests(sockets: Sequence[Path]) -> tuple[list[PendingRequest], bool]:
     items, complete = [], True
     for socket in sockets:
         try:
-            items += items_at(socket)
+            items += list_pending(socket)
         except LaneError as error:
             _print_error(f"{socket.stem}: {error}")
             complete = False
     return sorted(items, key=lambda item: (item["state"] == "pending", item["created"])), complete
 
 
-def _review_all(items: Sequence[Item]) -> bool:
+def _review_all(items: Sequence[PendingRequest]) -> bool:
     """Returns whether every request was handled without an error."""
     complete = True
     for number, item in enumerate(items, 1):
@@ -83,7 +83,7 @@ def _review_all(items: Sequence[Item]) -> bool:
     return complete
 
 
-def _review_call(item: Item) -> None:
+def _review_call(item: PendingRequest) -> None:
     detail = item["detail"]
     for label, values in (("Call", detail["arguments"]), ("About", detail["about"])):
         for name, value in _flatten(values):
@@ -98,7 +98,7 @@ def _review_call(item: Item) -> None:
         screen.show("Approved. It happens when the agent redeems the approval.", screen.GREEN)
 
 
-def _review_escalation(item: Item) -> None:
+def _review_escalation(item: PendingRequest) -> None:
     try:
         if message := item.message():
             message_view.show_received(message)
@@ -122,14 +122,14 @@ def _flatten(value: object, name: str = "") -> Iterator[tuple[str, object]]:
         yield name, value
 
 
-def _headline(item: Item) -> str:
+def _headline(item: PendingRequest) -> str:
     if item["state"] != "pending":
         return f"a send from {item['mailbox']} for {item.agent} has no receipt yet"
     what = {"send": "asks you to send a draft", "escalation": "escalates"}.get(item["kind"])
     return f"{item.agent} {what or 'asks to run ' + item['tool']} in {item['mailbox']}"
 
 
-def _summary(item: Item) -> dict[str, object]:
+def _summary(item: PendingRequest) -> dict[str, object]:
     fields = {name: item[name] for name in ("id", "kind", "tool", "mailbox", "state")}
     times = {"time": timestamp(item["created"]), "expires": timestamp(item["expires"])}
     return {**fields, "agent": item.agent, **times}

@@ -15,7 +15,7 @@ from sendless.host.mail.parse import parse
 
 
 @dataclass(frozen=True)
-class Item:
+class PendingRequest:
     """A request, as the gate behind `socket` lists it."""
 
     socket: Path
@@ -29,7 +29,7 @@ class Item:
         return self.socket.stem
 
     def call_gate(self, operation: str, **arguments: object) -> Any:
-        return rpc.ask(str(self.socket), operation, {"id": self["id"], **arguments})
+        return rpc.call(str(self.socket), operation, {"id": self["id"], **arguments})
 
     def message(self) -> Message | None:
         raw = self.call_gate("message")
@@ -43,5 +43,5 @@ class Item:
         return LaneClient(str(path)).call(operation, arguments).result
 
 
-def items_at(socket: Path) -> list[Item]:
-    return [Item(socket, fields) for fields in rpc.ask(str(socket), "list", {})]
+def list_pending(socket: Path) -> list[PendingRequest]:
+    return [PendingRequest(socket, fields) for fields in rpc.call(str(socket), "list", {})]

@@ -7,12 +7,12 @@ from typing import Any
 from sendless.host.common.wire import Code, LaneError
 from sendless.host.mail.parse import parse
 from sendless.host.review import message_view, screen
-from sendless.host.review.pending import Item
+from sendless.host.review.pending import PendingRequest
 
 Receipt = Mapping[str, Any]
 
 
-def review(item: Item) -> None:
+def review(item: PendingRequest) -> None:
     if (offer := _fetch_draft(item)) is None:
         return
     raw, packet = base64.b64decode(offer["raw"]), offer["packet"]
@@ -33,13 +33,13 @@ def review(item: Item) -> None:
         _show_receipt(send(item, {**packet, "recipients": shown}))
 
 
-def deny(item: Item) -> None:
+def deny(item: PendingRequest) -> None:
     note = screen.prompt("A note for the agent, or Enter for none:")
     item.call_gate("decide", verdict="deny", note=note[:1000])
     screen.show("Denied.")
 
 
-def send(item: Item, packet: Mapping[str, Any]) -> Receipt:
+def send(item: PendingRequest, packet: Mapping[str, Any]) -> Receipt:
     if item.call_gate("decide", verdict="approve", packet=packet) != "sending":
         return {"state": "not_sent", "reason": "The agent's rules have changed since it asked."}
     try:
@@ -54,14 +54,14 @@ def send(item: Item, packet: Mapping[str, Any]) -> Receipt:
     return _report_to_gate(item, packet["key"], receipt)
 
 
-def resume(item: Item) -> Receipt:
+def resume(item: PendingRequest) -> Receipt:
     """Look up the outcome of an approved send for which the gate has no receipt."""
     key = item["outcome"]["packet"]["key"]
     receipt: Receipt = item.call_send_lane("outcome", key=key)
     return receipt if receipt["state"] == "offered" else _report_to_gate(item, key, receipt)
 
 
-def review_held(item: Item) -> None:
+def review_held(item: PendingRequest) -> None:
     packet = item["outcome"]["packet"]
     screen.field("To", ", ".join(packet["recipients"]))
     screen.field("Approver", packet["approver"])
@@ -73,7 +73,7 @@ def review_held(item: Item) -> None:
             _show_receipt(_report_to_gate(item, packet["key"], settled))
 
 
-def _fetch_draft(item: Item) -> Mapping[str, Any] | None:
+def _fetch_draft(item: PendingRequest) -> Mapping[str, Any] | None:
     """Closes the request and returns None if the draft has changed or gone since the agent asked."""
     requested = item["detail"]["about"]
     try:
@@ -89,7 +89,7 @@ def _fetch_draft(item: Item) -> Mapping[str, Any] | None:
     return None
 
 
-def _report_to_gate(item: Item, key: str, receipt: Receipt) -> Receipt:
+def _report_to_gate(item: PendingRequest, key: str, receipt: Receipt) -> Receipt:
     fields = {name: receipt[name] for name in ("state", "reason", "message_id", "proved") if name in receipt}
     try:
         item.call_gate("report", key=key, **fields)

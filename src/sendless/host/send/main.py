@@ -3,6 +3,6 @@
 from functools import partial
 
 from sendless.host.lane import main as lane
-from sendless.host.send.runner import Runner
+from sendless.host.send.runner import SendRunner
 
-main = partial(lane.main, lane_class=Runner)
+main = partial(lane.main, lane_class=SendRunner)

@@ -12,7 +12,7 @@ from typing import Any
 
 from sendless.host.common.lane_config import StartupError
 from sendless.host.common.operations import OPERATIONS
-from sendless.host.common.send_packet import Copy, Packet, changed_parts, recipients_in
+from sendless.host.common.send_packet import Packet, RawMessage, changed_parts, recipients_in
 from sendless.host.common.wire import Code, LaneError
 from sendless.host.lane.commands import ID, Arguments, Values
 from sendless.host.lane.gog import Keyring, LaneContext
@@ -23,7 +23,7 @@ PACKET_LIFETIME_SECONDS = 15 * 60
 SENT_WINDOW_SECONDS = 15 * 60  # between an approval and the date of its copy in Sent, allowing for clock skew
 
 
-class Runner(Lane):
+class SendRunner(Lane):
     def __init__(self, context: LaneContext, keyring: Keyring, limits: Limits, lock: int | None) -> None:
         super().__init__(context, keyring, limits, lock)
         if context.config.kind != "send" or context.config.ledger is None:
@@ -95,7 +95,7 @@ class Runner(Lane):
             if self._fetch_draft(packet.draft_id).digest(packet.account, packet.draft_id) != packet.digest:
                 return self._ledger.record(send, "not_sent", "The draft changed after it was shown.")
             command = [*OPERATIONS["send_draft"].command.split("."), "--", packet.draft_id]
-            output = self._keyring.call(command, deadline=self._limits.write_timeout, writes=True)
+            output = self._keyring.call(command, timeout=self._limits.write_timeout, writes=True)
         except LaneError as error:
             return self._ledger.record(send, "held" if error.uncertain else "not_sent", error.message)
         accepted = "Gmail accepted it, but the sent copy could not be read yet."
@@ -119,7 +119,7 @@ class Runner(Lane):
         except LaneError:
             return send
 
-    def _verify_sent_copy(self, send: Send, copy: Copy) -> Send:
+    def _verify_sent_copy(self, send: Send, copy: RawMessage) -> Send:
         if changed := ", ".join(changed_parts(send.fingerprint, copy.fingerprint())):
             reason = f"It was sent, but the copy in Sent differs from what was approved in: {changed}."
             return self._ledger.record(send, "altered", reason)
@@ -128,7 +128,7 @@ class Runner(Lane):
     def _outcome(self, values: Values, approver: str) -> dict[str, object]:
         """For an interrupted review. An unused packet is withdrawn, so that "not sent" stays true."""
         reason = "The approval never reached the send lane."
-        with self._holding(self._writing):
+        with self._acquire(self._write_lock):
             send = self._ledger.find(_required_id(values, "key"))
             if send is None:
                 return {"state": "not_sent", "reason": reason}
@@ -141,7 +141,7 @@ class Runner(Lane):
             return send.receipt()
 
     def _settle(self, values: Values, approver: str) -> dict[str, object]:
-        with self._holding(self._writing):
+        with self._acquire(self._write_lock):
             send = self._ledger.find(_required_id(values, "key"))
             if send is None or send.state != "held" or not isinstance(sent := values.get("sent"), bool):
                 raise LaneError(Code.REFUSED, "There is no such held send to settle.")
@@ -174,12 +174,12 @@ class Runner(Lane):
             return None
         return False
 
-    def _fetch_draft(self, draft_id: str) -> Copy:
+    def _fetch_draft(self, draft_id: str) -> RawMessage:
         return self._fetch_message(self._read("get_draft", draft_id=draft_id)["draft"]["message"]["id"])
 
-    def _fetch_message(self, message_id: str) -> Copy:
+    def _fetch_message(self, message_id: str) -> RawMessage:
         found = self._read("get_message", message_id=message_id, format="raw")["message"]
-        return Copy(found["id"], found["threadId"], base64.urlsafe_b64decode(found["raw"] + "=="))
+        return RawMessage(found["id"], found["threadId"], base64.urlsafe_b64decode(found["raw"] + "=="))
 
     def _search(self, query: str, limit: int) -> list[str]:
         return [hit["id"] for hit in self._read("search", query=query, max=limit)["messages"] or ()]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sendless.errors import BadInput
 from sendless.host.common.buildinfo import GOG_MODULES, read_program
-from sendless.host.common.operations import BUILD_KINDS, STOCK, allowed_commands, own_profile
+from sendless.host.common.operations import BUILD_KINDS, STOCK, allowed_commands, kit_profile
 from sendless.lab.gog import elf
 from sendless.lab.gog.presets import PRESETS
 
@@ -64,12 +64,12 @@ def write_builds(directory: Path) -> Builds:
 def write_stand_ins(directory: Path, version: str = VERSION) -> Builds:
     builds = Builds(directory, version, real=False)
     for kind in BUILD_KINDS:
-        stand_in(builds[kind], profile=own_profile(kind), version=f"v{version}-safe")
-    stand_in(builds[STOCK], profile=None, version=f"v{version}")
+        write_stand_in(builds[kind], profile=kit_profile(kind), version=f"v{version}-safe")
+    write_stand_in(builds[STOCK], profile=None, version=f"v{version}")
     return builds
 
 
-def stand_in(
+def write_stand_in(
     path: Path,
     *,
     profile: str | None,
@@ -87,7 +87,7 @@ def stand_in(
     version = version or f"v{VERSION}{'' if stock else '-safe'}"
     legacy = version.startswith(tuple(f"v0.{minor}." for minor in range(35)))
     module = module or GOG_MODULES[legacy]
-    own = {own_profile(kind): (list(allowed_commands(kind)), list[str]()) for kind in BUILD_KINDS}
+    own = {kit_profile(kind): (list(allowed_commands(kind)), list[str]()) for kind in BUILD_KINDS}
     allowed, denied = (PRESETS | own).get(profile or "", (["schema", "version"], []))
     extra = sorted(allow)
     denied = [rule for rule in denied if rule not in extra]

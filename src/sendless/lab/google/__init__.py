@@ -2,7 +2,3 @@
 
 Like Google, it accepts a send from a compose or modify token, so an empty Sent folder is evidence.
 """
-
-from sendless.lab.google.service import Google
-
-__all__ = ["Google"]

@@ -16,7 +16,7 @@ from sendless.lab import web
 from sendless.lab.google import gmail
 from sendless.lab.google.mailbox import Mailbox, Message
 from sendless.lab.google.oauth import EMAIL, OAuth, Token
-from sendless.lab.google.wire import ApiError, Cut, Request, Response, api_error, encode, not_found
+from sendless.lab.google.wire import ApiError, ConnectionCut, Request, Response, api_error, encode, not_found
 from sendless.lab.web import Json
 
 FaultKind = Literal[
@@ -217,13 +217,13 @@ class Google:
         if kind in ("hang", "slow"):
             cleared.wait(seconds)
         if kind in ("cut_before", "hang"):
-            raise Cut
+            raise ConnectionCut
         if kind not in ("500_before", "429"):
             response = self._dispatch(request, token, late)
         if kind == "hang_after":
             cleared.wait(seconds)
         if kind in ("cut_after", "hang_after"):
-            raise Cut
+            raise ConnectionCut
         if kind == "429":
             headers = {} if seconds is None else {"Retry-After": str(int(seconds))}
             text = "Too many concurrent requests for user."

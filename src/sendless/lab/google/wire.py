@@ -30,7 +30,7 @@ class Response:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-class Cut(ConnectionError):
+class ConnectionCut(ConnectionError):
     """Closes the connection without a response."""
 
 

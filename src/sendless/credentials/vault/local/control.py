@@ -9,7 +9,7 @@ import hvac
 from hvac.exceptions import VaultError
 
 from sendless.artifacts.vault import vault_program
-from sendless.cache import locked
+from sendless.cache import file_lock
 from sendless.credentials.vault.local import keys, process
 from sendless.credentials.vault.local.folder import LOOPBACK, State, VaultFolder
 from sendless.credentials.vault.session import TIMEOUT_SECONDS, translate_errors
@@ -71,7 +71,7 @@ def stop(folder: VaultFolder) -> bool:
 def _lock_folder(folder: VaultFolder) -> Iterator[None]:
     try:
         folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with locked(folder.path):
+        with file_lock(folder.path):
             yield
     except OSError as error:
         raise BadInput(error.filename or folder.path, f"{error.strerror}.", "Mend that, and retry.") from None

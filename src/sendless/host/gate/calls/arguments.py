@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sendless.host.policy.model import Model
+from sendless.host.policy.model import StrictModel
 
 GmailId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$", max_length=64)]
 IdempotencyKey = Annotated[
@@ -18,7 +18,7 @@ IdempotencyKey = Annotated[
 ]
 
 
-class Arguments(Model):
+class Arguments(StrictModel):
     """The base for a tool that works on one mailbox."""
 
     mailbox: str | None = Field(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from sendless.host.common.lane_client import Attachments, LaneClient, Turn
+from sendless.host.common.lane_client import Attachments, LaneClient, LaneConnection
 from sendless.host.common.operations import OPERATIONS, LaneKind
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.wire import Code, Identity, LaneError
@@ -31,7 +31,7 @@ class LaneSession:
     def __init__(self, name: str, mailbox: Mailbox, entry: Entry, before_write: Callable[[], None]) -> None:
         self._name, self._mailbox, self._entry, self._before_write = name, mailbox, entry, before_write
         self._identities: dict[LaneKind, Identity] = {}
-        self._locked_client: Turn | None = None
+        self._locked_client: LaneConnection | None = None
 
     def address(self, kind: LaneKind) -> LaneAddress:
         if (address := self._mailbox.lanes.get(kind)) is None:
@@ -79,7 +79,7 @@ class LaneSession:
     @contextmanager
     def draft_lock(self) -> Iterator[None]:
         """Waits for every earlier draft write to end, including another agent's or a killed gate's."""
-        with _translate_errors(), LaneClient(self.address("draft").socket).turn() as client:
+        with _translate_errors(), LaneClient(self.address("draft").socket).write_session() as client:
             self._locked_client, self._identities["draft"] = client, client.identity
             try:
                 yield

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from sendless.host.common.refusal import Refusal
 from sendless.host.gate.store.activity_log import Entry
 from sendless.host.gate.store.digest import digest
-from sendless.host.policy.decide import STRICTNESS, Facts, Ruling, at_best, concerning, decide
+from sendless.host.policy.decide import STRICTNESS, Facts, Ruling, best_case_ruling, decide, relevant_rules
 from sendless.host.policy.model import Action, Effect, Rule
 
 
@@ -60,14 +60,14 @@ class Permissions:
     def ruling(self, action: Action, facts: Facts | None = None) -> Ruling:
         """Without `facts`, the mildest ruling that any message could get."""
         if facts is None:
-            return at_best(self._rules, action, self._mailbox)
+            return best_case_ruling(self._rules, action, self._mailbox)
         return decide(self._rules, action, self._mailbox, facts)
 
     def effect(self, action: Action, facts: Facts | None = None) -> Effect:
         return self.ruling(action, facts).effect
 
     def depends_on_mail(self, action: Action) -> bool:
-        return any(rule.depends_on_mail for _, rule in concerning(self._rules, action, self._mailbox))
+        return any(rule.depends_on_mail for _, rule in relevant_rules(self._rules, action, self._mailbox))
 
     def require(self, action: Action, facts: Facts | None = None, **about: object) -> None:
         """May raise NotAllowed or ApprovalRequired. An approval is valid only while `about` is unchanged."""

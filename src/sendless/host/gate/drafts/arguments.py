@@ -52,7 +52,7 @@ class DraftArguments(Arguments):
 
     def recipients(self) -> dict[str, tuple[Address, ...]]:
         """Only the fields that the agent gave."""
-        given = self.model_dump(include={*RECIPIENT_FIELDS}, exclude_none=True)
+        given = self.model_dump(include=set[str](RECIPIENT_FIELDS), exclude_none=True)
         return {field: tuple(map(addresses.parse, entries)) for field, entries in given.items()}
 
     def request_digest(self) -> str:

@@ -8,7 +8,7 @@ from sendless.host.gate.calls.call import Call
 from sendless.host.gate.drafts.arguments import BodyFormat
 from sendless.host.gate.reading import send_as
 from sendless.host.gate.reading.send_as import SendAs
-from sendless.host.mail.addresses import delivered_as
+from sendless.host.mail.addresses import canonicalize
 from sendless.host.renderer.visible import visible_html
 
 
@@ -47,7 +47,7 @@ def add_signature(body: str, body_format: BodyFormat, identity: SendAs) -> str:
 
 
 def _find_address(addresses: Iterable[str], wanted: str) -> str | None:
-    return next((each for each in addresses if delivered_as(each) == delivered_as(wanted)), None)
+    return next((each for each in addresses if canonicalize(each) == canonicalize(wanted)), None)
 
 
 def _validate(identity: SendAs | None, address: str) -> SendAs:

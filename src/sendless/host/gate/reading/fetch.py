@@ -17,9 +17,9 @@ from sendless.host.mail.message import Message
 from sendless.host.mail.parse import parse
 from sendless.host.mail.quotes import without_quotes
 from sendless.host.policy.account_security import is_account_security
-from sendless.host.policy.decide import BY_ROUTING, Facts, Ruling, strictest
+from sendless.host.policy.decide import ROUTING_DENY, Facts, Ruling, strictest
 from sendless.host.policy.model import TRIAGE_LABEL, Action, Effect
-from sendless.host.policy.routing import Registry, own_address, route, whose
+from sendless.host.policy.routing import AddressRegistry, own_address, ownership, route
 from sendless.host.renderer.visible import visible_text
 
 T = TypeVar("T")
@@ -78,7 +78,7 @@ def require_change(
         return call.permissions.require(action)
     found = list(load_each(call, message_ids, lambda mail: (mail.facts, mail.about)))
     if any(facts.whose == "triage" for facts, _ in found) and (remove or set(add) != {TRIAGE_LABEL}):
-        call.permissions.deny(BY_ROUTING)
+        call.permissions.deny(ROUTING_DENY)
     rulings = [call.permissions.ruling(action, facts) for facts, _ in found]
     ruling = strictest([call.permissions.ruling(action), *rulings])
     return call.permissions.enforce(action, ruling, messages=[about for _, about in found])
@@ -169,10 +169,10 @@ def is_shared(call: Call) -> bool:
     return bool(call.policy.identities or call.policy.triage or call.mailbox_config.others)
 
 
-def address_registry(call: Call) -> Registry:
+def address_registry(call: Call) -> AddressRegistry:
     """Includes the site's addresses even if Gmail does not list them, or their mail would go to triage."""
     addresses = (call.account, *send_as.verified(call), *call.mailbox_config.others, *call.policy.identities)
-    return Registry(call.account, addresses, call.mailbox_config.catch_all)
+    return AddressRegistry(call.account, addresses, call.mailbox_config.catch_all)
 
 
 def label_names(call: Call, label_ids: Sequence[str]) -> tuple[str, ...]:
@@ -200,5 +200,7 @@ def _facts(
         age=datetime.fromtimestamp(call.ledger.clock(), UTC) - received,
         attachments=bool(message.attachments) if parsed else None,
         account_security=is_account_security(message) if any(rule.kind for rule in policy.rules) else None,
-        whose=whose(routed, policy.identities, others, triage=policy.triage) if is_shared(call) else "own",
+        whose=ownership(routed, policy.identities, others, triage=policy.triage)
+        if is_shared(call)
+        else "own",
     )

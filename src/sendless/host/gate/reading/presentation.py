@@ -9,10 +9,10 @@ from sendless.host.mail.authentication import verdicts
 from sendless.host.mail.message import Message
 from sendless.host.mail.paging import Entry, largest_fitting
 from sendless.host.mail.quotes import without_quotes
-from sendless.host.mail.sanitize import clean_line, smuggles
+from sendless.host.mail.sanitize import clean_line, has_hidden_payload
 from sendless.host.mail.summary import attachment_lines, delivery_line, header_lines
 from sendless.host.mail.wrapper import wrap
-from sendless.host.renderer.visible import MAX_CHARACTERS, Visible, visible_text
+from sendless.host.renderer.visible import MAX_CHARACTERS, VisibleText, visible_text
 
 SNIPPET_CHARACTERS = 200
 HEADER_CHARACTERS = 4000
@@ -45,7 +45,7 @@ class Hit:
 
 
 def search_hit(call: Call, mail: Mail, *, snippet: bool) -> Hit:
-    visible, keep_links = Visible(""), call.policy.keep_links
+    visible, keep_links = VisibleText(""), call.policy.keep_links
     if snippet:
         # Gmail's own snippet can include text that the sender hid.
         visible = visible_text(mail.message, keep_links=keep_links, limit=SNIPPET_CHARACTERS * 20)
@@ -60,7 +60,7 @@ def message_entry(call: Call, mail: Mail, quotations: QuotationFilter) -> Entry:
     keep_links = call.policy.keep_links
     visible = visible_text(mail.message, keep_links=keep_links)
     facts = _metadata(mail, visible) | {"labels": _labels(call, mail)}
-    if visible.cut_short:
+    if visible.truncated:
         facts["problem"] = f"Only the first {MAX_CHARACTERS:,} characters can be read."
     if quotations.must_drop_quotes(mail, visible.text):
         visible = replace(visible, text=without_quotes(visible.text))
@@ -73,7 +73,7 @@ def message_entry(call: Call, mail: Mail, quotations: QuotationFilter) -> Entry:
     return Entry(mail.id, facts, texts)
 
 
-def _metadata(mail: Mail, visible: Visible) -> dict[str, object]:
+def _metadata(mail: Mail, visible: VisibleText) -> dict[str, object]:
     facts: dict[str, object] = {
         "message_id": mail.id,
         "thread_id": mail.thread_id,
@@ -84,7 +84,7 @@ def _metadata(mail: Mail, visible: Visible) -> dict[str, object]:
         facts["triage"] = True
     elif mail.address:
         facts["routed_to"] = mail.address
-    if visible.hidden_dropped or smuggles(mail.message.subject):
+    if visible.hidden_dropped or has_hidden_payload(mail.message.subject):
         facts["hidden_text_dropped"] = True
     if visible.unreadable:
         facts["problem"] = f"The text cannot be shown: {visible.unreadable}. A person can open it in Gmail."

@@ -13,7 +13,7 @@ from sendless.host.gate.reading.fetch import Mail, load_each
 from sendless.host.mail.sanitize import clean_line
 from sendless.host.mail.wrapper import wrap
 from sendless.host.policy.account_security import is_account_security
-from sendless.host.policy.decide import BY_DEFAULT, Ruling
+from sendless.host.policy.decide import DEFAULT_DENY, Ruling
 
 TIME_LIMIT = 30  # seconds; OpenClaw waits a minute for a tool
 _BATCH_SIZE = 25
@@ -89,7 +89,7 @@ def _screen(call: Call, mail: Mail, overall: Ruling) -> presentation.Hit | Block
     if is_account_security(mail.message) is not False:
         return None
     if findable:
-        snippet = mail.facts.whose == "triage" and reading == BY_DEFAULT
+        snippet = mail.facts.whose == "triage" and reading == DEFAULT_DENY
         return presentation.search_hit(call, mail, snippet=snippet)
     if call.policy.transparency == "invisible":
         return None

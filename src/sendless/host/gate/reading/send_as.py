@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sendless.host.common.operations import own_profile
+from sendless.host.common.operations import kit_profile
 from sendless.host.gate.calls.call import Call
 
 
@@ -18,7 +18,7 @@ class SendAs:
 
 def verified(call: Call, *, fresh: bool = False) -> Mapping[str, SendAs]:
     """Keyed by address. gog's upstream read profile cannot list them, so it gives only the account's own."""
-    if call.lanes.address("read").expected.gog.profile != own_profile("read"):
+    if call.lanes.address("read").expected.gog.profile != kit_profile("read"):
         return {call.account.lower(): SendAs(call.account.lower())}
     key = (call.mailbox, "send-as")
     if fresh or (listed := call.context.gmail_settings.get(key)) is None:

@@ -16,9 +16,9 @@ from sendless.host.gate.calls.call import Call
 from sendless.host.gate.dispatch import Gate
 from sendless.host.gate.store.activity_log import Entry
 from sendless.host.gate.store.approvals import ApprovalQueue, ApprovalRequest, State, requests_in
-from sendless.host.policy.model import Model
+from sendless.host.policy.model import StrictModel
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=StrictModel)
 
 # The next state of a pending request, by its kind and the verdict.
 _NEXT_STATE: dict[str, dict[str, State]] = {
@@ -28,7 +28,7 @@ _NEXT_STATE: dict[str, dict[str, State]] = {
 }
 
 
-class RequestId(Model):
+class RequestId(StrictModel):
     id: str
 
 
@@ -55,7 +55,7 @@ class ApprovalServer:
     def serve(self, listener: socket.socket) -> None:
         while True:
             arguments = (listener.accept()[0], self._config.review.approvers, self._handle)
-            threading.Thread(target=rpc.attend, args=arguments, daemon=True).start()
+            threading.Thread(target=rpc.serve_one, args=arguments, daemon=True).start()
 
     def _handle(self, operation: str, arguments: Mapping[str, Any], uid: int) -> object:
         approver = pwd.getpwuid(uid).pw_name

@@ -12,12 +12,12 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from sendless.host.policy.model import Model
+from sendless.host.policy.model import StrictModel
 
 log = logging.getLogger(__name__)
 
 
-class TokenHash(Model):
+class TokenHash(StrictModel):
     format: Literal[1]
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
 

@@ -58,7 +58,7 @@ def deliver(config: GateConfig, ledger: Ledger) -> list[str]:
         if due is None or due > now:
             continue
         try:
-            rpc.ask(socket, event, {"id": request_id, "mailbox": mailbox, "tool": tool})
+            rpc.call(socket, event, {"id": request_id, "mailbox": mailbox, "tool": tool})
             due = None
         except LaneError as error:
             problems.append(f"{name}: {error}")

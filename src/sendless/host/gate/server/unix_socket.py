@@ -13,7 +13,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.types import INVALID_REQUEST
 
-from sendless.host.common.systemd import admitted, peer_uid
+from sendless.host.common.systemd import is_allowed, peer_uid
 
 MAX_FRAME = 1024 * 1024
 MAX_CONNECTIONS = 300  # OpenClaw keeps one for each of up to 256 sessions
@@ -112,7 +112,7 @@ async def serve(server: Server[Any], listener: SocketListener, user: str) -> Non
     async def session(stream: ByteStream) -> None:
         async with stream:
             uid = peer_uid(stream.extra(SocketAttribute.raw_socket))
-            if not (known := admitted(uid, [user])) or slots.value == 0:
+            if not (known := is_allowed(uid, [user])) or slots.value == 0:
                 log.warning("turned away uid %d: %s", uid, "no room" if known else "not the agent")
                 return
             lines = cast("anyio.AsyncFile[str]", LineStream(stream))

@@ -19,7 +19,7 @@ from sendless.host.gate.store.approvals import ApprovalQueue, ApprovalRequest, K
 from sendless.host.gate.store.digest import digest
 from sendless.host.gate.tools.declaration import Family, Hints
 from sendless.host.mail.sanitize import clean_line
-from sendless.host.policy.model import Action, Model, Policy
+from sendless.host.policy.model import Action, Policy, StrictModel
 
 family = Family(position=6)
 
@@ -91,7 +91,7 @@ def _has_ask_rule(policy: Policy, served: Set[Action]) -> bool:
     return any(policy.allows(action) for action in asked & served)
 
 
-class RedeemArguments(Model):
+class RedeemArguments(StrictModel):
     approval_id: str | None = Field(
         None, max_length=64, description="Leave it out to list those that are open."
     )

@@ -32,7 +32,7 @@ def denying_rule(action: Action | None, policy: Policy) -> str:
     """The rule that keeps an action's tools from being offered, as the log names it."""
     for number, rule in enumerate(policy.rules, start=1):
         if rule.effect == "deny" and action in rule.actions and not (rule.depends_on_mail or rule.mailboxes):
-            return rule.known_as(number)
+            return rule.log_name(number)
     return "default"
 
 

@@ -17,8 +17,8 @@ from sendless.host.common.operations import LaneKind
 from sendless.host.gate.calls.call import Answer, Call
 from sendless.host.gate.config import GateConfig
 from sendless.host.gate.files import transfer
-from sendless.host.policy.english import briefing
-from sendless.host.policy.model import Action, Model, Policy
+from sendless.host.policy.english import describe_policy
+from sendless.host.policy.model import Action, Policy, StrictModel
 
 # A handler runs in a worker thread, and runs to its end even if the client cancels the call.
 Handler = Callable[[Call, Any], Answer]
@@ -44,7 +44,7 @@ class Tool:
     action: Action | None  # None if no rule applies to it
     lane: LaneKind
     hints: Hints
-    arguments: type[Model]
+    arguments: type[StrictModel]
     handler: Handler
     template: str
     offered_if: Condition
@@ -55,7 +55,7 @@ class Tool:
         text = text.replace("{collect}", transfer.download_instructions(config)).replace("{labels}", labels)
         if self.action is None:
             return text
-        return f"{text}\n\nThe owner's rules: {' '.join(briefing(config.policy, [self.action]))}"
+        return f"{text}\n\nThe owner's rules: {' '.join(describe_policy(config.policy, [self.action]))}"
 
     def schema(self) -> dict[str, Any]:
         return self.arguments.model_json_schema(schema_generator=_PlainSchema)

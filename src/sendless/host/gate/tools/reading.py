@@ -14,7 +14,7 @@ from sendless.host.gate.reading.fetch import Mail, QuotationFilter, fetch, load_
 from sendless.host.gate.reading.page_tokens import PageToken, load_position, page_json, save_position
 from sendless.host.gate.reading.presentation import UNTRUSTED_NOTICE
 from sendless.host.gate.tools.declaration import READS_MAIL, Family, Hints
-from sendless.host.mail.paging import Entry, Place, fill
+from sendless.host.mail.paging import Entry, Position, fill_page
 from sendless.host.mail.summary import attachment_line
 from sendless.host.mail.wrapper import wrap
 from sendless.host.policy.decide import Ruling, strictest
@@ -34,9 +34,9 @@ def read(call: Call, arguments: ReadArguments) -> Answer:
     A long message comes in pages: if the answer has a next_page_token, call again with it. Links are removed
     unless the mailbox's owner keeps them. Reading does not mark the message as read.
     """
-    start = load_position(call, arguments.message_id, arguments.page_token, Place(arguments.message_id, 0))
+    start = load_position(call, arguments.message_id, arguments.page_token, Position(arguments.message_id, 0))
     entry = presentation.message_entry(call, fetch(call, arguments.message_id), QuotationFilter(call))
-    [piece], following = fill([entry], start)
+    [piece], following = fill_page([entry], start)
     return page_json(piece, save_position(call, arguments.message_id, following))
 
 
@@ -54,7 +54,7 @@ def read_thread(call: Call, arguments: ReadThreadArguments) -> Answer:
     thread_id, ids = arguments.thread_id, thread_ids(call, arguments.thread_id)
     if not ids:
         raise NotFound("Gmail has no such thread.")
-    start = load_position(call, thread_id, arguments.page_token, Place(ids[0], 0))
+    start = load_position(call, thread_id, arguments.page_token, Position(ids[0], 0))
     if start.id not in ids:
         raise Refusal("The thread has changed. Leave page_token out to start again.")
     call.permissions.require("read", thread_id=thread_id, message_ids=ids)
@@ -71,7 +71,7 @@ def read_thread(call: Call, arguments: ReadThreadArguments) -> Answer:
         blocked.append(ruling)
         return None
 
-    pieces, following = fill(filter(None, load_each(call, ids[ids.index(start.id) :], entry)), start)
+    pieces, following = fill_page(filter(None, load_each(call, ids[ids.index(start.id) :], entry)), start)
     if blocked and not pieces:
         call.permissions.deny(strictest(blocked))
     call.add_to_log(message_ids=[piece["message_id"] for piece in pieces])

@@ -14,8 +14,8 @@ from sendless.host.gate.reading.search import Cursor, search_page
 from sendless.host.gate.tools.declaration import READS_MAIL, READS_SETTINGS, Family
 from sendless.host.mail.paging import largest_fitting
 from sendless.host.mail.sanitize import clean_line
-from sendless.host.policy.english import briefing
-from sendless.host.policy.model import Action, Model
+from sendless.host.policy.english import describe_policy
+from sendless.host.policy.model import Action, StrictModel
 
 family = Family(position=1)
 
@@ -70,7 +70,7 @@ def list_labels(call: Call, arguments: ListLabelsArguments) -> Answer:
     return page_json({"labels": rest[:count]}, rest[count] if count < len(rest) else None)
 
 
-class NoArguments(Model):
+class NoArguments(StrictModel):
     pass
 
 
@@ -83,5 +83,5 @@ def list_mailboxes(call: Call, arguments: NoArguments) -> Answer:
     mailboxes = call.config.mailboxes.items()
     return {
         "mailboxes": [{"name": name, "account": mailbox.account} for name, mailbox in mailboxes],
-        "rules": briefing(call.policy, get_args(Action)),
+        "rules": describe_policy(call.policy, get_args(Action)),
     }

@@ -61,4 +61,4 @@ class Snapshot:
         return path in self.nodes and self.nodes[path].sha256 == hashlib.sha256(text.encode()).hexdigest()
 
     def is_paused(self, agent: str) -> bool:
-        return pause.marker(agent) in self.nodes
+        return pause.marker_path(agent) in self.nodes

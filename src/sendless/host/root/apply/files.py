@@ -96,11 +96,11 @@ class InstallGogBuild(WriteFile):
 
     def before_rename(self, new: Path) -> None:
         nobody, build = pwd.getpwnam("nobody"), replace(self.build, path=str(new))
-        with probe.runner(build, nobody.pw_uid, [nobody.pw_gid, new.stat().st_gid]) as run:
+        with probe.open_build(build, nobody.pw_uid, [nobody.pw_gid, new.stat().st_gid]) as run:
             faults = probe.faults(build, probe.observe(build.kind, run))
         if faults:
             fix = "Build it again from the profile that `sendless profiles` writes, then `sendless pin`."
-            raise Problem(f"{faults[0].sentence} {fix}")
+            raise Problem(f"{faults[0].message} {fix}")
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def set_paused(request: PauseRequest) -> PauseResult:
         name
         for name in system.unit_names(f"{folder}/sendless-*")
         if name in request.units
-        or pause.condition(agent) in (folder / name).read_text(errors="replace").splitlines()
+        or pause.unit_condition(agent) in (folder / name).read_text(errors="replace").splitlines()
     ]
     try:
         (_pause if request.paused else _resume)(agent, units)
@@ -48,8 +48,8 @@ def _pause(agent: str, units: list[str]) -> None:
     """The marker comes first, so that nothing starts again. The units stop even if it cannot be written."""
     try:
         os.makedirs(pause.FOLDER, exist_ok=True)
-        Path(pause.marker(agent)).touch()
-        run("sync", pause.marker(agent), pause.FOLDER)
+        Path(pause.marker_path(agent)).touch()
+        run("sync", pause.marker_path(agent), pause.FOLDER)
     finally:
         if units:
             services = [name for name in units if name.endswith(".service")]
@@ -60,7 +60,7 @@ def _pause(agent: str, units: list[str]) -> None:
 
 
 def _resume(agent: str, units: list[str]) -> None:
-    Path(pause.marker(agent)).unlink(missing_ok=True)
+    Path(pause.marker_path(agent)).unlink(missing_ok=True)
     shown = system.show_units(units, "UnitFileState")
     if enabled := [name for name in units if shown[name]["UnitFileState"] == "enabled"]:
         run("systemctl", "start", "--", *enabled)

@@ -21,5 +21,5 @@ def _examine(build: Build) -> BuildProbe:
     if digest != build.sha256:
         return BuildProbe(digest, None)
     nobody = lookup_user("nobody")
-    with probe.runner(build, nobody.pw_uid, [nobody.pw_gid, os.stat(build.path).st_gid]) as run:
+    with probe.open_build(build, nobody.pw_uid, [nobody.pw_gid, os.stat(build.path).st_gid]) as run:
         return BuildProbe(digest, probe.observe(build.kind, run))

@@ -9,8 +9,17 @@ from http.client import HTTPException, HTTPMessage, HTTPSConnection
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
-from sendless.lab.gog.program.auth import credentials_path
-from sendless.lab.gog.program.call import ERROR, NO_CLIENT, NO_TOKEN, USAGE, Args, Failure, Json, read_file
+from sendless.lab.gog.program.common import (
+    ERROR,
+    NO_CLIENT,
+    NO_TOKEN,
+    USAGE,
+    Args,
+    Failure,
+    Json,
+    credentials_path,
+    read_file,
+)
 from sendless.lab.gog.program.keyring import Keyring
 
 _GMAIL = "gmail.googleapis.com"

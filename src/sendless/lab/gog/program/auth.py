@@ -5,7 +5,16 @@ import os
 import sys
 import time
 
-from sendless.lab.gog.program.call import ERROR, USAGE, Args, Failure, Json, read_file, write_file
+from sendless.lab.gog.program.common import (
+    ERROR,
+    USAGE,
+    Args,
+    Failure,
+    Json,
+    credentials_path,
+    read_file,
+    write_file,
+)
 from sendless.lab.gog.program.keyring import Keyring
 
 
@@ -65,10 +74,6 @@ def list_accounts(args: Args) -> Json:
             entry["error"] = str(failure)
         entries.append(entry)
     return {"accounts": entries}
-
-
-def credentials_path(args: Args, client: str) -> str:
-    return f"{args.folder('data')}/credentials{'' if client == 'default' else '-' + client}.json"
 
 
 def _read_json(args: Args, code: int, problem: str) -> Json:

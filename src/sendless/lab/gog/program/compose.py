@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sendless.lab.gog.program import message, reading
 from sendless.lab.gog.program.api import Gmail
-from sendless.lab.gog.program.call import ERROR, USAGE, Args, Failure, Json, read_file
+from sendless.lab.gog.program.common import ERROR, USAGE, Args, Failure, Json, read_file
 from sendless.lab.gog.program.message import File
 from sendless.lab.gog.program.reading import header
 

@@ -1,7 +1,7 @@
 """The `version` and `schema` commands."""
 
 from sendless.lab.gog.program import commands
-from sendless.lab.gog.program.call import USAGE, Args, Failure, Json
+from sendless.lab.gog.program.common import USAGE, Args, Failure, Json
 
 _EXIT_CODES = {
     "ok": 0,

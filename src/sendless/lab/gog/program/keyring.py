@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sendless.lab.gog.program.call import ERROR, Args, Failure, read_file, write_file
+from sendless.lab.gog.program.common import ERROR, Args, Failure, read_file, write_file
 
 _PREFIX = "_gogcli_key_v1_"
 

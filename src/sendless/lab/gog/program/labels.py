@@ -1,7 +1,7 @@
 """The commands that list, create and apply labels."""
 
 from sendless.lab.gog.program.api import Gmail
-from sendless.lab.gog.program.call import USAGE, Args, Failure, Json
+from sendless.lab.gog.program.common import USAGE, Args, Failure, Json
 
 
 def list_labels(args: Args) -> Json:

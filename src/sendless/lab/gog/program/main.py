@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 
 from sendless.lab.gog.program import commands
-from sendless.lab.gog.program.call import ERROR, USAGE, Args, Build, Failure, Json
+from sendless.lab.gog.program.common import ERROR, USAGE, Args, Build, Failure, Json
 
 
 def main(build: Build) -> int:

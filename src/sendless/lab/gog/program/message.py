@@ -10,7 +10,7 @@ from email.utils import getaddresses
 from typing import NamedTuple
 from urllib.parse import quote
 
-from sendless.lab.gog.program.call import USAGE, Args, Failure
+from sendless.lab.gog.program.common import USAGE, Args, Failure
 
 
 class File(NamedTuple):

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from email.utils import mktime_tz, parsedate_tz
 
 from sendless.lab.gog.program.api import Gmail
-from sendless.lab.gog.program.call import USAGE, Args, Failure, Json, write_file
+from sendless.lab.gog.program.common import USAGE, Args, Failure, Json, write_file
 
 _HEADERS = ("From", "To", "Cc", "Bcc", "Subject", "Date", "Message-ID", "In-Reply-To", "References")
 _SETTINGS = {

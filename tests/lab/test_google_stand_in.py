@@ -17,7 +17,6 @@ from sendless.credentials.vault.entries import parse_client
 from sendless.host.common.operations import COMPOSE, IDENTITY_SCOPES, READONLY
 from tests.credentials.controller import ACCOUNT, query_of
 
-pytest_plugins = ["tests.credentials.fixtures"]
 pytestmark = pytest.mark.usefixtures("isolated_env")
 
 WEEK = 7 * 86400

@@ -82,3 +82,7 @@ def write_file(path: str, data: bytes) -> None:
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     with open(path, "wb") as file:
         file.write(data)
+
+
+def credentials_path(args: Args, client: str) -> str:
+    return f"{args.folder('data')}/credentials{'' if client == 'default' else '-' + client}.json"
