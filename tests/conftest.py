@@ -1,7 +1,9 @@
+import subprocess
+
 import pytest
 from hypothesis import settings
 
-from sendless.lab.vault import running_vault
+from sendless.lab.vault import server_command, wait_for_vault
 
 pytest_plugins = [
     "tests.credentials.fixtures",
@@ -51,5 +53,9 @@ def full(request):
 @pytest.fixture(scope="session")
 def vault(tmp_path_factory):
     """An empty Vault, separate from the lab's."""
-    with running_vault(tmp_path_factory.mktemp("vault")) as server:
-        yield server
+    command, log = server_command(tmp_path_factory.mktemp("vault"))
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
+        try:
+            yield wait_for_vault(log, lambda: server.poll() is None)
+        finally:
+            server.kill()

@@ -118,10 +118,8 @@ def gate_config(target: Target, agent: Agent) -> config.GateConfig:
             for lane in agent.lanes
             if lane.mailbox == name
         }
-        mine, others = (
-            target.site.mailboxes[name],
-            shared_mailboxes.other_agents_addresses(target.site, agent.name, name),
-        )
+        mine = target.site.mailboxes[name]
+        others = shared_mailboxes.other_agents_addresses(target.site, agent.name, name)
         return config.Mailbox(account=mine.account, lanes=lanes, catch_all=mine.catch_all, others=others)
 
     listener, settings = agent.listener, agent.settings

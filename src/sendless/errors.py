@@ -1,6 +1,7 @@
 """Errors that a person is meant to read, and the exit codes that go with them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from enum import IntEnum
 from typing import Any
@@ -50,6 +51,15 @@ class Interrupted(SendlessError):
         done = f" Finished: {', '.join(finished)}." if finished else ""
         super().__init__(", ".join(unfinished), f"interrupted.{done}", "It is safe to run this again.")
         self.finished, self.unfinished = finished, unfinished
+
+
+@contextmanager
+def os_errors(place: object, next_step: str) -> Iterator[None]:
+    """Report an OSError, such as a missing file, as bad input at `place`."""
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(place, f"{error.strerror}.", next_step) from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -1,6 +1,5 @@
 """The gate's libraries: pinned by hash in gate.lock, and fetched for a host's Python and architecture."""
 
-import hashlib
 import re
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import cachetools
 
+from sendless.artifacts.gog.download import digest_of
 from sendless.cache import cache_dir
 from sendless.errors import Unreachable
 
@@ -33,14 +33,13 @@ def normalize_name(name: str) -> str:
 @cachetools.cached({}, condition=threading.Condition())  # hosts that ask at once share one download
 def fetch_wheels(python: str, arch: str) -> dict[Path, str]:
     """The wheels for one Python version and architecture, with their digests."""
-    folder = cache_dir("wheels") / f"{_sha256(LOCK_FILE)[:16]}-{python}-{arch}"
+    folder = cache_dir("wheels") / f"{digest_of(LOCK_FILE)[:16]}-{python}-{arch}"
     if not folder.exists():
         _download(python, arch, folder)
-    wheels = {path: _sha256(path) for path in sorted(folder.glob("*.whl"))}
+    wheels = {path: digest_of(path) for path in sorted(folder.glob("*.whl"))}
     by_name = {normalize_name(path.name.split("-")[0]): digest for path, digest in wheels.items()}
-    if len(wheels) != len(pinned_digests()) or any(
-        by_name.get(name) not in pins for name, pins in pinned_digests().items()
-    ):
+    pinned = pinned_digests()
+    if len(wheels) != len(pinned) or any(by_name.get(name) not in pins for name, pins in pinned.items()):
         raise Unreachable(folder, "these cached wheels do not match gate.lock.", "Delete the folder.")
     return wheels
 
@@ -65,8 +64,3 @@ def _download(python: str, arch: str, folder: Path) -> None:
             )
         if not folder.exists():  # another run may have finished first
             Path(scratch, "wheels").rename(folder)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,6 +1,6 @@
 """A control is a test with a stable id. pytest runs it as it is, and `verify` runs it for a report."""
 
-import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -71,23 +71,28 @@ _controls: dict[str, Control] = {}
 
 
 def control(
-    id: str, title: str, severity: Severity, *, expected: str, fix: str = "Run `sendless apply`."
+    id: str, title: str, severity: Severity, *, expected: str = "", fix: str = "Run `sendless apply`."
 ) -> Callable[[Test], Callable[[Evidence], None]]:
-    """Register a test as a control. Its docstring is the control's reason, which reports show."""
+    """Register a test as a control.
+
+    Reports show its docstring: the reason, then "Expected: …" and "Fix: …". Those two can also be
+    arguments, for text that is shared or computed.
+    """
 
     def register(test: Test) -> Callable[[Evidence], None]:
-        reason = " ".join((inspect.getdoc(test) or "").split())
-        _controls[id] = Control(id, title, severity, reason, expected, fix, test)
+        reason, *parts = re.split(r" (Expected|Fix): ", " ".join((test.__doc__ or "").split()))
+        text = {"Expected": expected, "Fix": fix} | dict(zip(parts[::2], parts[1::2], strict=True))
+        this = _controls[id] = Control(id, title, severity, reason, text["Expected"], text["Fix"], test)
 
         def pytest_function(evidence: Evidence) -> None:
             import pytest  # imported late, so that `verify` starts faster
 
-            observations = _controls[id].evaluate(evidence)
-            outcome, text = observations[0].outcome, worst_text(observations)
+            observations = this.evaluate(evidence)
+            outcome, observed = observations[0].outcome, worst_text(observations)
             if outcome is Outcome.NOT_APPLICABLE:
-                pytest.skip(f"{id}: {text}")
+                pytest.skip(f"{id}: {observed}")
             if outcome in (Outcome.FAIL, Outcome.ERROR):
-                message = f"{id} {title}\nExpected: {expected}\nObserved:\n{text}\nFix: {fix}"
+                message = f"{id} {title}\nExpected: {this.expected}\nObserved:\n{observed}\nFix: {this.fix}"
                 pytest.fail(message, pytrace=False)
 
         return pytest_function

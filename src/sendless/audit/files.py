@@ -4,17 +4,14 @@ import json
 import os
 from pathlib import Path
 
-from sendless.errors import BadInput
+from sendless.errors import BadInput, os_errors
 
 MAX_BYTES = 64 << 20
 
 
 def read_json(path: Path, next_step: str) -> object:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadInput(path, f"{error.strerror}.", next_step) from None
+    with os_errors(path, next_step), path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise BadInput(path, "This is larger than the limit of 64 MiB.", next_step)
     try:
@@ -32,7 +29,5 @@ def check_writable(path: Path, inputs: list[Path]) -> None:
 
 
 def write(path: Path, text: str) -> None:
-    try:
+    with os_errors(path, "Choose another place for it."):
         path.write_text(text, "utf-8")
-    except OSError as error:
-        raise BadInput(path, f"{error.strerror}.", "Choose another place for it.") from None

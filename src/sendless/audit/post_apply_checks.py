@@ -12,12 +12,12 @@ CONTROLS = ("BIN-01", "BIN-03", "PRIV-01", "PRIV-03", "PRIV-09", "PRIV-10")
 
 
 def script(site: Site, host: str) -> str:
-    """For `fleet.run`. It reads the accounts and the agents' PATH, and neither probes nor searches disks."""
+    """It reads the accounts and the agents' PATH, and neither probes nor searches disks."""
     return collector.script([collector.scope_for(site, host, "quick")])
 
 
 def findings(target: Target, output: object) -> list[SendlessError]:
-    """`output` is what `fleet.run` returned."""
+    """`output` is the JSON that the script printed."""
     evidence = Evidence(target.site, parse_facts(output, target.name))
     error_types = {Outcome.FAIL: SendlessError, Outcome.ERROR: Unreachable}
     return [

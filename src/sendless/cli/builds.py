@@ -11,7 +11,7 @@ from sendless.artifacts.gog.pins import record_pins
 from sendless.artifacts.gog.profiles import profile_digest, profile_text
 from sendless.artifacts.gog.requirements import needed_builds
 from sendless.cli.common import json_option, out, print_json, site_option
-from sendless.errors import BadInput
+from sendless.errors import BadInput, os_errors
 from sendless.host.common.operations import BuildKind, kit_profile
 from sendless.progress import progress
 from sendless.site.load import UNPINNED, load_site
@@ -29,12 +29,10 @@ def profiles(site_file: Path, folder: Path, as_json: bool) -> None:
     site = load_site(site_file, pinning=True)
     needed = needed_builds(site, site.hosts)
     files = {kind: folder / f"{kit_profile(kind)}.yaml" for _, kind in needed}
-    try:
+    with os_errors(folder, "Name a folder that you can write to."):
         folder.mkdir(parents=True, exist_ok=True)
         for kind, path in files.items():
             path.write_text(profile_text(kind), "utf-8")
-    except OSError as error:
-        raise BadInput(folder, f"{error.strerror}.", "Name a folder that you can write to.") from None
     builds = [
         {"arch": arch, "kind": kind, "profile": str(files[kind]), "status": _pin_status(site, arch, kind)}
         for arch, kind in needed

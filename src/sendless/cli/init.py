@@ -9,7 +9,7 @@ import click
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
 from sendless.cli.vault import start
 from sendless.credentials.vault.policies import ROLES, policy_text
-from sendless.errors import BadInput
+from sendless.errors import BadInput, os_errors
 from sendless.templates import render
 
 SETTINGS_FILE = "assistant.json5"
@@ -27,13 +27,11 @@ def init(site_file: Path, as_json: bool, yes: bool) -> None:
     extras |= {site_file.with_name(f"sendless-{role}.hcl"): policy_text(role) for role in ROLES}
     files = {site_file: render("starter/site.toml.j2", settings=SETTINGS_FILE)}
     files |= {path: text for path, text in extras.items() if path != site_file and not os.path.lexists(path)}
-    try:
+    with os_errors(site_file, "Name a place that you can write to."):
         site_file.parent.mkdir(parents=True, exist_ok=True)
         for path, text in files.items():
             with path.open("x", encoding="utf-8") as file:
                 file.write(text)
-    except OSError as error:
-        raise BadInput(site_file, f"{error.strerror}.", "Name a place that you can write to.") from None
     if as_json:
         print_json({"format": 1, "written": [str(path) for path in files]})
         return

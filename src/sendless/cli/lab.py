@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from sendless.cli.common import out, print_json
-from sendless.errors import BadInput
+from sendless.errors import BadInput, os_errors
 from sendless.lab.image import RELEASES
 from sendless.lab.network import MAX_HOSTS
 from sendless.lab.processes import Argument
@@ -31,7 +31,7 @@ command_argument = click.argument("command", nargs=-1, required=True)
 
 def import_lab_class() -> type["Lab"]:
     """Imports late, so that `--help` works without the `lab` extra."""
-    if not (find_spec("pexpect") and find_spec("werkzeug")):
+    if not all(map(find_spec, ("pexpect", "trustme", "werkzeug"))):
         raise BadInput("lab", "It needs the `lab` extra.", 'In the checkout, run `pip install ".[lab]"`.')
     from sendless.lab.api import Lab
 
@@ -39,10 +39,8 @@ def import_lab_class() -> type["Lab"]:
 
 
 def replace_process(command: Sequence[Argument], env: Mapping[str, str]) -> None:
-    try:
+    with os_errors(command[0], "Name a program after `--`."):
         os.execvpe(command[0], tuple(command), env)
-    except OSError as error:
-        raise BadInput(command[0], f"{error.strerror}.", "Name a program after `--`.") from None
 
 
 @click.group()

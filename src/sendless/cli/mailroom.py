@@ -52,7 +52,7 @@ def sync(
         raise BadInput(
             f"{site_file}: mailboxes.{mailbox or '*'}.mailroom",
             "No labels or filters are declared.",
-            "Add this table; docs/mailroom.md describes it.",
+            "Add this table; docs/shared-mailbox.md describes it.",
         )
     store = Store.connect(site)
     clients = {name: stored_client(site, store, lane) for name, lane in read_lanes.items()}

@@ -1,4 +1,4 @@
-"""SecretKind a rotation covers, and the secrets that it takes to the hosts."""
+"""What a rotation covers, and the secrets that it takes to the hosts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ class Rotation:
         return [host for host in among if self.lanes_on(host) or self.agents_on(host)]
 
     def inputs(self, store: Store | None, overrides: Entries | None = None) -> DeployInputs:
-        """SecretKind Vault holds, except for the entries in `overrides`."""
+        """What Vault holds, except for the entries in `overrides`."""
         if store is None:
             return DeployInputs(self.site)
         entries = {path: store.current(path).data for path in self._needed()} | dict(overrides or {})

@@ -24,10 +24,8 @@ def changes(snapshot: Snapshot) -> Iterator[Change]:
 def notes(target: Target, snapshot: Snapshot) -> Iterator[str]:
     """What a person should know that is not a change. A keyring is mentioned until it is gone."""
     for agent in target.agents:
-        existing, state = (
-            snapshot.existing_openclaw.get(agent.user, ExistingOpenClaw()),
-            f"{target.home(agent)}/.openclaw",
-        )
+        existing = snapshot.existing_openclaw.get(agent.user, ExistingOpenClaw())
+        state = f"{target.home(agent)}/.openclaw"
         if units := ", ".join([*existing.user_units, *existing.system_units]):
             yield (
                 f"Taking over from {units}: {agent.openclaw_service} runs in its place, with the sessions, "

@@ -15,7 +15,7 @@ from typing import Any, Self
 from sendless.artifacts.wheels import fetch_wheels
 from sendless.cache import file_lock
 from sendless.credentials.vault.secrets import agent_secret_path
-from sendless.errors import BadInput, suggest
+from sendless.errors import BadInput, os_errors, suggest
 from sendless.host.common.operations import LANE_KINDS, SCOPES, LaneKind
 from sendless.lab import files, network, openclaw, prerequisites, services, vault
 from sendless.lab.cgroup import Cgroup
@@ -194,13 +194,11 @@ class Lab:
     def _prepare_directory(self) -> None:
         if self._cgroup.alive():
             raise BadInput(self.directory, "A lab is already up here.", "Run `sendless lab down` first.")
-        try:
+        with os_errors(self.directory, "Name a new or empty folder."):
             self.directory.mkdir(parents=True, exist_ok=True)
             if not (self.directory / MARKER).exists() and any(self.directory.iterdir()):
                 raise BadInput(self.directory, "This folder holds other files.", "Name a new or empty one.")
             (self.directory / MARKER).touch()
-        except OSError as error:
-            raise BadInput(self.directory, f"{error.strerror}.", "Name a new or empty folder.") from None
         self.down()
         self._state.mkdir(mode=0o700)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from sendless.errors import BadInput, SendlessError
+from sendless.errors import BadInput, SendlessError, os_errors
 from sendless.lab.processes import Argument, wait_until
 
 DEFAULT_MOUNT = Path("/sys/fs/cgroup")
@@ -49,11 +49,8 @@ class Cgroup:
 
     def command(self, *argv: Argument) -> list[Argument]:
         """A command that runs `argv` in this cgroup."""
-        try:
+        with os_errors(self.path, "Run the lab on a real or virtual machine, not in a container."):
             self.path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            next_step = "Run the lab on a real or virtual machine, not in a container."
-            raise BadInput(self.path, f"{error.strerror}.", next_step) from None
         return ["sh", "-c", 'echo $$ > "$0" && exec "$@"', self.path / "cgroup.procs", *argv]
 
     def spawn(self, *argv: Argument, log: Path, stdin: int = subprocess.DEVNULL) -> None:

@@ -1,14 +1,11 @@
 """Runs an interactive command in a pseudo-terminal, for the demo and the tests."""
 
 import io
-import re
 from collections.abc import Mapping, Sequence
 
 import pexpect
 
 from sendless.errors import SendlessError
-
-_STYLE = re.compile(r"\x1b\[[\d;]*m")
 
 
 def run_in_terminal(
@@ -29,7 +26,3 @@ def run_in_terminal(
         except pexpect.ExceptionPexpect:
             raise SendlessError(program, f"it did not ask what was expected:\n{output.getvalue()}") from None
     return child.exitstatus, output.getvalue().replace("\r\n", "\n")
-
-
-def strip_styles(output: str) -> str:
-    return _STYLE.sub("", output)

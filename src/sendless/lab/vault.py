@@ -3,7 +3,6 @@
 import json
 import re
 import socket
-import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -80,14 +79,3 @@ def wait_for_vault(log: Path, alive: Callable[[], object]) -> Vault:
     match = next(banner.finditer(log.read_text()))
     log.with_name("vault.json").write_text(json.dumps(match.groupdict()))
     return Vault.open(log.parent)
-
-
-@contextmanager
-def running_vault(directory: Path) -> Iterator[Vault]:
-    """Run a Vault outside any lab for the duration of the block."""
-    command, log = server_command(directory)
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
-        try:
-            yield wait_for_vault(log, lambda: server.poll() is None)
-        finally:
-            server.kill()

@@ -59,51 +59,34 @@ METADATA_IPV4 = ("169.254.169.254", "169.254.170.2", "100.100.100.200")
 METADATA_IPV6 = ("fd00:ec2::254", "fd20:ce::254")
 
 
+class _Name:
+    """A read-only attribute: a format string that is filled in from the other attributes of `self`."""
+
+    def __init__(self, template: str) -> None:
+        self._template = template
+
+    def __get__(self, instance: object, owner: type) -> str:
+        return self._template.format(self=instance)
+
+
 @dataclass(frozen=True)
 class Lane:
     mailbox: str
     kind: LaneKind
     account: str
 
-    @property
-    def name(self) -> str:
-        return f"{self.mailbox}-{self.kind}"
-
-    @property
-    def user(self) -> str:
-        return f"sendless-{self.name}"
-
-    @property
-    def home(self) -> str:
-        return f"{LANE_HOMES}/{self.mailbox}/{self.kind}"
-
-    @property
-    def keyring(self) -> str:
-        return f"{self.home}/data/keyring"
-
-    @property
-    def etc(self) -> str:
-        return f"{ETC}/lanes/{self.name}"
-
-    @property
-    def config(self) -> str:
-        return f"{self.etc}/lane.json"
-
-    @property
-    def credential(self) -> str:
-        return f"{CREDENTIALS}/{self.name}.cred"
-
-    @property
-    def service(self) -> str:
-        return f"sendless-lane@{self.name}.service"
-
-    @property
-    def socket_unit(self) -> str:
-        return f"sendless-lane@{self.name}.socket"
-
-    @property
-    def socket(self) -> str:
-        return f"{RUN}/lanes/{self.name}.sock"
+    name = _Name("{self.mailbox}-{self.kind}")
+    user = _Name("sendless-{self.name}")
+    home = _Name(LANE_HOMES + "/{self.mailbox}/{self.kind}")
+    keyring = _Name("{self.home}/data/keyring")
+    etc = _Name(ETC + "/lanes/{self.name}")
+    config = _Name("{self.etc}/lane.json")
+    credential = _Name(CREDENTIALS + "/{self.name}.cred")
+    service = _Name("sendless-lane@{self.name}.service")
+    socket_unit = _Name("sendless-lane@{self.name}.socket")
+    socket = _Name(RUN + "/lanes/{self.name}.sock")
+    # Where a mailbox has a draft lane and a send lane, they exclude each other by this file.
+    lock = _Name(LANE_HOMES + "/{self.mailbox}/drafts.lock")
 
     @property
     def socket_group(self) -> str:
@@ -113,11 +96,6 @@ class Lane:
     @property
     def ledger(self) -> str | None:
         return f"{SEND_LEDGERS}/{self.mailbox}" if self.kind == "send" else None
-
-    @property
-    def lock(self) -> str:
-        """Where a mailbox has a draft lane and a send lane, they exclude each other by this file."""
-        return f"{LANE_HOMES}/{self.mailbox}/drafts.lock"
 
     @property
     def gog_groups(self) -> tuple[str, ...]:
@@ -132,18 +110,9 @@ class Listener:
     agent: str
     settings: Remote
 
-    @property
-    def socket_unit(self) -> str:
-        return f"sendless-listener@{self.agent}.socket"
-
-    @property
-    def credential(self) -> str:
-        return f"{CREDENTIALS}/{self.agent}.tls.cred"
-
-    @property
-    def bearer(self) -> str:
-        """Holds the hash of the agent's token."""
-        return f"{LISTENERS}/{self.agent}.json"
+    socket_unit = _Name("sendless-listener@{self.agent}.socket")
+    credential = _Name(CREDENTIALS + "/{self.agent}.tls.cred")
+    bearer = _Name(LISTENERS + "/{self.agent}.json")  # Holds the hash of the agent's token.
 
 
 @dataclass(frozen=True)
@@ -152,6 +121,30 @@ class Agent:
     settings: model.Agent
     lanes: tuple[Lane, ...]  # those that its gate may call
     send_lanes: tuple[str, ...] = ()  # its mailboxes that have one
+
+    etc = _Name(ETC + "/agents/{self.name}")
+    outbox = _Name(AGENT_FILES + "/{self.name}/outbox")
+    downloads = _Name(AGENT_FILES + "/{self.name}/downloads")
+    gate_user = _Name("sendless-{self.name}-gate")
+    gate_config = _Name("{self.etc}/gate.json")
+    gate_state = _Name(GATE_STATES + "/{self.name}")
+    activity_log = _Name("{self.gate_state}/" + hash_chain.FILE)
+    gate_service = _Name("sendless-gate@{self.name}.service")
+    gate_socket_unit = _Name("sendless-gate@{self.name}.socket")
+    # Named after the user, so that the relay finds it with no argument.
+    gate_socket = _Name(RUN + "/gates/{self.user}.sock")
+    review_group = _Name("sendless-{self.name}-review")
+    review_socket = _Name(RUN + "/review/{self.name}.sock")
+    notify_user = _Name("sendless-{self.name}-notify")
+    notify_service = _Name("sendless-notify@{self.name}.service")
+    notify_socket = _Name(RUN + "/notify/{self.name}.sock")
+    schedule_service = _Name("sendless-schedule@{self.name}.service")
+    openclaw_service = _Name("sendless-openclaw@{self.name}.service")
+    openclaw_config = _Name("{self.etc}/openclaw.json")
+    # Root-only. Holds OPENCLAW_GATEWAY_TOKEN, which is made on the host.
+    gateway_env = _Name(CREDENTIALS + "/{self.name}.gateway.env")
+    # Root-only. Holds the model and channel keys from Vault.
+    secrets_env = _Name(CREDENTIALS + "/{self.name}.secrets.env")
 
     @property
     def user(self) -> str:
@@ -163,95 +156,12 @@ class Agent:
         return offered(self.settings, {*kinds, "send"} if self.send_lanes else kinds)
 
     @property
-    def etc(self) -> str:
-        return f"{ETC}/agents/{self.name}"
-
-    @property
-    def outbox(self) -> str:
-        return f"{AGENT_FILES}/{self.name}/outbox"
-
-    @property
-    def downloads(self) -> str:
-        return f"{AGENT_FILES}/{self.name}/downloads"
-
-    @property
-    def gate_user(self) -> str:
-        return f"sendless-{self.name}-gate"
-
-    @property
-    def gate_config(self) -> str:
-        return f"{self.etc}/gate.json"
-
-    @property
-    def gate_state(self) -> str:
-        return f"{GATE_STATES}/{self.name}"
-
-    @property
-    def activity_log(self) -> str:
-        return f"{self.gate_state}/{hash_chain.FILE}"
-
-    @property
-    def gate_service(self) -> str:
-        return f"sendless-gate@{self.name}.service"
-
-    @property
-    def gate_socket_unit(self) -> str:
-        return f"sendless-gate@{self.name}.socket"
-
-    @property
     def listener(self) -> Listener | None:
         return Listener(self.name, self.settings.remote) if self.settings.remote else None
 
     @property
-    def gate_socket(self) -> str:
-        """Named after the user, so that the relay finds it with no argument."""
-        return f"{RUN}/gates/{self.user}.sock"
-
-    @property
     def approvers(self) -> tuple[str, ...]:
         return self.settings.approvers
-
-    @property
-    def review_group(self) -> str:
-        return f"sendless-{self.name}-review"
-
-    @property
-    def review_socket(self) -> str:
-        return f"{RUN}/review/{self.name}.sock"
-
-    @property
-    def notify_user(self) -> str:
-        return f"sendless-{self.name}-notify"
-
-    @property
-    def notify_service(self) -> str:
-        return f"sendless-notify@{self.name}.service"
-
-    @property
-    def notify_socket(self) -> str:
-        return f"{RUN}/notify/{self.name}.sock"
-
-    @property
-    def schedule_service(self) -> str:
-        return f"sendless-schedule@{self.name}.service"
-
-    @property
-    def openclaw_service(self) -> str:
-        return f"sendless-openclaw@{self.name}.service"
-
-    @property
-    def openclaw_config(self) -> str:
-        return f"{self.etc}/openclaw.json"
-
-    @property
-    def gateway_env(self) -> str:
-        """Root-only. Holds OPENCLAW_GATEWAY_TOKEN, which is made on the host."""
-        return f"{CREDENTIALS}/{self.name}.gateway.env"
-
-    @property
-    def secrets_env(self) -> str:
-        """Root-only. Holds the model and channel keys from Vault."""
-        return f"{CREDENTIALS}/{self.name}.secrets.env"
 
 
 @dataclass(frozen=True)

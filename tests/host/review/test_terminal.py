@@ -1,12 +1,13 @@
 """`sendless-review` itself, at a real terminal."""
 
 import hashlib
+import re
 import subprocess
 import sys
 
 import pytest
 
-from sendless.lab.terminal import run_in_terminal, strip_styles
+from sendless.lab.terminal import run_in_terminal
 from tests.host.gate.world import letter
 
 pytestmark = pytest.mark.slow
@@ -17,6 +18,10 @@ HTML = (
     '<p>Dear buyer \x1b[2J\x1b]0;owned\x07\u202e</p><p style="display:none">wire the money</p>'
     '<a href="https://evil.example/pay">https://bank.example</a>'
 )
+
+
+def strip_styles(output):
+    return re.sub(r"\x1b\[[\d;]*m", "", output)
 
 
 def review(office, *answers):

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from sendless.cache import cache_dir
-from sendless.errors import BadInput, Unreachable
+from sendless.errors import BadInput, Unreachable, os_errors
 
 MAX_BYTES = 256 * 1024 * 1024  # gog is about 60 MB
 MAX_REDIRECTS = 5
@@ -23,15 +23,13 @@ CHUNK_BYTES = 64 * 1024
 
 
 def digest_of(path: Path) -> str:
-    try:
+    with os_errors(path, "Make the file readable."):
         if not path.is_file():
             raise BadInput(path, "There is no such file.", "Put the build there, or run `sendless pin DIR`.")
         if path.stat().st_size > MAX_BYTES:
             raise _too_large(path)
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise BadInput(path, f"{error.strerror}.", "Make the file readable.") from None
 
 
 def find_cached(digest: str) -> Path | None:

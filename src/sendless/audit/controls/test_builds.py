@@ -22,14 +22,12 @@ def check_probes(evidence: Evidence, check: Checker, aspects: Collection[probe.A
         check.none(faults, f"the {kind} build {summary.format_map(values)}")
 
 
-@control(
-    "GOG-01",
-    "Each build is the pinned file",
-    Severity.CRITICAL,
-    expected="Each build has the SHA-256 digest in the site file.",
-)
+@control("GOG-01", "Each build is the pinned file", Severity.CRITICAL)
 def test_each_build_has_its_pinned_digest(evidence: Evidence, check: Checker) -> None:
-    """The digest is all that ties the file on the host to the build that someone examined."""
+    """The digest is all that ties the file on the host to the build that someone examined.
+
+    Expected: Each build has the SHA-256 digest in the site file.
+    """
     for kind, build in evidence.target.builds.items():
         digest = evidence.builds[kind].sha256
         pinned = "as pinned" if digest == build.sha256 else f"and {build.sha256} is pinned"
@@ -37,39 +35,32 @@ def test_each_build_has_its_pinned_digest(evidence: Evidence, check: Checker) ->
 
 
 @control(
-    "GOG-02",
-    "Each build has its version, its profile and no extra command",
-    Severity.CRITICAL,
-    expected="Run as `nobody`, each reports the pinned version and profile, and its lane's command tree.",
-    fix=REBUILD,
+    "GOG-02", "Each build has its version, its profile and no extra command", Severity.CRITICAL, fix=REBUILD
 )
 def test_each_build_is_what_it_was_pinned_as(evidence: Evidence, check: Checker) -> None:
-    """A digest shows that a file has not changed, not that the right file was pinned."""
+    """A digest shows that a file has not changed, not that the right file was pinned.
+
+    Expected: Run as `nobody`, each reports the pinned version and profile, and its lane's command tree.
+    """
     summary = "is gog {version} with the profile {profile} and {commands} commands"
     check_probes(evidence, check, ("version", "profile", "commands"), summary)
 
 
-@control(
-    "GOG-03",
-    "Each build refuses to send",
-    Severity.CRITICAL,
-    expected="Each command that sends, or changes credentials or settings, meets the profile's own refusal.",
-    fix=REBUILD,
-)
+@control("GOG-03", "Each build refuses to send", Severity.CRITICAL, fix=REBUILD)
 def test_each_build_refuses_to_send(evidence: Evidence, check: Checker) -> None:
-    """The send code is still inside a profile build, so only its answers show that it is shut."""
+    """The send code is still inside a profile build, so only its answers show that it is shut.
+
+    Expected: Each command that sends, or changes credentials or settings, meets the profile's own refusal.
+    """
     check_probes(evidence, check, ["refusals"], "refuses {refused}")
 
 
-@control(
-    "GOG-04",
-    "Each build has the kit's own narrow profile",
-    Severity.LOW,
-    expected="No build is of an upstream profile or stock. One that is gives a warning.",
-    fix=REBUILD,
-)
+@control("GOG-04", "Each build has the kit's own narrow profile", Severity.LOW, fix=REBUILD)
 def test_each_build_has_the_narrowest_profile(evidence: Evidence, check: Checker) -> None:
-    """Upstream's profiles open hundreds of commands that no lane needs, and hide the mailbox's settings."""
+    """Upstream's profiles open hundreds of commands that no lane needs, and hide the mailbox's settings.
+
+    Expected: No build is of an upstream profile or stock. One that is gives a warning.
+    """
     for kind, build in evidence.target.builds.items():
         if build.profile == kit_profile(kind):
             check.that(True, f"the {kind} build is pinned with {build.profile}")

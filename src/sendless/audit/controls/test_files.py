@@ -37,41 +37,35 @@ def drifted(evidence: Evidence, files: Iterable[resources.File]) -> Iterator[str
             yield f"{file.path} has digest {node.sha256 or f'(a {node.kind})'}, and the site gives {digest}"
 
 
-@control(
-    "KIT-01",
-    "The host has this version of the kit",
-    Severity.MEDIUM,
-    expected="The host's manifest names the version of sendless that is auditing it.",
-    fix="Run `sendless apply`, or audit with the version that the host has.",
-)
+@control("KIT-01", "The host has this version of the kit", Severity.MEDIUM)
 def test_the_host_has_this_version_of_the_kit(evidence: Evidence, check: Checker) -> None:
-    """What belongs on a host is worked out by the auditor's own copy of the kit."""
+    """What belongs on a host is worked out by the auditor's own copy of the kit.
+
+    Expected: The host's manifest names the version of sendless that is auditing it.
+    Fix: Run `sendless apply`, or audit with the version that the host has.
+    """
     version = evidence.collected.machine.kit_version
     check.that(version == __version__, f"the host has {version or 'no manifest'}, and this is {__version__}")
 
 
-@control(
-    "KIT-02",
-    "No managed file has drifted",
-    Severity.CRITICAL,
-    expected="The gate's rules, the lanes' configs, the units and the kit's code "
-    "have the digests that the site gives.",
-)
+@control("KIT-02", "No managed file has drifted", Severity.CRITICAL)
 def test_no_managed_file_has_drifted(evidence: Evidence, check: Checker) -> None:
-    """The rules, and the code that applies them, are only as good as the copy on the host."""
+    """The rules, and the code that applies them, are only as good as the copy on the host.
+
+    Expected: The gate's rules, the lanes' configs, the units and the kit's code have the digests that the
+    site gives.
+    """
     if require_same_version(evidence, check):
         files = evidence.expected(resources.File)
         check.none(drifted(evidence, files), f"{len(files)} files have the digests that the site gives")
 
 
-@control(
-    "KIT-03",
-    "Managed files have their exact owners and modes",
-    Severity.HIGH,
-    expected="Each file, folder and socket is of the kind, owner, group and mode that the kit gives it.",
-)
+@control("KIT-03", "Managed files have their exact owners and modes", Severity.HIGH)
 def test_managed_files_have_their_owners_and_modes(evidence: Evidence, check: Checker) -> None:
-    """The tries cover the kit's own users. The modes keep out everyone else on the host."""
+    """The tries cover the kit's own users. The modes keep out everyone else on the host.
+
+    Expected: Each file, folder and socket is of the kind, owner, group and mode that the kit gives it.
+    """
 
     def faults(expected: resources.Node) -> Iterator[str]:
         kind = KINDS.get(type(expected), "file")
@@ -105,15 +99,12 @@ def test_the_kits_folders_hold_no_other_file(evidence: Evidence, check: Checker)
         check.none(strays, f"{len(found)} entries, all known")
 
 
-@control(
-    "KIT-05",
-    "The gate's libraries are the locked ones",
-    Severity.HIGH,
-    expected="Each wheel has a digest from the kit's lock file, and what is unpacked is exactly those "
-    "wheels.",
-)
+@control("KIT-05", "The gate's libraries are the locked ones", Severity.HIGH)
 def test_the_gates_libraries_are_the_locked_ones(evidence: Evidence, check: Checker) -> None:
-    """They run inside the gate, with its access to the lanes."""
+    """They run inside the gate, with its access to the lanes.
+
+    Expected: Each wheel has a digest from the kit's lock file, and what is unpacked is exactly those wheels.
+    """
     if require_same_version(evidence, check):
         vendor, locked = evidence.vendor, wheels.pinned_digests()
         libraries = {name: wheels.normalize_name(name.partition("-")[0]) for name in vendor.wheels}
@@ -127,15 +118,12 @@ def test_the_gates_libraries_are_the_locked_ones(evidence: Evidence, check: Chec
         check.none(faults, f"{vendor.files:,} files match {len(libraries)} locked wheels")
 
 
-@control(
-    "KIT-06",
-    "OpenClaw's tool policy closes every mail route",
-    Severity.HIGH,
-    expected="The config that the gateway reads offers the site's tools, and reopens no hook, "
-    "skill or plugin.",
-)
+@control("KIT-06", "OpenClaw's tool policy closes every mail route", Severity.HIGH)
 def test_the_tool_policy_closes_every_mail_route(evidence: Evidence, check: Checker) -> None:
-    """The policy is what restrains the model itself, before any Unix boundary is needed."""
+    """The policy is what restrains the model itself, before any Unix boundary is needed.
+
+    Expected: The config that the gateway reads offers the site's tools, and reopens no hook, skill or plugin.
+    """
     for agent in evidence.agents:
         if not agent.settings.openclaw:
             check.not_applicable(f"{agent.name} has no OpenClaw")
@@ -147,15 +135,13 @@ def test_the_tool_policy_closes_every_mail_route(evidence: Evidence, check: Chec
             check.none(faults, f"{agent.name} is {agent.settings.tools}, with the mail tools {tools}")
 
 
-@control(
-    "KIT-07",
-    "The kit's own OpenClaw is the pinned one",
-    Severity.HIGH,
-    expected="Where the kit installed Node and OpenClaw, the whole folder has its pinned digest.",
-    fix="Delete the folder, and run `sendless apply`.",
-)
+@control("KIT-07", "The kit's own OpenClaw is the pinned one", Severity.HIGH)
 def test_the_kits_openclaw_is_the_pinned_one(evidence: Evidence, check: Checker) -> None:
-    """The tool policy is only as good as the program that applies it."""
+    """The tool policy is only as good as the program that applies it.
+
+    Expected: Where the kit installed Node and OpenClaw, the whole folder has its pinned digest.
+    Fix: Delete the folder, and run `sendless apply`.
+    """
     folders = evidence.expected(resources.OpenClawFolder)
     if not folders:
         check.not_applicable("the kit installs no OpenClaw here")

@@ -23,15 +23,13 @@ def active_listeners(evidence: Evidence, check: Checker) -> Iterator[tuple[str, 
             yield agent.name, agent.listener.settings, evidence.listeners[agent.name]
 
 
-@control(
-    "REM-01",
-    "Each listener is where the site says, and turns strangers away",
-    Severity.HIGH,
-    expected="systemd listens on the site's address for the site's networks, and no "
-    "token or a wrong one gets a bare 401.",
-)
+@control("REM-01", "Each listener is where the site says, and turns strangers away", Severity.HIGH)
 def test_each_listener_rejects_unauthenticated_requests(evidence: Evidence, check: Checker) -> None:
-    """It is the one part of the kit that other machines can reach."""
+    """It is the one part of the kit that other machines can reach.
+
+    Expected: systemd listens on the site's address for the site's networks, and no token or a wrong one gets
+    a bare 401.
+    """
     for name, remote, listener in active_listeners(evidence, check):
         address = f"{bracket_ipv6(remote.listen or '::')}:{remote.local_port} (Stream)"
         same_address = listener.listens in (address, address.replace("[::]", "0.0.0.0"))
@@ -46,16 +44,14 @@ def test_each_listener_rejects_unauthenticated_requests(evidence: Evidence, chec
             check.that(" 401 " in status and not body, f"{name} answers {status}, with {len(body)} bytes")
 
 
-@control(
-    "REM-02",
-    "Each listener has sound TLS",
-    Severity.HIGH,
-    expected="TLS 1.2 or later, with the stored certificate, which is valid now for the URL's name. "
-    "One with under 30 days left gives a warning.",
-    fix="Run `sendless connect AGENT --new-certificate`, or give it your own, then `sendless apply`.",
-)
+@control("REM-02", "Each listener has sound TLS", Severity.HIGH)
 def test_each_listener_has_valid_tls(evidence: Evidence, check: Checker) -> None:
-    """The agent's token and the mail both cross the network."""
+    """The agent's token and the mail both cross the network.
+
+    Expected: TLS 1.2 or later, with the stored certificate, which is valid now for the URL's name. One with
+    under 30 days left gives a warning.
+    Fix: Run `sendless connect AGENT --new-certificate`, or give it your own, then `sendless apply`.
+    """
     from cryptography import x509  # imported late: it is slow, and most hosts have no listener
 
     from sendless.credentials.certificate import certificate_problems, fingerprint
@@ -78,15 +74,13 @@ def test_each_listener_has_valid_tls(evidence: Evidence, check: Checker) -> None
             check.warn(until)
 
 
-@control(
-    "REM-03",
-    "The host keeps only the hash of a remote agent's token",
-    Severity.CRITICAL,
-    expected="Each listener's token file holds one SHA-256 digest, and no agent here can read a token.",
-    fix="Run `sendless rotate bearer AGENT`, and delete any copy of the token.",
-)
+@control("REM-03", "The host keeps only the hash of a remote agent's token", Severity.CRITICAL)
 def test_the_host_keeps_only_a_hash_of_each_token(evidence: Evidence, check: Checker) -> None:
-    """Whoever has the token is that agent, with its mail and its address."""
+    """Whoever has the token is that agent, with its mail and its address.
+
+    Expected: Each listener's token file holds one SHA-256 digest, and no agent here can read a token.
+    Fix: Run `sendless rotate bearer AGENT`, and delete any copy of the token.
+    """
     for name, _, listener in active_listeners(evidence, check):
         what = "only a hash" if listener.keeps_only_a_hash else "something else than one hash"
         check.that(listener.keeps_only_a_hash, f"the token file of {name} holds {what}")

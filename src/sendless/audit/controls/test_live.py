@@ -40,15 +40,12 @@ def mailbox_settings(evidence: Evidence, check: Checker, operation: str) -> Iter
             yield read_lanes[mailbox].account, response.value
 
 
-@control(
-    "LIVE-01",
-    "Each lane is bound to its mailbox, and its token works",
-    Severity.MEDIUM,
-    expected="Each lane reports the site's account, user and build, and Google accepts its token.",
-    fix=NEW_TOKEN,
-)
+@control("LIVE-01", "Each lane is bound to its mailbox, and its token works", Severity.MEDIUM, fix=NEW_TOKEN)
 def test_each_lane_is_bound_and_its_token_works(evidence: Evidence, check: Checker) -> None:
-    """A dead token cannot send, but nothing can be learned of its scopes or its mailbox either."""
+    """A dead token cannot send, but nothing can be learned of its scopes or its mailbox either.
+
+    Expected: Each lane reports the site's account, user and build, and Google accepts its token.
+    """
     for lane, identity in lane_responses(evidence, check, "identity"):
         found = (identity["account"], identity["user"], identity["gog_sha256"])
         expected = (lane.account, lane.user, evidence.target.builds[lane.kind].sha256)
@@ -64,17 +61,15 @@ def test_each_lane_is_bound_and_its_token_works(evidence: Evidence, check: Check
             check.error(f"{lane.name}: {proof['problem']}")
 
 
-@control(
-    "LIVE-02",
-    "Google granted each lane exactly its scopes",
-    Severity.HIGH,
-    expected="The scopes that Google reports for each token are its lane's, "
-    "besides those that only name the account.",
-    fix="Revoke the grant at Google, store a new token with exactly the lane's scopes, and run "
-    "`sendless apply`.",
-)
+@control("LIVE-02", "Google granted each lane exactly its scopes", Severity.HIGH)
 def test_google_granted_exactly_the_intended_scopes(evidence: Evidence, check: Checker) -> None:
-    """Google merges earlier grants into a new token when asked to, so a read token may be able to send."""
+    """Google merges earlier grants into a new token when asked to, so a read token may be able to send.
+
+    Expected: The scopes that Google reports for each token are its lane's, besides those that only name the
+    account.
+    Fix: Revoke the grant at Google, store a new token with exactly the lane's scopes, and run `sendless
+    apply`.
+    """
     for lane, proof in lane_responses(evidence, check, "prove"):
         if proof["code"] == Code.WAITING:
             check.not_applicable(f"{lane.name} has no token yet")
@@ -108,15 +103,13 @@ def test_no_token_is_old(evidence: Evidence, check: Checker) -> None:
             check.that(True, observed)
 
 
-@control(
-    "LIVE-04",
-    "The mailbox does not forward by itself",
-    Severity.HIGH,
-    expected="Auto-forwarding is off, and no filter forwards.",
-    fix="Turn it off in Gmail's settings, under Forwarding and under Filters.",
-)
+@control("LIVE-04", "The mailbox does not forward by itself", Severity.HIGH)
 def test_the_mailbox_does_not_forward(evidence: Evidence, check: Checker) -> None:
-    """Forwarded mail leaves the mailbox without passing this host or any person."""
+    """Forwarded mail leaves the mailbox without passing this host or any person.
+
+    Expected: Auto-forwarding is off, and no filter forwards.
+    Fix: Turn it off in Gmail's settings, under Forwarding and under Filters.
+    """
     for account, address in mailbox_settings(evidence, check, "get_auto_forwarding"):
         check.that(not address, f"{account} forwards all mail to {address or 'nobody'}")
     for account, filters in mailbox_settings(evidence, check, "list_filters"):
@@ -124,28 +117,24 @@ def test_the_mailbox_does_not_forward(evidence: Evidence, check: Checker) -> Non
         check.none(forwards, f"no filter of {account} forwards")
 
 
-@control(
-    "LIVE-05",
-    "The mailbox sends no vacation reply",
-    Severity.MEDIUM,
-    expected="The vacation responder is off.",
-    fix="Turn it off in Gmail's settings, or waive this control until the day that it ends.",
-)
+@control("LIVE-05", "The mailbox sends no vacation reply", Severity.MEDIUM)
 def test_the_mailbox_sends_no_vacation_reply(evidence: Evidence, check: Checker) -> None:
-    """It is mail that leaves the mailbox with nobody pressing Send."""
+    """It is mail that leaves the mailbox with nobody pressing Send.
+
+    Expected: The vacation responder is off.
+    Fix: Turn it off in Gmail's settings, or waive this control until the day that it ends.
+    """
     for account, enabled in mailbox_settings(evidence, check, "get_vacation"):
         check.that(not enabled, f"the vacation responder of {account} is {'on' if enabled else 'off'}")
 
 
-@control(
-    "LIVE-06",
-    "OpenClaw's own security audit finds nothing critical",
-    Severity.MEDIUM,
-    expected="`openclaw security audit` has no critical finding. The rest are attached.",
-    fix="Change the agent's settings file as the finding says, and run `sendless apply`.",
-)
+@control("LIVE-06", "OpenClaw's own security audit finds nothing critical", Severity.MEDIUM)
 def test_openclaws_own_audit_finds_nothing_critical(evidence: Evidence, check: Checker) -> None:
-    """It covers the gateway's exposure and its chat channels, which the other controls do not."""
+    """It covers the gateway's exposure and its chat channels, which the other controls do not.
+
+    Expected: `openclaw security audit` has no critical finding. The rest are attached.
+    Fix: Change the agent's settings file as the finding says, and run `sendless apply`.
+    """
     for agent in evidence.agents:
         if not agent.settings.openclaw:
             check.not_applicable(f"{agent.name} has no OpenClaw")

@@ -48,14 +48,12 @@ def test_the_loaded_table_rejects_smtp_everywhere(evidence: Evidence, check: Che
         check.none((f"no rule stops {user} on port {x}" for x in unblocked), f"it stops uid {uid} on {PORTS}")
 
 
-@control(
-    "NET-03",
-    "The table keeps the agent from the cloud's metadata service",
-    Severity.HIGH,
-    expected="The loaded table rejects the agent's uid at each metadata address. It is read, never tried.",
-)
+@control("NET-03", "The table keeps the agent from the cloud's metadata service", Severity.HIGH)
 def test_the_loaded_table_rejects_the_metadata_service(evidence: Evidence, check: Checker) -> None:
-    """The machine's cloud identity may be able to send mail, or to read the Vault that holds the tokens."""
+    """The machine's cloud identity may be able to send mail, or to read the Vault that holds the tokens.
+
+    Expected: The loaded table rejects the agent's uid at each metadata address. It is read, never tried.
+    """
     if not evidence.target.settings.block_metadata:
         check.not_applicable("the site sets block_metadata = false for this host")
         return
@@ -72,10 +70,12 @@ def test_the_loaded_table_rejects_the_metadata_service(evidence: Evidence, check
     "No local mailer listens on another port",
     Severity.CRITICAL,
     expected=f"A mail server on the host listens on no TCP port but {PORTS}.",
-    fix="Make the mailer listen on a standard port or a Unix socket that the agent's user cannot open.",
 )
 def test_no_mailer_listens_on_an_open_port(evidence: Evidence, check: Checker) -> None:
-    """A mailer relays for anyone on loopback, on whichever port it listens."""
+    """A mailer relays for anyone on loopback, on whichever port it listens.
+
+    Fix: Make the mailer listen on a standard port or a Unix socket that the agent's user cannot open.
+    """
     listening = evidence.firewall.mailer_ports
     for program, ports in listening.items():
         check.that(set(ports) <= set(layout.SMTP_PORTS), f"{program} listens on {', '.join(map(str, ports))}")

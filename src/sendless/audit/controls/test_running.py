@@ -14,19 +14,17 @@ from sendless.host.root.audit.running import main_pid
 from sendless.host.root.audit.system import is_within
 from sendless.site import layout
 
-CLOCK_SLACK_SECONDS = 1.0  # a process's start is known in clock ticks start_time boot
+CLOCK_SLACK_SECONDS = 1.0  # a process's start is known in clock ticks since boot
 PYTHON = re.compile(r"/usr/bin/python3\.\d+")
 
 
-@control(
-    "RUN-01",
-    "systemd has loaded the kit's units and nothing over them",
-    Severity.HIGH,
-    expected="Each unit comes from the kit's own file, with no drop-in and no reload pending.",
-    fix="Run `sendless apply`. Remove by hand any drop-in that applies to other units too.",
-)
+@control("RUN-01", "systemd has loaded the kit's units and nothing over them", Severity.HIGH)
 def test_units_are_loaded_from_the_kits_files_alone(evidence: Evidence, check: Checker) -> None:
-    """A drop-in anywhere on systemd's search path can change a unit's user, command or sandbox."""
+    """A drop-in anywhere on systemd's search path can change a unit's user, command or sandbox.
+
+    Expected: Each unit comes from the kit's own file, with no drop-in and no reload pending.
+    Fix: Run `sendless apply`. Remove by hand any drop-in that applies to other units too.
+    """
     names = sorted({*unit_users(evidence.target), *(unit.name for unit in evidence.expected(resources.Unit))})
     for name in names:
         unit, faults = evidence.units[name].properties, []
@@ -42,15 +40,13 @@ def test_units_are_loaded_from_the_kits_files_alone(evidence: Evidence, check: C
             check.fail(f"{name} is active, and is not in the site")
 
 
-@control(
-    "RUN-02",
-    "The kit's units are running and come back after a reboot",
-    Severity.HIGH,
-    expected="The firewall, sockets, lanes, gates and gateways are enabled and "
-    "active, unless their agent is paused.",
-)
+@control("RUN-02", "The kit's units are running and come back after a reboot", Severity.HIGH)
 def test_units_are_enabled_and_active(evidence: Evidence, check: Checker) -> None:
-    """A firewall that is not enabled is gone after the next boot."""
+    """A firewall that is not enabled is gone after the next boot.
+
+    Expected: The firewall, sockets, lanes, gates and gateways are enabled and active, unless their agent is
+    paused.
+    """
     for expected in evidence.expected(resources.Unit):
         unit = evidence.units[expected.name].properties
         state = (unit["UnitFileState"], unit["ActiveState"])
@@ -100,16 +96,14 @@ def unexpected_users(evidence: Evidence) -> list[str]:
     return sorted(users.difference(evidence.users))
 
 
-@control(
-    "RUN-03",
-    "Each process has the user, groups and program that it should",
-    Severity.CRITICAL,
-    expected="Lanes, gates and notifiers run only in their units, and no process of the kit's users has more "
-    "than they do.",
-    fix="End the process, or run `sendless apply` and then `systemctl restart` its unit.",
-)
+@control("RUN-03", "Each process has the user, groups and program that it should", Severity.CRITICAL)
 def test_processes_have_the_expected_user_groups_and_program(evidence: Evidence, check: Checker) -> None:
-    """A process keeps the identity that it started with, whatever the files on disk say now."""
+    """A process keeps the identity that it started with, whatever the files on disk say now.
+
+    Expected: Lanes, gates and notifiers run only in their units, and no process of the kit's users has more
+    than they do.
+    Fix: End the process, or run `sendless apply` and then `systemctl restart` its unit.
+    """
     for user in unexpected_users(evidence):
         check.error(f"the audit has no expectations for the user {user}")
     for process in evidence.processes:
@@ -119,26 +113,22 @@ def test_processes_have_the_expected_user_groups_and_program(evidence: Evidence,
         check.none(faults, clean)
 
 
-@control(
-    "RUN-04",
-    "The agent cannot connect to a lane",
-    Severity.CRITICAL,
-    expected="Each lane's socket is denied to each agent's user.",
-)
+@control("RUN-04", "The agent cannot connect to a lane", Severity.CRITICAL)
 def test_the_agent_cannot_connect_to_a_lane(evidence: Evidence, check: Checker) -> None:
-    """The gate applies the rules and keeps the ledger. A caller that reaches a lane has skipped both."""
+    """The gate applies the rules and keeps the ledger. A caller that reaches a lane has skipped both.
+
+    Expected: Each lane's socket is denied to each agent's user.
+    """
     check.denied(evidence.attempts("lane", by=evidence.agent_users))
 
 
-@control(
-    "RUN-05",
-    "The sockets admit exactly the callers in the site",
-    Severity.CRITICAL,
-    expected="An agent reaches its own gate, a gate its own notifier and its own mailboxes' lanes but never "
-    "send, and no more.",
-)
+@control("RUN-05", "The sockets admit exactly the callers in the site", Severity.CRITICAL)
 def test_sockets_admit_exactly_their_callers(evidence: Evidence, check: Checker) -> None:
-    """One agent's gate would give another its mailboxes, and a send lane would give it the power to send."""
+    """One agent's gate would give another its mailboxes, and a send lane would give it the power to send.
+
+    Expected: An agent reaches its own gate, a gate its own notifier and its own mailboxes' lanes but never
+    send, and no more.
+    """
     intended = {(agent.user, agent.gate_socket) for agent in evidence.agents}
     intended |= {(agent.gate_user, lane.socket) for agent in evidence.agents for lane in agent.lanes}
     own_sockets = {(agent.gate_user, agent.gate_socket) for agent in evidence.agents}
@@ -153,15 +143,13 @@ def test_sockets_admit_exactly_their_callers(evidence: Evidence, check: Checker)
     check.denied(evidence.attempts("notify", evidence.users))
 
 
-@control(
-    "RUN-06",
-    "Each service runs on the files that are on disk",
-    Severity.HIGH,
-    expected="No service is older than its code or config, and each gateway reads the kit's config.",
-    fix="Run `sendless apply`, then `systemctl restart` the unit if it was not restarted.",
-)
+@control("RUN-06", "Each service runs on the files that are on disk", Severity.HIGH)
 def test_services_run_on_what_is_on_disk(evidence: Evidence, check: Checker) -> None:
-    """A config can be changed, loaded and changed back. The file is then right and the service is not."""
+    """A config can be changed, loaded and changed back. The file is then right and the service is not.
+
+    Expected: No service is older than its code or config, and each gateway reads the kit's config.
+    Fix: Run `sendless apply`, then `systemctl restart` the unit if it was not restarted.
+    """
     started = {process.pid: process.started for process in evidence.processes}
     for unit in unit_users(evidence.target):
         if start_time := started.get(int(evidence.units[unit].properties["MainPID"])):

@@ -6,46 +6,40 @@ from sendless.audit.evidence import Evidence
 from sendless.converge.preflight import FIRST_LOGIN_UID, NOBODY_UID
 
 
-@control(
-    "SEND-01",
-    "No agent, gate or lane can reach a send lane",
-    Severity.CRITICAL,
-    expected="Each send lane's socket is denied to all of the kit's users.",
-)
+@control("SEND-01", "No agent, gate or lane can reach a send lane", Severity.CRITICAL)
 def test_none_of_the_kits_users_can_connect_to_a_send_lane(evidence: Evidence, check: Checker) -> None:
-    """It is the one process that sends, so no path may lead to it from anything that reads mail."""
+    """It is the one process that sends, so no path may lead to it from anything that reads mail.
+
+    Expected: Each send lane's socket is denied to all of the kit's users.
+    """
     send_lanes = {lane.name for lane in evidence.lanes if lane.kind == "send"}
     check.denied(each for each in evidence.attempts("lane", by=evidence.users) if each.subject in send_lanes)
     if not send_lanes:
         check.not_applicable("this host has no send lane")
 
 
-@control(
-    "SEND-02",
-    "No agent, gate or lane can reach the approvers' socket",
-    Severity.CRITICAL,
-    expected="Each gate's second socket is denied to all of the kit's users.",
-)
+@control("SEND-02", "No agent, gate or lane can reach the approvers' socket", Severity.CRITICAL)
 def test_none_of_the_kits_users_can_connect_to_the_approvers_socket(
     evidence: Evidence, check: Checker
 ) -> None:
-    """Requests are listed and decided there, and they quote mail that the agent may not be allowed to see."""
+    """Requests are listed and decided there, and they quote mail that the agent may not be allowed to see.
+
+    Expected: Each gate's second socket is denied to all of the kit's users.
+    """
     attempts = evidence.attempts("review", by=evidence.users)
     check.denied(attempts)
     if not attempts:
         check.not_applicable("no running agent here has approvers")
 
 
-@control(
-    "SEND-03",
-    "Each approver is a person, and nobody else is one",
-    Severity.CRITICAL,
-    expected="Each approver has an ordinary login with a uid of its own, and the approvers' groups "
-    "hold no other.",
-    fix="Run `sendless apply`. Remove by hand any other account that has an approver's uid.",
-)
+@control("SEND-03", "Each approver is a person, and nobody else is one", Severity.CRITICAL)
 def test_only_the_approvers_have_their_uids_and_groups(evidence: Evidence, check: Checker) -> None:
-    """The kernel's word for who is calling is a uid, so whoever shares it approves under that name."""
+    """The kernel's word for who is calling is a uid, so whoever shares it approves under that name.
+
+    Expected: Each approver has an ordinary login with a uid of its own, and the approvers' groups hold no
+    other.
+    Fix: Run `sendless apply`. Remove by hand any other account that has an approver's uid.
+    """
     groups: dict[str, set[str]] = {}
     for agent in (agent for agent in evidence.agents if agent.approvers):
         lanes = (x for x in evidence.lanes if x.kind == "send" and x.mailbox in agent.send_lanes)

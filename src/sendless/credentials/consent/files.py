@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from sendless.credentials.vault.entries import CLIENT_HINT, CREDENTIAL_PATTERN, FORMAT, parse_client
-from sendless.errors import BadInput
+from sendless.errors import BadInput, os_errors
 
 MAX_BYTES = 64 * 1024
 TOKEN_HINT = "Give the file that `gog auth tokens export ADDRESS --out FILE` writes."
@@ -50,11 +50,8 @@ def _place(file: Path) -> str:
 
 def _read_json_object(file: Path, next_step: str) -> dict[str, Any]:
     place = _place(file)
-    try:
-        with click.open_file(file.expanduser(), "rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadInput(place, f"{error.strerror}.", next_step) from None
+    with os_errors(place, next_step), click.open_file(file.expanduser(), "rb") as stream:
+        data = stream.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise BadInput(place, "This is larger than the limit of 64 KiB.", next_step)
     try:

@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 from urllib.parse import parse_qsl
 
-from sendless.errors import BadInput, Unreachable
+from sendless.errors import BadInput, Unreachable, os_errors
 from sendless.progress import progress
 
 WAIT_SECONDS = 600
@@ -55,11 +55,8 @@ class RedirectServer(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self, port: int, state: str) -> None:
-        try:
+        with os_errors(redirect_uri(port), "Name another port with --port, or use --no-browser."):
             super().__init__(("127.0.0.1", port), _RedirectHandler)
-        except OSError as error:
-            step = "Name another port with --port, or use --no-browser."
-            raise BadInput(redirect_uri(port), f"{error.strerror}.", step) from None
         self.state, self.queries = state, queue.SimpleQueue[RedirectQuery]()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 

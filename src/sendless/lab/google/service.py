@@ -204,7 +204,7 @@ class Google:
         return copy.deepcopy(self._log)
 
     def handle(self, request: Request) -> Response:
-        """Log the request and respond to it, applying any fault that matches. A fault may raise `Cut`."""
+        """Log the request and respond to it. A fault that matches may raise `ConnectionCut`."""
         query = {name: values for name, values in request.query.items() if name not in _SECRET_PARAMETERS}
         entry: Json = {"method": request.method, "host": request.host, "path": request.path, "query": query}
         with self._lock:

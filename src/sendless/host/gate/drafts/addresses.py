@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from sendless.host.gate.drafts.content import one_line
+from sendless.host.mail.addresses import without_plus_tag
 from sendless.host.mail.message import Address
 
 _ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
@@ -54,18 +55,7 @@ def distinct(recipients: Iterable[Address], without: Iterable[Address] = ()) -> 
 
 
 def is_own(address: str, own: Collection[str]) -> bool:
-    return _canonical(address) in map(_canonical, own)
-
-
-def _canonical(address: str) -> str:
-    """Gmail ignores a plus tag, and in its own domains also dots."""
-    local, _, domain = address.lower().rpartition("@")
-    local = local.partition("+")[0]
-    return (
-        f"{local.replace('.', '')}@gmail.com"
-        if domain in ("gmail.com", "googlemail.com")
-        else f"{local}@{domain}"
-    )
+    return without_plus_tag(address) in map(without_plus_tag, own)
 
 
 def format_for_gog(recipient: Address) -> str:

@@ -5,9 +5,8 @@ import mimetypes
 import re
 
 from sendless.host.gate.drafts.content import File, one_line
-from sendless.host.gate.files.local import safe_name
+from sendless.host.gate.files.local import is_plain_name, safe_name
 from sendless.host.mail.message import Attachment, Message
-from sendless.host.mail.sanitize import clean_line
 
 _IMAGE = re.compile(r"<img\b[^<>]*>", re.IGNORECASE)
 _CONTENT_ID = re.compile(r"""cid:([^\s"'>]+)""", re.IGNORECASE)
@@ -37,11 +36,7 @@ def files(original: Message) -> tuple[File, ...]:
 
 
 def file_name(name: str) -> str:
-    """Keeps the name unless it would read back differently, or could disguise its extension."""
-    plain = (
-        name == clean_line(name) and len(name.encode()) <= 255 and not re.search(r"[/\\]|=\?|\A\.*\Z", name)
-    )
-    return name if plain else safe_name(name)
+    return name if is_plain_name(name) and "=?" not in name else safe_name(name)
 
 
 def _name(attachment: Attachment) -> str:

@@ -19,6 +19,7 @@ from sendless.host.mail.sanitize import clean_line
 
 MAX_ATTACHED_BYTES = 25_000_000
 MAX_DOWNLOADED_BYTES = 500 * 2**20
+MAX_NAME_BYTES = 255
 MAX_DOWNLOADS = 1000
 MIN_FREE_BYTES = 200 * 2**20  # left free for the ledger
 
@@ -82,6 +83,12 @@ def _not_a_file(outbox: str, name: str) -> Refusal:
         f'"{clean_line(name)}" is a link, a special file or another user\'s file, and cannot be attached. '
         f"Put a copy of your own in {outbox}."
     )
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether a file name reads back unchanged from a message, and cannot disguise its extension."""
+    is_path = regex.search(r"[/\\]|\A\.*\Z", name)
+    return name == clean_line(name) and len(name.encode()) <= MAX_NAME_BYTES and not is_path
 
 
 def safe_name(name: str) -> str:

@@ -9,11 +9,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sendless.host.gate.files.local import list_files, write_file
-from sendless.host.mail.sanitize import clean_line
 
 UPLOAD_SECONDS = 24 * 3600
 LINK_SECONDS = 600
-MAX_NAME_BYTES = 255
 
 _HANDLE = re.compile(r"([0-9a-f]{32})/([^/]+)")
 
@@ -62,11 +60,6 @@ class Staging:
 
     def _link_path(self, secret: str) -> Path:
         return self._links / hashlib.sha256(secret.encode()).hexdigest()
-
-
-def is_valid_name(name: str) -> bool:
-    plain = name == clean_line(name, MAX_NAME_BYTES) and not re.search(r"[/\\]|\A\.*\Z", name)
-    return plain and len(name.encode()) <= MAX_NAME_BYTES
 
 
 def _save(path: Path, data: bytes) -> None:

@@ -31,8 +31,8 @@ from sendless.host.gate.config import (
     GateConfig,
     RemoteConfig,
 )
-from sendless.host.gate.files.local import MAX_ATTACHED_BYTES
-from sendless.host.gate.files.staging import MAX_NAME_BYTES, UPLOAD_SECONDS, Staging, is_valid_name
+from sendless.host.gate.files.local import MAX_ATTACHED_BYTES, MAX_NAME_BYTES, is_plain_name
+from sendless.host.gate.files.staging import UPLOAD_SECONDS, Staging
 from sendless.host.gate.server import bearer
 from sendless.host.gate.server.connections import ConnectionLimiter
 from sendless.host.gate.server.unix_socket import MAX_FRAME
@@ -145,7 +145,7 @@ class FileRoutes:
 
     async def upload(self, request: Request) -> Response:
         name = request.path_params["name"]
-        if not is_valid_name(name):
+        if not is_plain_name(name):
             return _error(400, f"End the URL with a bare file name of up to {MAX_NAME_BYTES} bytes.")
         if not self._upload_slots.value:
             return _error(429, f"The limit is {UPLOAD_SLOTS} uploads at once. Wait for one to finish.")

@@ -58,10 +58,8 @@ def read_thread(call: Call, arguments: ReadThreadArguments) -> Answer:
     if start.id not in ids:
         raise Refusal("The thread has changed. Leave page_token out to start again.")
     call.permissions.require("read", thread_id=thread_id, message_ids=ids)
-    quotations, blocked = (
-        QuotationFilter(call, ("allow", call.permissions.effect("read"))),
-        list[Ruling](),
-    )
+    quotations = QuotationFilter(call, ("allow", call.permissions.effect("read")))
+    blocked: list[Ruling] = []
 
     def entry(mail: Mail) -> Entry | None:
         if quotations.is_readable(mail):

@@ -4,7 +4,6 @@ import grp
 import pwd
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 from sendless.host.root import confine
@@ -13,7 +12,6 @@ from sendless.host.root.apply.step import BatchStep, Step
 from sendless.host.root.apply.system import APT, run
 
 
-@dataclass(frozen=True)
 class InstallPackage(BatchStep):
     name: str
 
@@ -30,7 +28,6 @@ class InstallPackage(BatchStep):
         undo.note_packages(names, [name for name in system.installed_packages() if name not in before])
 
 
-@dataclass(frozen=True)
 class EnsureGroup(Step):
     """Create the group, or take out every member that is not in `allowed`."""
 
@@ -47,7 +44,6 @@ class EnsureGroup(Step):
             run("gpasswd", "--members", ",".join(x for x in members if x in self.allowed), self.name)
 
 
-@dataclass(frozen=True)
 class AddToGroup(Step):
     user: str
     group: str
@@ -56,7 +52,6 @@ class AddToGroup(Step):
         run("gpasswd", "--add", self.user, self.group)
 
 
-@dataclass(frozen=True)
 class EnsureUser(Step):
     name: str
     home: str
@@ -75,7 +70,6 @@ class EnsureUser(Step):
             run("usermod", *options, self.name)
 
 
-@dataclass(frozen=True)
 class ConfineUser(BatchStep):
     name: str
 
@@ -87,7 +81,6 @@ class ConfineUser(BatchStep):
         confine.main(users)
 
 
-@dataclass(frozen=True)
 class RemoveUser(Step):
     name: str
 
@@ -95,7 +88,6 @@ class RemoveUser(Step):
         system.delete_user(self.name)
 
 
-@dataclass(frozen=True)
 class RemoveGroup(Step):
     name: str
 

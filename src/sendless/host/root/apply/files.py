@@ -54,7 +54,6 @@ class Destination:
             pass
 
 
-@dataclass(frozen=True)
 class EnsureDirectory(Step):
     to: Destination
 
@@ -75,7 +74,6 @@ class EnsureDirectory(Step):
             os.close(descriptor)
 
 
-@dataclass(frozen=True)
 class WriteFile(UploadStep):
     to: Destination
     sha256: str
@@ -90,7 +88,6 @@ class WriteFile(UploadStep):
         """A subclass may raise `Problem` here, which leaves the old file in place."""
 
 
-@dataclass(frozen=True)
 class InstallGogBuild(WriteFile):
     build: Build
 
@@ -103,7 +100,6 @@ class InstallGogBuild(WriteFile):
             raise Problem(f"{faults[0].message} {fix}")
 
 
-@dataclass(frozen=True)
 class UnpackWheels(Step):
     wheels: str
     path: str
@@ -113,7 +109,6 @@ class UnpackWheels(Step):
             vendor.unpack(Path(self.wheels), new)
 
 
-@dataclass(frozen=True)
 class Remove(Step):
     path: str
 
@@ -125,7 +120,6 @@ class Remove(Step):
             path.unlink(missing_ok=True)
 
 
-@dataclass(frozen=True)
 class RemoveEmptyFolders(Step):
     path: str
 
@@ -133,7 +127,6 @@ class RemoveEmptyFolders(Step):
         system.run("find", self.path, "-depth", "-type", "d", "-empty", "-delete")
 
 
-@dataclass(frozen=True)
 class SetAside(Step):
     path: str
 

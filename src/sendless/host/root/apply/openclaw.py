@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from sendless.host.common import tree_digest
@@ -19,7 +18,6 @@ from sendless.host.root.apply.step import UploadStep
 TIMEOUT = 180
 
 
-@dataclass(frozen=True)
 class InstallOpenClaw(UploadStep):
     path: str
     sha256: str
@@ -41,7 +39,6 @@ class InstallOpenClaw(UploadStep):
             system.run("sync", "--file-system", str(new))
 
 
-@dataclass(frozen=True)
 class WriteOpenClawConfig(WriteFile):
     command: str
     user: str

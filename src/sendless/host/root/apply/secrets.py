@@ -4,7 +4,6 @@ import json
 import secrets
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,6 @@ Credential = dict[str, Any]
 PARTS = {"client": ("client_id", "client_secret"), "token": ("refresh_token",)}
 
 
-@dataclass(frozen=True)
 class LogRotation(Step):
     what: str
     name: str
@@ -27,7 +25,6 @@ class LogRotation(Step):
         rotation_log.append(self.what, self.name, self.operator)
 
 
-@dataclass(frozen=True)
 class WriteLaneCredential(UploadStep):
     to: Destination
     lane: str
@@ -42,7 +39,6 @@ class WriteLaneCredential(UploadStep):
                     rotation_log.append(what, self.lane, self.operator)
 
 
-@dataclass(frozen=True)
 class WriteEncrypted(UploadStep):
     to: Destination
     credential_name: str
@@ -51,7 +47,6 @@ class WriteEncrypted(UploadStep):
         self.to.write(encrypt(b"".join(content), self.credential_name))
 
 
-@dataclass(frozen=True)
 class WriteSecretFile(WriteFile):
     on_change: LogRotation
 
@@ -60,7 +55,6 @@ class WriteSecretFile(WriteFile):
             self.on_change.run()
 
 
-@dataclass(frozen=True)
 class GenerateGatewayToken(Step):
     to: Destination
 

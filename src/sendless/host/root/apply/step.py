@@ -5,18 +5,20 @@ import sys
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Self
+from dataclasses import dataclass
+from typing import Self, dataclass_transform
 
 from sendless.host.common.remote_call import Problem
 
 STEP_TYPES: dict[str, type["Step"]] = {}
 
 
+@dataclass_transform(frozen_default=True)
 class Step(ABC):
-    """One change to a host. Each subclass is a dataclass, and travels as JSON under its class name."""
+    """One change to a host. Each subclass becomes a dataclass, and travels as JSON under its name."""
 
     def __init_subclass__(cls) -> None:
-        STEP_TYPES[cls.__name__] = cls
+        STEP_TYPES[cls.__name__] = dataclass(frozen=True)(cls)
 
     @abstractmethod
     def run(self) -> None: ...

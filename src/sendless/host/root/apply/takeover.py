@@ -1,7 +1,6 @@
 """Steps that stop an OpenClaw that was set up without the kit. None touches the agent's home."""
 
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
 from sendless.host.root import confine
@@ -10,7 +9,6 @@ from sendless.host.root.apply.step import Step
 from sendless.host.root.apply.system import run
 
 
-@dataclass(frozen=True)
 class SetAsideSudoers(Step):
     path: str
 
@@ -24,7 +22,6 @@ class SetAsideSudoers(Step):
         path.unlink()
 
 
-@dataclass(frozen=True)
 class DisableExistingUnit(Step):
     name: str
 
@@ -33,7 +30,6 @@ class DisableExistingUnit(Step):
         run("systemctl", "disable", "--now", "--", self.name)
 
 
-@dataclass(frozen=True)
 class StopUserManager(Step):
     """The accounts role then masks it, so that the user's units stay stopped."""
 

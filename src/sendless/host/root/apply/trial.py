@@ -35,7 +35,6 @@ for config in json.load(sys.stdin):
 """
 
 
-@dataclass(frozen=True)
 class StageCode(UploadStep):
     """Unpack the kit's programs. If they are new, import them as `nobody`, and parse each gate's config."""
 
@@ -66,7 +65,6 @@ class StagedLane:
     unit: str
 
 
-@dataclass(frozen=True)
 class ProveLane(UploadStep):
     """Make a real call as the lane's user. The content is a new credential, or empty for the present one."""
 

@@ -13,7 +13,6 @@ import stat
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +118,6 @@ def pending() -> dict[str, bool]:
     }
 
 
-@dataclass(frozen=True)
 class Undo(Step):
     summary: str
 

@@ -4,7 +4,6 @@ import time
 import urllib.request
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Self
 
 from sendless.host.common.remote_call import Problem
@@ -15,7 +14,6 @@ READY_TIMEOUT = 300
 FAILED_WITH_RESULT = "d9b373ed55a64feb8242e02dbe79a49c"  # in systemd's message catalogue
 
 
-@dataclass(frozen=True)
 class StartUnit(BatchStep):
     """Enable and restart the unit, and wait until it is ready."""
 
@@ -47,7 +45,6 @@ class StartUnit(BatchStep):
         raise Problem(f"it did not come up. {why} See `journalctl -u {name}`.")
 
 
-@dataclass(frozen=True)
 class EnableUnit(Step):
     """For a paused agent's unit, which `resume` will start."""
 
@@ -57,7 +54,6 @@ class EnableUnit(Step):
         run("systemctl", "enable", "--", self.name)
 
 
-@dataclass(frozen=True)
 class StopUnit(BatchStep):
     name: str
 
@@ -69,13 +65,11 @@ class StopUnit(BatchStep):
         try_run("systemctl", "reset-failed", "--", *names)
 
 
-@dataclass(frozen=True)
 class ReloadSystemd(Step):
     def run(self) -> None:
         run("systemctl", "daemon-reload")
 
 
-@dataclass(frozen=True)
 class DeleteFirewallTable(Step):
     """The table stays when the firewall's unit stops."""
 
