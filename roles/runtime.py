@@ -8,7 +8,7 @@ from sendless.roles import services
 from sendless.roles.service import Program
 from sendless.site import layout
 from sendless.site.layout import Target
-from sendless.ssh.bundle import import_closure, packages_of
+from sendless.ssh.bundle import import_closure, modules_in, packages_of
 from sendless.templates import render
 
 RELAY = "sendless.host.agent.relay"
@@ -38,7 +38,7 @@ def deploy_runtime(target: Target) -> Iterator[Resource]:
 
 
 def _modules(program: Program, restarts: tuple[str, ...]) -> Iterator[Resource]:
-    sources = import_closure(program.module)
+    sources = import_closure(program.module, *modules_in(program.plugins) if program.plugins else ())
     for package in packages_of(sources):
         yield Directory(path=_path(package))
         yield File(path=f"{_path(package)}/__init__.py", content="", restarts=restarts)

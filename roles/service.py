@@ -21,6 +21,7 @@ class Program:
     name: str
     module: str  # It has `main(argv)`.
     uses_wheels: bool = False  # Otherwise it can import only the standard library and the kit.
+    plugins: str | None = None  # a package all of whose modules it imports, by listing them
 
     @property
     def path(self) -> str:

@@ -11,7 +11,7 @@ from sendless.roles.services.lane import lane_config
 from sendless.site import layout, shared_mailboxes
 from sendless.site.layout import Agent, Target
 
-GATE = Program("gate", "sendless.host.gate.main", uses_wheels=True)
+GATE = Program("gate", "sendless.host.gate.main", uses_wheels=True, plugins="sendless.host.gate.tools")
 REVIEW = Program("review", "sendless.host.review.main", uses_wheels=True)
 
 

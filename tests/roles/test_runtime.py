@@ -44,6 +44,7 @@ def test_a_service_that_the_site_does_not_use_is_not_installed(everything, tmp_p
     ("path", "units"),
     [
         ("host/gate/main.py", GATES),
+        ("host/gate/tools/organizing.py", GATES),
         ("host/renderer/render.py", GATES),
         ("host/lane/server.py", LANES | SEND),
         ("host/send/runner.py", SEND),

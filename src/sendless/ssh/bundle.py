@@ -51,6 +51,10 @@ def packages_of(sources: dict[str, str]) -> list[str]:
     return sorted({name.rsplit(".", depth)[0] for name in sources for depth in range(1, name.count(".") + 1)})
 
 
+def modules_in(package: str) -> list[str]:
+    return [f"{package}.{path.stem}" for path in _path(package).with_suffix("").glob("[!_]*.py")]
+
+
 def _path(module: str) -> Path:
     return ROOT.joinpath(*module.split(".")).with_suffix(".py")
 

@@ -1,15 +1,20 @@
 """Which tools an agent is offered. The controller writes the same list into OpenClaw's policy.
 
-Importing a family declares its tools. The controller imports this module too, so no family may import the MCP
-SDK, the HTTP server or the HTML parsers.
+Every module in this folder is imported, and so declares its tools. The controller imports them too, so none
+may import the MCP SDK, the HTTP server or the HTML parsers.
 """
 
+import os
+import pkgutil
 from collections.abc import Collection
+from importlib import import_module
 
 from sendless.host.common.operations import LaneKind
-from sendless.host.gate.tools import approvals, drafting, identities, organizing, reading, searching  # noqa: F401
 from sendless.host.gate.tools.declaration import FAMILIES, Tool
 from sendless.host.policy.model import Action, Policy
+
+for _module in pkgutil.iter_modules([os.path.dirname(__file__)], f"{__package__}."):
+    import_module(_module.name)
 
 
 def all_tools() -> dict[str, Tool]:
