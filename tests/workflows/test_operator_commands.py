@@ -37,7 +37,7 @@ def status(host, **options):
 def test_status_shows_versions_health_and_whether_a_host_is_behind_vault(lab, host):
     assert "0.37.0" in succeeded(follow("See how things stand", host)).stdout
     metrics = (lab.directory / "sendless.prom").read_text()
-    assert f'sendless_lane_healthy{{host="{host.name}",lane="{MAILBOX}-read"}} 1\n' in metrics
+    assert f'sendless_lane_healthy{{host="{host.name}",lane="{MAILBOX}-read"}} 1.0\n' in metrics
     new_token(lab, host.lanes["draft"])
     code, found = status(host)
     assert (code, [lane["behind_vault"] for lane in found["lanes"].values()]) == (0, [False, True])

@@ -61,7 +61,7 @@ def test_a_new_tool_under_an_ask_rule_runs_only_once_approved(office, new_tool):
     office.configure(rules=[rule("ask", "search")])
 
     approval_id = office.call("count_labels", prefix="INB")["approval_id"]
-    office.waiting()[0].tell("decide", verdict="approve")
+    office.waiting()[0].call_gate("decide", verdict="approve")
 
     assert office.call("redeem_approval", approval_id=approval_id) == {"count": 1}
 
