@@ -11,10 +11,10 @@ from sendless.credentials.vault.store import Conflict
 
 HOLDER_SCRIPT = """
 import os, sys
-from sendless.credentials.vault.lock import locked
+from sendless.credentials.vault.lock import lock_mailboxes
 from sendless.credentials.vault.session import log_in
 from sendless.credentials.vault.store import Store
-with locked(Store(log_in(os.environ), sys.argv[1]), ["team"], "rotate token", seconds=86400):
+with lock_mailboxes(Store(log_in(os.environ), sys.argv[1]), ["team"], "rotate token", seconds=86400):
     print("held", flush=True)
     sys.stdin.read()
 """
