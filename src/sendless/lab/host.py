@@ -149,8 +149,7 @@ class Host:
         """Output is text, unless `input` is bytes."""
         result = subprocess.run(
             self.command(*argv, user=user),
-            input=input or None,
-            stdin=None if input else subprocess.DEVNULL,
+            input="" if input is None else input,
             capture_output=True,
             errors=None if isinstance(input, bytes) else "replace",
             timeout=timeout,
