@@ -7,10 +7,10 @@ from sendless.cli import cli
 
 
 def main() -> None:
-    cli(prog_name="sendless", obj=_prepare_process)
+    cli(prog_name="sendless", obj=_prepare_for_fleet)
 
 
-def _prepare_process() -> None:
+def _prepare_for_fleet() -> None:
     # pyinfra works on hosts concurrently with gevent, which has to patch ssl before anything imports it.
     from gevent import monkey
 

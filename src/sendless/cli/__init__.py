@@ -18,27 +18,27 @@ COMMANDS = {
         "profiles": ("builds", "Write gog's safety profiles and list the builds that the site needs."),
         "pin": ("builds", "Record the digests of gog builds in the site file."),
         "check": ("check", "Check the site, its builds and Vault. Touches no host."),
-        "plan": ("provision", "Show what apply would change."),
-        "apply": ("provision", "Make the hosts match the site."),
-        "remove": ("remove", "Undo everything that the kit made on the hosts."),
-        "rules": ("rules", "Show which rule decides a message and an action."),
+        "plan": ("fleet.provision", "Show what apply would change."),
+        "apply": ("fleet.provision", "Make the hosts match the site."),
+        "remove": ("fleet.remove", "Undo everything that the kit made on the hosts."),
+        "rules": ("fleet.rules", "Show which rule decides a message and an action."),
     },
     "Auditors": {
-        "verify": ("audit", "Audit the hosts."),
-        "controls": ("audit", "List what verify checks."),
-        "log": ("log", "Filter, summarize and export what the agents did."),
+        "verify": ("fleet.audit", "Audit the hosts."),
+        "controls": ("fleet.audit", "List what verify checks."),
+        "log": ("fleet.log", "Filter, summarize and export what the agents did."),
     },
     "Operators": {
         "client": ("client", "Store a mailbox's OAuth client in Vault."),
         "secret": ("secret", "Store an agent's model or channel key in Vault."),
         "authorize": ("authorize", "Get Google's consent for a mailbox's lanes."),
-        "rotate": ("rotate", "Put new secrets into service, with no failed call."),
-        "revoke": ("revoke", "End a mailbox's grant at Google, in Vault and on the hosts."),
-        "status": ("status", "Show each host's lanes, pauses and held attempts."),
-        "settle": ("settle", "Say what became of a held attempt."),
-        "proposals": ("settle", "List the changes that an agent has proposed."),
-        "pause": ("pause", "Cut an agent off at once."),
-        "resume": ("pause", "Undo a pause."),
+        "rotate": ("fleet.rotate", "Put new secrets into service, with no failed call."),
+        "revoke": ("fleet.revoke", "End a mailbox's grant at Google, in Vault and on the hosts."),
+        "status": ("fleet.status", "Show each host's lanes, pauses and held attempts."),
+        "settle": ("fleet.settle", "Say what became of a held attempt."),
+        "proposals": ("fleet.settle", "List the changes that an agent has proposed."),
+        "pause": ("fleet.pause", "Cut an agent off at once."),
+        "resume": ("fleet.pause", "Undo a pause."),
         "mailroom": ("mailroom", "Make a mailbox's labels and filters match the site."),
         "openclaw": ("openclaw", "Run OpenClaw's own command as an agent."),
         "vault": ("vault", "Run a Vault on this machine, if you have none."),
@@ -63,9 +63,10 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for commands in COMMANDS.values():
             if cmd_name in commands:
-                command: click.Command = getattr(
-                    import_module(f"{__name__}.{commands[cmd_name][0]}"), cmd_name
-                )
+                module, _ = commands[cmd_name]
+                if module.startswith("fleet.") and ctx.obj:
+                    ctx.obj()  # `main` passes the set-up for gevent.
+                command: click.Command = getattr(import_module(f"{__name__}.{module}"), cmd_name)
                 return command
         return None
 
@@ -86,9 +87,6 @@ class Commands(click.Group):
         return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
-        """`ctx.obj` is a function to call before a command's module is imported. `--help` skips it."""
-        if ctx.obj:
-            ctx.obj()
         try:
             return super().invoke(ctx)
         except SendlessError as error:

@@ -6,7 +6,7 @@ import click
 
 from sendless.cli.common import json_option, site_option, yes_option
 from sendless.cli.consent_options import select_lanes
-from sendless.cli.outcomes import report_and_exit, run_on_hosts
+from sendless.cli.fleet.outcomes import report_and_exit, run_on_hosts
 from sendless.cli.prompts import confirm
 from sendless.errors import Exit, SendlessError
 from sendless.progress import progress

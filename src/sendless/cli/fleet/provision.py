@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sendless.cli.common import json_option, limit_option, site_option, yes_option
-from sendless.cli.outcomes import report_and_exit, run_on_hosts
+from sendless.cli.fleet.outcomes import report_and_exit, run_on_hosts
 from sendless.converge.deploy_inputs import gather_inputs
 from sendless.site.load import load_site, select_hosts
 from sendless.workflows import provision

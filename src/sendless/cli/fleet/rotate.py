@@ -7,7 +7,7 @@ import click
 from pyinfra.api.host import Host
 
 from sendless.cli.common import json_option, limit_option, site_option, yes_option
-from sendless.cli.outcomes import report_and_exit, run_on_hosts
+from sendless.cli.fleet.outcomes import report_and_exit, run_on_hosts
 from sendless.converge.deploy_inputs import DeployInputs
 from sendless.converge.operations import start_run
 from sendless.converge.rotation import SECRET_KINDS, Entries, Rotation, SecretKind
