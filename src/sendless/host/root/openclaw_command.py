@@ -24,7 +24,7 @@ def command(unit: str, text: str, arguments: list[str]) -> list[str]:
     ]
     return [
         *("systemd-run", "--pty", "--pipe", "--wait", "--quiet", "--collect", "--service-type=exec"),
-        f"--description=A command beside {unit}",
+        f"--description=A command in the sandbox of {unit}",
         *(f"--property={setting}" for setting in settings),
         program,
         *(argument.replace("$", "$$") for argument in arguments),  # systemd would fill in $NAME
