@@ -88,7 +88,9 @@ def test_the_kit_installed_from_a_wheel_provisions_and_verifies(folder, install,
 
 @pytest.mark.full_only
 def test_the_kit_installed_from_a_git_url_repairs_and_verifies(host, folder, install, run_installed):
-    install("--force-reinstall", "--no-deps", f"git+file://{folder}/repository")
+    run(sys.executable, "-m", "pip", "--python=venv/bin/python", "uninstall", "--yes", "sendless", cwd=folder)
+    install(f"git+file://{folder}/repository")
+    run_installed("sendless", "apply")
     host.exec("rm", "-r", "/opt/sendless/lib", check=True)
     assert ": changed" in run_installed("sendless", "apply")
     run_installed("sendless", "verify")
