@@ -15,9 +15,9 @@ from typing import BinaryIO
 import regex
 
 from sendless.host.common.refusal import Refusal
+from sendless.host.common.wire import MAX_ATTACHED
 from sendless.host.mail.sanitize import clean_line
 
-MAX_ATTACHED_BYTES = 25_000_000
 MAX_DOWNLOADED_BYTES = 500 * 2**20
 MAX_NAME_BYTES = 255
 MAX_DOWNLOADS = 1000
@@ -29,7 +29,7 @@ _EXTENSION = regex.compile(r"\.[a-z0-9]{1,5}\Z", regex.IGNORECASE | regex.ASCII)
 _write_lock = threading.Lock()
 
 
-def read_outbox(outbox: str, name: str, limit: int = MAX_ATTACHED_BYTES) -> bytes:
+def read_outbox(outbox: str, name: str, limit: int = MAX_ATTACHED) -> bytes:
     """Read a file that the agent itself put in its outbox.
 
     The gate can read files that the agent cannot, such as the ledger. So every check is made on the open
@@ -73,7 +73,7 @@ def _open_in_outbox(outbox: str, name: str) -> tuple[BinaryIO, int]:
 
 def too_large(name: str) -> Refusal:
     return Refusal(
-        f'"{clean_line(name)}" is too large: Gmail takes {MAX_ATTACHED_BYTES // 10**6} MB of '
+        f'"{clean_line(name)}" is too large: Gmail takes {MAX_ATTACHED // 10**6} MB of '
         "attachments in one message. Attach less, or share the file another way."
     )
 

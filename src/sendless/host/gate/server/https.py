@@ -23,6 +23,7 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sendless.host.common.refusal import Refusal
+from sendless.host.common.wire import MAX_ATTACHED
 from sendless.host.gate.config import (
     DOWNLOADS_PATH,
     MCP_PATH,
@@ -31,7 +32,7 @@ from sendless.host.gate.config import (
     GateConfig,
     RemoteConfig,
 )
-from sendless.host.gate.files.local import MAX_ATTACHED_BYTES, MAX_NAME_BYTES, is_plain_name
+from sendless.host.gate.files.local import MAX_NAME_BYTES, is_plain_name
 from sendless.host.gate.files.staging import UPLOAD_SECONDS, Staging
 from sendless.host.gate.server import bearer
 from sendless.host.gate.server.connections import ConnectionLimiter
@@ -152,7 +153,7 @@ class FileRoutes:
         async with self._upload_slots:
             try:
                 if (data := await _read_body(request)) is None:
-                    return _error(413, f"The limit is {MAX_ATTACHED_BYTES // 10**6} MB, as it is in Gmail.")
+                    return _error(413, f"The limit is {MAX_ATTACHED // 10**6} MB, as it is in Gmail.")
                 return JSONResponse(await anyio.to_thread.run_sync(self._save, name, data), 201)
             except ClientDisconnect:
                 return _error(400, "The upload was cut short, and nothing was kept.")
@@ -182,12 +183,12 @@ class FileRoutes:
 
 async def _read_body(request: Request) -> bytes | None:
     """Returns None as soon as the body is known to be over the limit."""
-    if int(request.headers.get("content-length", 0)) > MAX_ATTACHED_BYTES:
+    if int(request.headers.get("content-length", 0)) > MAX_ATTACHED:
         return None
     data = bytearray()
     async for chunk in request.stream():
         data += chunk
-        if len(data) > MAX_ATTACHED_BYTES:
+        if len(data) > MAX_ATTACHED:
             return None
     return bytes(data)
 
