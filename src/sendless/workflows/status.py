@@ -37,7 +37,7 @@ def site_status(site: Site, names: Sequence[str]) -> Status:
     def read(host: Host) -> HostStatus:
         return remote.call(host, read_status, _request(site, host.name), timeout=300)
 
-    store, vault_problem = None, None
+    vault_problem = None
     try:
         store = Store.connect(site)
         lanes = {lane for name in names for lane in layout.lanes_on(site, name)}
