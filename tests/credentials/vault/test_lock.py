@@ -1,12 +1,12 @@
 import os
 import subprocess
 import sys
-import time
+import threading
 from contextlib import contextmanager
 
 import pytest
 
-from sendless.credentials.vault.lock import LOCKS_PATH, lock_mailboxes, user_at_hostname
+from sendless.credentials.vault.lock import LOCKS_PATH, Lease, lock_mailboxes, user_at_hostname
 from sendless.credentials.vault.store import Conflict
 
 HOLDER_SCRIPT = """
@@ -74,11 +74,18 @@ def test_renewing_a_lock_that_another_run_took_fails_and_does_not_release_it(sto
     assert store.current(f"{LOCKS_PATH}/team").data["run"] == "another"
 
 
-def test_a_lock_is_renewed_while_its_holder_works(store):
+def test_a_lock_is_renewed_while_its_holder_works(store, monkeypatch):
+    first_read, renewed, renew = threading.Event(), threading.Event(), Lease.renew
+
+    def renew_after_the_first_read(lease):
+        first_read.wait()
+        renew(lease)
+        renewed.set()
+
+    monkeypatch.setattr(Lease, "renew", renew_after_the_first_read)
     with lock_mailboxes(store, ["team"], "rotate token", seconds=0.2):
         first = store.current(f"{LOCKS_PATH}/team").data["expires"]
-        for _ in range(600):
-            if (latest := store.current(f"{LOCKS_PATH}/team").data["expires"]) > first:
-                break
-            time.sleep(0.05)
+        first_read.set()
+        assert renewed.wait(60)
+        latest = store.current(f"{LOCKS_PATH}/team").data["expires"]
     assert latest > first

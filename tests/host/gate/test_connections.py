@@ -4,6 +4,7 @@ import json
 import socket
 import ssl
 import subprocess
+import threading
 import time
 from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection, IncompleteRead
@@ -141,17 +142,18 @@ def test_an_upload_below_the_minimum_rate_is_closed_although_it_keeps_sending(cl
 
 
 def test_a_download_that_the_client_stops_reading_is_cut_off(world, client, monkeypatch):
+    dropped, drop = threading.Event(), connections.Connection.drop
+    monkeypatch.setattr(connections.Connection, "drop", lambda self: (drop(self), dropped.set()))
     monkeypatch.setattr(connections, "STALL_SECONDS", 1)
     connection, link = client.http(), Staging(world.config.state).create_link(bytes(50_000_000))
     connection.request("GET", f"/downloads/{link}", headers={"authorization": f"Bearer {TOKEN}"})
     response = connection.getresponse()
+
+    assert dropped.wait(TIMEOUT)
+
+    monkeypatch.setattr(connections, "STALL_SECONDS", 600)
     monkeypatch.setattr(connections, "MAX_AUTHENTICATED", 1)
-
-    for _ in range(TIMEOUT * 10):
-        if call_tool(client.http()) == 200:  # the download has lost its place
-            break
-        time.sleep(0.1)
-
+    assert call_tool(client.http()) == 200  # the download has lost its place
     with pytest.raises((IncompleteRead, ConnectionError)):
         response.read()
 

@@ -10,6 +10,7 @@ from itertools import count
 
 import pytest
 
+from sendless.host.common import locks
 from sendless.host.common.wire import LaneError
 from sendless.host.review import sending
 from sendless.host.send import runner
@@ -140,15 +141,27 @@ def test_an_agent_cannot_ask_to_send_what_is_not_its_own_untouched_draft(office,
 
 
 @pytest.mark.parametrize(("locked", "state"), [(True, "sent"), (False, "altered")])
-def test_the_drafts_lock_keeps_an_update_out_between_the_check_and_the_send(office, item, locked, state):
+def test_the_drafts_lock_keeps_an_update_out_between_the_check_and_the_send(
+    office, item, locked, state, monkeypatch
+):
+    blocked_or_done, acquire = threading.Event(), locks.acquire
+
+    def acquire_and_report(file, timeout, *mode):
+        if acquire(file, 0, *mode):
+            return True
+        blocked_or_done.set()
+        return acquire(file, timeout, *mode)
+
     def update():
         with suppress(Refused):
             office.write("update_draft", draft_id=office.receipt["draft_id"], body="Swapped.")
+        blocked_or_done.set()
 
+    monkeypatch.setattr(locks, "acquire", acquire_and_report)
     if not locked:
         office.runner.server._lock = None
     updater = threading.Thread(target=update)
-    before_the_send(office, lambda: (updater.start(), updater.join(1 if locked else 60)))
+    before_the_send(office, lambda: (updater.start(), blocked_or_done.wait(60)))
     assert office.approve(item)["state"] == state
     updater.join()
     assert (b"Swapped." in raw(office.sent()[0])) is not locked
