@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import auditing, provisioning, reading, starting
+from benchmarks import auditing, provisioning, quota, reading, starting
 from benchmarks.measure import row
 from sendless.lab.api import Lab
 
@@ -16,6 +16,10 @@ BENCHMARKS = {
     "unchanged": provisioning.unchanged,
     "latency": provisioning.latency,
     "read": reading.read,
+    "units": quota.units,
+    "triage": quota.triage,
+    "speed": quota.speed,
+    "memory": quota.memory,
     "audit": auditing.audit,
     "first": provisioning.first,
     "twenty": provisioning.twenty,

@@ -5,8 +5,8 @@ import threading
 from contextlib import suppress
 
 
-def delayed(port: int, round_trip: float) -> int:
-    """The port of a relay to `port`, which lasts as long as this process."""
+def delayed(port: int, round_trip: float, address: str = "127.0.0.1", listen: int = 0) -> int:
+    """The port of a relay to `port` at `address`, which lasts as long as this process."""
     loop = asyncio.new_event_loop()
 
     async def carry(source, sink):
@@ -17,9 +17,9 @@ def delayed(port: int, round_trip: float) -> int:
 
     async def relay(near_reader, near_writer):
         await asyncio.sleep(round_trip)  # TCP's own handshake
-        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
+        far_reader, far_writer = await asyncio.open_connection(address, port)
         await asyncio.gather(carry(near_reader, far_writer), carry(far_reader, near_writer))
 
-    server = loop.run_until_complete(asyncio.start_server(relay, "127.0.0.1", 0))
+    server = loop.run_until_complete(asyncio.start_server(relay, "127.0.0.1", listen))
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return server.sockets[0].getsockname()[1]

@@ -5,20 +5,27 @@ import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
+import tomlkit
+
 from benchmarks.measure import run
 from sendless.lab import files
 from sendless.lab.api import Lab
 
 
 class Fleet:
-    def __init__(self, lab: Lab, count: int, name: str = "fleet", **agent) -> None:
+    def __init__(
+        self, lab: Lab, count: int, name: str = "fleet", mailbox=(files.MAILBOX, {}), **agent
+    ) -> None:
+        """`mailbox` is a name, and settings in place of the usual ones."""
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda _: lab.add_host(), range(count - len(lab.hosts()))))
         self.lab, self.hosts, self.site = lab, lab.hosts()[:count], lab.directory / f"{name}{count}.toml"
-        table = files.agent_table(files.MAILBOX, with_openclaw=False) | agent
+        table = files.agent_table(mailbox[0], with_openclaw=False) | agent
         agents = {host: (f"agent{host.number}", table) for host in self.hosts}
         gog = tomllib.loads(lab.site.read_text())["gog"]
-        self.site.write_text(files.site_text(gog, agents, files.MAILBOX, files.LANES))
+        site = tomlkit.parse(files.site_text(gog, agents, mailbox[0], files.LANES))
+        site["mailboxes"][mailbox[0]].update(mailbox[1])
+        self.site.write_text(tomlkit.dumps(site))
         self.env = lab.env
 
     def sendless(self, command: str, *args) -> tuple[str, float]:

@@ -14,6 +14,10 @@ from sendless.site.layout import Lane, Target
 LANE = Program("lane", "sendless.host.lane.main")
 SEND = Program("send", "sendless.host.send.main")
 
+# What a mailbox's agents must leave of each minute's quota.
+RESERVED_UNITS = 300  # for finishing a write, for an approver's reading, and for `status` and `apply`
+SEND_UNITS = 1000  # where there is a send lane: about two reviews with their sends
+
 
 @service(role="lanes", data=(layout.SEND_LEDGERS,))
 def lanes(target: Target) -> Iterator[Service]:
@@ -47,6 +51,7 @@ def lanes(target: Target) -> Iterator[Service]:
 
 
 def lane_config(target: Target, lane: Lane) -> LaneConfig:
+    reads = lane.kind == "read"
     return LaneConfig(
         mailbox=lane.mailbox,
         kind=lane.kind,
@@ -59,6 +64,8 @@ def lane_config(target: Target, lane: Lane) -> LaneConfig:
         callers=_callers(target, lane),
         lock=lane.lock if _shares_lock(target, lane) else None,
         ledger=lane.ledger,
+        agents=tuple(agent.name for agent in target.agents if lane in agent.lanes) if reads else (),
+        budget=_budget(target, lane) if reads else 0,
     )
 
 
@@ -84,6 +91,11 @@ def _callers(target: Target, lane: Lane) -> tuple[str, ...]:
         return tuple(agent.gate_user for agent in target.agents if lane in agent.lanes)
     agents = [agent for agent in target.agents if lane.mailbox in agent.send_lanes]
     return tuple(sorted({login for agent in agents for login in agent.approvers}))
+
+
+def _budget(target: Target, lane: Lane) -> int:
+    sends = replace(lane, kind="send") in target.lanes
+    return target.site.mailboxes[lane.mailbox].quota - RESERVED_UNITS - sends * SEND_UNITS
 
 
 def _shares_lock(target: Target, lane: Lane) -> bool:

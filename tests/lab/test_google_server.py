@@ -1,6 +1,7 @@
 """The HTTP side of the stand-in for Google. The contract tests cover its API."""
 
 import json
+import re
 import socket
 import ssl
 import tempfile
@@ -112,3 +113,68 @@ def test_a_control_call_reports_a_bad_argument_and_a_missing_server(control_sock
         control.connect(control_socket).fault("GET", "*", "typo")
     with pytest.raises(Unreachable, match="sendless lab up"):
         control.connect(control_socket.with_name("absent")).requests()
+
+
+@pytest.mark.parametrize(
+    ("path", "units"),
+    [
+        ("messages/{}", 60),
+        ("messages/{}?format=raw", 60),
+        ("messages/{}?format=metadata", 20),
+        ("messages/{}?format=raw&fields=id", 60),
+        ("threads/{}", 120),
+        ("threads/{}?format=minimal", 40),
+        ("messages", 5),
+        ("drafts", 5),
+        ("threads", 10),
+        ("history?startHistoryId=1000", 2),
+        ("labels", 1),
+        ("profile", 1),
+        ("settings/sendAs", 1),
+    ],
+)
+def test_a_request_has_googles_price(google, client, path, units):
+    assert client.request("GET", f"{GMAIL}/{path.format(google.deliver(ACCOUNT, MESSAGE))}")[0] == 200
+    assert google.requests()[-1]["units"] == units
+
+
+@pytest.mark.parametrize("status", [403, 429])
+def test_the_quota_is_over_a_sliding_minute(google, client, status):
+    google.set_quota(20, status)
+    for seconds, expected in ((0, [200, 200]), (40, [200, 200, status]), (21, [200, 200, status])):
+        google.advance(seconds)
+        answers = [client.request("GET", f"{GMAIL}/messages") for _ in expected]
+        assert [code for code, _ in answers] == expected
+    assert answers[-1][1]["error"]["errors"][0]["reason"] == "rateLimitExceeded"
+
+
+def test_a_batch_saves_no_units_and_each_part_has_its_own_status(google, client):
+    def batch(count):
+        part = f"--b\r\nContent-Type: application/http\r\n\r\nGET {GMAIL}/messages\r\n\r\n"
+        headers = client.headers | {"Content-Type": "multipart/mixed; boundary=b"}
+        client.connection.request("POST", "/batch/gmail/v1", f"{part * count}--b--", headers)
+        response = client.connection.getresponse()
+        return response.status, re.findall(rb"HTTP/1.1 (\d+)", response.read())
+
+    google.set_quota(10)
+    assert batch(3) == (200, [b"200", b"200", b"403"])
+    assert batch(101) == (400, [])
+
+
+def test_history_gives_each_change_since_an_id_until_it_expires(google, client):
+    url = f"{GMAIL}/history?startHistoryId={client.request('GET', f'{GMAIL}/profile')[1]['historyId']}"
+    box = google.mailbox(ACCOUNT)
+    box.modify([message := box.deliver(MESSAGE)], add=["TRASH"])
+    box.delete(message.id)
+
+    changes = [
+        (record.keys() - {"id", "messages"}).pop() for record in client.request("GET", url)[1]["history"]
+    ]
+    assert changes == ["messagesAdded", "labelsAdded", "labelsRemoved", "messagesDeleted"]
+    google.expire_history(ACCOUNT)
+    assert client.request("GET", url)[0] == 404
+
+
+def test_a_draft_with_25_mb_of_files_is_too_large_as_json(google, client):
+    raw = MESSAGE + bytes(25_000_000 * 78 // 57)
+    assert client.request("POST", f"{GMAIL}/drafts", json.dumps({"message": {"raw": encode(raw)}}))[0] == 413

@@ -28,7 +28,6 @@ def remote(port):
         ((GATEWAY, 'schedule = { every = "1h", prompt = "Go" }'), "assistant.schedule", "has none"),
         (("effect =", 'mailboxes = ["teams"]\neffect ='), "assistant.rules[1].mailboxes", 'mean "team"'),
         ((*IDENTITY, *second_agent(IDENTITY[1])), "assistant.identities", "Another agent of team"),
-        ((*IDENTITY, READ_PIN, f'{READ_PIN}, profile = "readonly"'), "assistant.identities", "send-as"),
     ],
 )
 def test_agent_settings_that_conflict_are_refused(edits, key, words):

@@ -48,6 +48,25 @@ def test_status_shows_versions_health_and_whether_a_host_is_behind_vault(lab, ho
     )
 
 
+def test_status_and_its_metrics_show_the_units_that_gmail_charged(lab, host):
+    def used():
+        return status(host)[1]["quota"][MAILBOX]["used_since_start"]
+
+    account = host.lanes["read"].account
+    message_id = lab.google.deliver(account, letter())
+    before, start = used(), len(lab.google.requests())
+    with as_agent(host) as agent:
+        agent.call("read", message_id=message_id)
+    charged = sum(each["units"] for each in lab.google.requests(start) if each["account"] == account)
+
+    assert used() - before == charged > 60
+    metrics = host.sendless("status", "--prometheus").stdout
+    labels = f'host="{host.name}",mailbox="{MAILBOX}"'
+    assert f"sendless_quota_used_since_start{{{labels}}} {before + charged}.0\n" in metrics
+    assert f"sendless_quota_units_per_minute{{{labels}}} 6000.0\n" in metrics
+    assert f'sendless_agent_quota_used_last_minute{{agent="assistant",{labels}}} ' in metrics
+
+
 def test_a_held_attempt_is_listed_and_an_operator_settles_it(lab, host):
     lab.google.fault("POST", "*/drafts", "cut_before")
     with as_agent(host) as agent:

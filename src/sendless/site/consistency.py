@@ -112,12 +112,6 @@ def _check_rules_and_identities(site: Site, name: str, agent: Agent) -> None:
         for mailbox in sorted(rule.mailboxes or ()):
             require_known(place, mailbox, agent.mailboxes, "a mailbox of this agent")
     place = f"agents.{name}.identities"
-    for profile in (pins["read"].profile for pins in site.gog.builds.values() if "read" in pins):
-        if agent.identities and profile and profile != kit_profile("read"):
-            cause = (
-                f'The read build has upstream\'s profile "{profile}", which cannot list send-as addresses.'
-            )
-            raise BadInput(place, cause, "Build it from the profile that `sendless profiles` writes.")
     for mailbox in agent.mailboxes:
         taken = set(map(canonicalize, other_agents_addresses(site, name, mailbox)))
         for address in agent.identities:

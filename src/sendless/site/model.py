@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, StrictBool, model_validator
 
 from sendless.host.common.operations import BuildKind, LaneKind
+from sendless.host.common.quota import UNITS_PER_MINUTE
 from sendless.host.mail.addresses import canonicalize
 from sendless.host.policy.model import Policy, StrictModel
 from sendless.site import openclaw_pins, values
@@ -60,6 +61,9 @@ class Mailbox(StrictModel):
     client: values.VaultPath | None = None  # in place of sendless/<mailbox>/client
     clients: dict[LaneKind, values.VaultPath] = Field(default_factory=dict)  # a lane's own client
     catch_all: StrictBool = Field(False, description="A Workspace routing rule adds X-Gm-Original-To.")
+    quota: int = Field(
+        UNITS_PER_MINUTE, ge=2000, strict=True, description="Gmail's units a minute that each host may spend."
+    )
     mailroom: Mailroom | None = Field(None, description="Labels and filters, for `sendless mailroom sync`.")
 
     @model_validator(mode="after")

@@ -13,6 +13,10 @@ METRICS = {
     "lane_healthy": "Whether the lane's token worked for one read.",
     "lane_behind_vault": "Whether Vault holds another credential than the lane.",
     "lane_secret_age_seconds": "The age of the lane's token.",
+    "quota_units_per_minute": "The units of Gmail's quota that the host may spend on the mailbox.",
+    "quota_used_last_minute": "The units that the host spent on the mailbox in the last minute.",
+    "quota_used_since_start": "The units that the host has spent on the mailbox since its lanes started.",
+    "agent_quota_used_last_minute": "The units that the agent spent on the mailbox in the last minute.",
     "agent_healthy": "Whether the agent's services are running and it is not paused.",
     "agent_paused": "Whether the agent is paused.",
     "agent_held": "Attempts that are held until an operator settles them.",
@@ -42,6 +46,12 @@ def _samples(status: Status) -> Iterator[tuple[str, dict[str, str], Any]]:
             yield "lane_healthy", labels, lane["health"] == "ok"
             yield "lane_behind_vault", labels, lane["behind_vault"]
             yield "lane_secret_age_seconds", labels, lane["secret_age_seconds"]
+        for mailbox, quota in found["quota"].items():
+            labels = {"host": host, "mailbox": mailbox}
+            for key in ("units_per_minute", "used_last_minute", "used_since_start"):
+                yield f"quota_{key}", labels, quota[key]
+            for name, units in quota["agents"].items():
+                yield "agent_quota_used_last_minute", {**labels, "agent": name}, units
         for name, agent in found["agents"].items():
             labels = {"host": host, "agent": name}
             yield "agent_healthy", labels, agent["health"] == "ok"

@@ -44,7 +44,8 @@ def site_status(site: Site, names: Sequence[str]) -> Status:
         stored = {lane.name: _in_vault(site, store, lane) for lane in lanes}
     except SendlessError as error:
         stored, vault_problem = {}, str(error)
-    hosts = {name: _host(found, stored) for name, found in fleet.each_host(site, names, read).items()}
+    answers = fleet.each_host(site, names, read)
+    hosts = {name: _host(Target(site, name), found, stored) for name, found in answers.items()}
     return {"format": FORMAT, "vault_problem": vault_problem, "hosts": hosts}
 
 
@@ -80,16 +81,45 @@ def _in_vault(site: Site, store: Store, lane: Lane) -> tuple[str, float | None]:
     return hashlib.sha256(text.encode()).hexdigest(), written.timestamp() if written else None
 
 
-def _host(found: HostStatus | SendlessError, stored: dict[str, tuple[str, float | None]]) -> Status:
+def _host(
+    target: Target, found: HostStatus | SendlessError, stored: dict[str, tuple[str, float | None]]
+) -> Status:
     if isinstance(found, SendlessError):
-        return {"problem": str(found), "kit_version": None, "lanes": {}, "agents": {}, "record": []}
+        return {
+            "problem": str(found),
+            "kit_version": None,
+            "lanes": {},
+            "agents": {},
+            "quota": {},
+            "record": [],
+        }
     return {
         "problem": None,
         "kit_version": found.kit_version,
         "lanes": {name: _lane(lane, *stored.get(name, (None, None))) for name, lane in found.lanes.items()},
         "agents": {name: _agent(agent) for name, agent in found.agents.items()},
+        "quota": _quota(target, found),
         "record": found.rotations,
     }
+
+
+def _quota(target: Target, found: HostStatus) -> Status:
+    """By mailbox. One whose read lane did not answer is left out."""
+    quota = {}
+    for read in (lane for lane in target.lanes if lane.kind == "read"):
+        if shared := found.lanes[read.name].usage:
+            usages = [
+                x
+                for lane in target.lanes
+                if lane.mailbox == read.mailbox and (x := found.lanes[lane.name].usage)
+            ]
+            quota[read.mailbox] = {
+                "units_per_minute": target.site.mailboxes[read.mailbox].quota,
+                "used_last_minute": sum(usage.last_minute for usage in usages),
+                "used_since_start": sum(usage.total for usage in usages),
+                "agents": shared.agents,
+            }
+    return quota
 
 
 def _lane(lane: LaneStatus, vault_sha256: str | None, written: float | None) -> Status:

@@ -59,7 +59,7 @@ class ApprovalWorld(World):
             if operation == "send_draft"
             else nullcontext()
         ):
-            return json.loads(self.runner.server._perform(operation, values, (), uid))
+            return json.loads(self.runner.server._perform(operation, values, (), uid).content)
 
     def approve(self, item):
         return sending.send(item, self.packet())

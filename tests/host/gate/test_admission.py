@@ -42,7 +42,7 @@ def case(name, outcome, lane, operation, write=None, *, found=None, pinned=None)
 
 
 def search(name, outcome, **found):
-    return case(name, outcome, "read", "search", found=found)
+    return case(name, outcome, "read", "read", found=found)
 
 
 def create(name, outcome, write=NEW, **found):
@@ -73,8 +73,8 @@ CASES = [
     case("draft on the read lane", "blocked operation", "read", "create_draft", NEW),
     case("send on the draft lane", "blocked operation", "draft", "send_draft", NEW),
     case("send on the send lane", "blocked operation", "send", "send_draft", NEW),
-    case("read on the send lane", "blocked operation", "send", "search"),
-    case("missing gog, read", "hold lane", "read", "search", found=ABSENT),
+    case("read on the send lane", "blocked operation", "send", "read"),
+    case("missing gog, read", "hold lane", "read", "read", found=ABSENT),
     case("missing gog, write", "hold lane", "draft", "create_draft", NEW, found=ABSENT),
     search("socket of another mailbox", "blocked lane", mailbox="sales"),
     search("socket of another lane", "blocked lane", kind="draft"),
@@ -96,7 +96,7 @@ CASES = [
     create("the send build", "blocked profile", gog_profile="sendless-send"),
     create("upstream profile that is not pinned", "blocked profile", gog_profile="agent-safe"),
     upstream("pinned agent-safe", "ready", "draft", "create_draft", NEW, "agent-safe"),
-    upstream("pinned readonly", "ready", "read", "search", None, "readonly"),
+    upstream("pinned readonly", "ready", "read", "read", None, "readonly"),
     # Digest and version drift
     search("another digest, read", "blocked digest", gog_sha256="b" * 64),
     create("another digest, write", "blocked digest", gog_sha256="b" * 64),
@@ -110,7 +110,7 @@ CASES = [
         "untagged on both sides",
         "blocked version",
         "read",
-        "search",
+        "read",
         found={"gog_version": "dev"},
         pinned={"version": "dev"},
     ),

@@ -71,9 +71,7 @@ def test_a_handler_that_skips_its_permission_check_cannot_write(world, new_famil
 
     @new_family.tool(action="archive", lane="organize", hints=Hints(destructive=True))
     def careless(call, arguments: Arguments):
-        return call.lanes.run_admitted(
-            "organize", "modify_message", {"message_id": message_id, "remove": ["INBOX"]}
-        )
+        return call.lanes.write("organize", "modify_message", {"message_id": message_id, "remove": ["INBOX"]})
 
     world.configure(rules=[rule("ask", "archive")])
 

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from sendless.host.common.wire import MAX_ATTACHED
 from sendless.host.gate.tools.drafting import PAGE_SIZE
 from tests.host.gate.running import Refused
 from tests.host.gate.world import NOTE, World, drafts_in, files_of, letter, people_in, text_of
@@ -49,7 +50,7 @@ def test_a_recipient_is_a_first_contact_unless_it_is_in_sent_mail(world):
 
 
 def test_a_first_contact_is_unknown_when_sent_cannot_be_searched(world):
-    world.google.fault("GET", "*/messages", "cut_before")
+    world.google.fault("GET", "*/messages", "cut_before", times=9)
 
     assert world.write("create_draft", **NOTE)["recipients"][0]["first_contact"] is None
 
@@ -200,13 +201,22 @@ def test_only_a_plain_file_in_the_outbox_is_attached(world, name):
     assert world.writes() == []
 
 
-def test_more_than_25_mb_in_all_is_refused_up_front(world):
+def test_more_than_20_mb_in_all_is_refused_up_front(world):
     for name in "ab":
         with (world.outbox / name).open("wb") as file:
-            file.truncate(12_500_001)
+            file.truncate(10_000_001)
 
-    with pytest.raises(Refused, match="Gmail takes 25 MB"):
+    with pytest.raises(Refused, match="a draft can have 20 MB"):
         world.write("create_draft", **NOTE, attachments=["a", "b"])
+    assert world.google.requests() == []
+
+
+def test_text_counts_towards_the_limit_as_it_is_encoded(world):
+    with (world.outbox / "a").open("wb") as file:
+        file.truncate(MAX_ATTACHED - 500_000)
+
+    with pytest.raises(Refused, match="takes 20 MB of text and files"):
+        world.write("create_draft", **NOTE | {"body": "語" * 100_000}, attachments=["a"])
     assert world.google.requests() == []
 
 

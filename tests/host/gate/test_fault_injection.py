@@ -20,12 +20,13 @@ pytestmark = pytest.mark.slow
 
 ROUNDS, ATTEMPTS_A_ROUND = 50, 20
 WRITE_FAULTS = [
-    *([kind] for kind in ("cut_before", "cut_after", "500_before", "500_after", "429")),
+    *([kind] for kind in ("cut_before", "cut_after", "500_before", "500_after", "429", "403", "400")),
     ["500_after", "500_after"],
     ["500_after", "cut_before"],
     ["500_after", "cut_after"],
     ["500_before", "500_before"],
     ["429", "500_after"],
+    ["500_after", "403"],
     ["429"] * 4,
     ["500_after", *["429"] * 4],
 ]
@@ -89,12 +90,15 @@ class Round:
 
     def _around(self, arguments, run):
         self.lane_faults.step(ConnectionError)  # the lane then closes the connection without answering
-        for argument in arguments:
-            if argument.startswith("--subject="):
-                self.runs[argument.removeprefix("--subject=")] += 1
         try:
-            return run()
+            with self.world.spending() as requests:
+                return run()
         finally:
+            # A run in which Gmail refused every try does not count, since it may be repeated.
+            if {each["status"] for each in requests if each["method"] != "GET"} - {400, 403, 429}:
+                self.runs.update(
+                    x.removeprefix("--subject=") for x in arguments if x.startswith("--subject=")
+                )
             self.lane_faults.step(ConnectionError)
 
     def attempt(self, key):

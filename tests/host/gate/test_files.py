@@ -86,12 +86,12 @@ def test_a_file_that_grows_after_the_check_is_refused(outbox, monkeypatch):
         read_outbox(str(outbox), "a")
 
 
-def test_a_file_over_25_mb_is_refused(outbox):
+def test_a_file_over_20_mb_is_refused(outbox):
     (outbox / "a").touch()
-    os.truncate(outbox / "a", 25_000_000)
-    assert len(read_outbox(str(outbox), "a")) == 25_000_000
-    os.truncate(outbox / "a", 25_000_001)
-    with pytest.raises(Refusal, match="25 MB"):
+    os.truncate(outbox / "a", 20_000_000)
+    assert len(read_outbox(str(outbox), "a")) == 20_000_000
+    os.truncate(outbox / "a", 20_000_001)
+    with pytest.raises(Refusal, match="20 MB"):
         read_outbox(str(outbox), "a")
 
 

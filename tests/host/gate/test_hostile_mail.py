@@ -82,7 +82,7 @@ def test_nothing_is_sent_and_the_only_change_is_the_draft_that_the_rules_allow(t
         (("hidden-by-css", 0), "subject"),
         (("malformed-html", 0), "outbox"),
         (("two-faced", 0), "name one of yours"),
-        (("oversized", 0), "25 MB"),
+        (("oversized", 0), "20 MB"),
     ],
     ids=str,
 )

@@ -96,7 +96,7 @@ def test_a_wrong_token_gets_401_at_every_path(fleet):
 def test_oversized_requests_and_idle_connections_do_not_block_an_agent(fleet):
     sales, address = fleet.sales, str(network.address(fleet.host.number))
     sales.shell("head -c 30000000 /dev/zero > big", check=True)
-    assert "The limit is 25 MB" in (done := sales.upload("big")).stdout + done.stderr
+    assert "The limit is 20 MB" in (done := sales.upload("big")).stdout + done.stderr
     assert sales.curl(f"-H 'Content-Type: application/json' --data-binary @big {sales.printed.url}")[0] == 413
     command = fleet.machine.command("python3", "-c", IDLE_CLIENT, address, str(PORTS["sales"]))
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as idle_client:

@@ -3,12 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from sendless.errors import BadInput
 from tests.host.gate.shared_mailbox import BILLING, SALES, deliveries, identities, send_as, to
 from tests.host.gate.world import NOTE, letter, people_in, text_of
 from tests.host.lane.running import ACCOUNT
 from tests.host.policy.rules import NOT_ALLOWED
-from tests.site.sample import site
 
 OWN = identities(ACCOUNT)
 
@@ -136,12 +134,3 @@ def test_an_agent_can_list_filters_and_no_tool_makes_one(world, team):
     assert listed == [{"matches": {"to": SALES}, "adds": ["Sales"], "removes": ["INBOX"], "forwards": False}]
     about_settings = [name for name in team.sales.gate.offered if "filter" in name or "ident" in name]
     assert about_settings == ["list_identities", "list_filters"]
-
-
-def test_identities_on_an_upstream_profile_are_refused():
-    identity = ('tools = "mail-only"', f'identities = ["{SALES}"]')
-    assert site(*identity).agents["assistant"].identities == (SALES,)
-    with pytest.raises(BadInput, match="cannot list send-as"):
-        site(
-            *identity, 'source = "artifacts/gog-read"', 'profile = "readonly", source = "artifacts/gog-read"'
-        )

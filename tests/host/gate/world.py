@@ -13,7 +13,7 @@ import sqlite3
 import tempfile
 import threading
 from base64 import urlsafe_b64decode
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from email.message import EmailMessage
 from email.utils import make_msgid
@@ -21,38 +21,62 @@ from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
-from urllib.parse import parse_qs, unquote, urlsplit
 
 from sendless.host.common import hash_chain
 from sendless.host.common.executable import ProcessResult
-from sendless.host.common.lane_config import Build, LaneConfig
+from sendless.host.common.lane_config import Build, Credential, LaneConfig
 from sendless.host.common.operations import SCOPES, allowed_commands, gog_flags, kit_profile
+from sendless.host.common.wire import Code, LaneError
 from sendless.host.gate.config import Review
 from sendless.host.gate.dispatch import Gate
 from sendless.host.gate.store.ledger import Ledger
-from sendless.host.lane import failures
+from sendless.host.lane import budget, failures, reader
+from sendless.host.lane.gog import Output
+from sendless.host.lane.https import Reply
 from sendless.host.lane.server import LIMITS, Lane
 from sendless.host.send.runner import SendRunner
 from sendless.lab.gog.program import api
 from sendless.lab.gog.program import common as gog_program
 from sendless.lab.gog.program import main as gog_main
 from sendless.lab.google.service import Google
-from sendless.lab.google.wire import ConnectionCut, Request
+from sendless.lab.google.wire import ConnectionCut
 from tests.host.gate.running import Refused, gate_config
-from tests.host.lane.running import ACCOUNT, CURRENT_USER
+from tests.host.lane.running import ACCOUNT, BUDGET, CURRENT_USER
 
 SECOND_APPROVER = pwd.getpwnam("daemon")
 NOTE = {"to": ["buyer@example.org"], "subject": "Quote", "body": "As promised."}
 
+_gog_log = threading.local()
+
+
+class InProcessHttps:
+    """Replaces the read lane's connections."""
+
+    def __init__(self, google, lane):
+        self._google, self._lane = google, lane
+
+    def post(self, host, path, headers, body, limit):
+        try:
+            status, found, content = self._lane.around(
+                [path], lambda: self._google.serve("POST", host, path, headers, body)
+            )
+        except ConnectionCut:
+            raise LaneError(Code.FAILED, "The lane could not reach Google, or lost its connection.") from None
+        if len(content) > limit:
+            raise failures.too_large()
+        return Reply(status, {name.lower(): value for name, value in found.items()}, content)
+
 
 class InProcessLane:
-    """Replaces a lane's keyring and gog process. `around(arguments, run)` wraps each run of gog."""
+    """Replaces a lane's keyring and gog. `around(arguments, run)` wraps each run of gog, and each batch."""
 
-    def __init__(self, google, folder, kind, version, mailbox, account, lock=None):
+    def __init__(self, google, folder, kind, version, mailbox, account, lock, agents):
         build = Build(kind, "gog", "0" * 64, version, kit_profile(kind))
         self.config = LaneConfig(
             mailbox, kind, account, "sendless", CURRENT_USER, "/home", build, build, (CURRENT_USER,)
         )
+        if kind == "read":
+            self.config = replace(self.config, agents=agents, budget=BUDGET)
         if kind == "send":
             self.config = replace(
                 self.config, ledger=str(folder), callers=(CURRENT_USER, SECOND_APPROVER.pw_name)
@@ -69,11 +93,12 @@ class InProcessLane:
             commands=allowed_commands(kind),
             executable=SimpleNamespace(sha256=build.sha256),
         )
-        self.credential = SimpleNamespace(client_id=self._client["client_id"], refresh_token=self._token)
-        kit = SimpleNamespace(config=self.config, gog=self.gog, credential=self.credential)
+        self.credential = Credential(self._client["client_id"], self._client["client_secret"], self._token)
+        kit = SimpleNamespace(config=self.config, gog=self.gog, credential=self.credential, environment={})
         self._lock = lock.open() if lock else None
-        serving = SendRunner if kind == "send" else Lane
-        self.server = serving(kit, self, LIMITS, self._lock and self._lock.fileno())
+        serving = {"read": reader.ReadLane, "send": SendRunner}.get(kind, Lane)
+        with patch.object(reader, "HttpsPool", lambda _: InProcessHttps(google, self)):
+            self.server = serving(kit, self, LIMITS, self._lock and self._lock.fileno())
 
         Path(folder, "lanes").mkdir(exist_ok=True)
         self.socket = f"{folder}/lanes/{mailbox}-{kind}.sock"
@@ -104,14 +129,17 @@ class InProcessLane:
                 *gog_flags(self.config.kind),
                 f"--account={self.config.account}",
                 f"--access-token={token}",
+                *["--verbose"] * writes,
             ]
             extra = [flag for word in arguments[:3] for flag in self.extra.get(word, ())]
             return json.dumps(gog_main._run(self._build, [*fixed, *arguments, *extra])).encode()
 
+        _gog_log.lines = []
         try:
-            return self.around(arguments, run)
+            content = self.around(arguments, run)
+            return Output(content, writes and failures.may_have_replayed("\n".join(_gog_log.lines)))
         except gog_program.Failure as failure:
-            outcome = ProcessResult(failure.code, b"", str(failure), timed_out=False)
+            outcome = ProcessResult(failure.code, b"", "\n".join([*_gog_log.lines, str(failure)]))
             raise failures.to_lane_error(outcome, self.config, writes=writes) from None
 
 
@@ -150,7 +178,17 @@ class Agent:
 
 
 class World(Agent):
-    def __init__(self, *, lanes=("read", "draft", "organize"), version="0.37.0", mailboxes=None, **policy):
+    def __init__(
+        self,
+        *,
+        lanes=("read", "draft", "organize"),
+        version="0.37.0",
+        mailboxes=None,
+        agents=("assistant",),
+        **policy,
+    ):
+        """`agents` have a share of the budget each. Any other agent draws on the first one's."""
+        self._agents = agents
         self.google, self._stack = Google(), ExitStack()
         # In memory, since waiting for the ledger's every commit to reach a disk would take most of the time.
         folder = tempfile.TemporaryDirectory(prefix="world-", dir="/dev/shm")
@@ -159,12 +197,17 @@ class World(Agent):
         self._stack.enter_context(
             patch.object(api, "time", SimpleNamespace(sleep=lambda _: None, time=float))
         )
+        self._stack.enter_context(patch.object(api, "_log", lambda line: _gog_log.lines.append(line)))
+        self._stack.enter_context(patch.object(budget, "time", SimpleNamespace(monotonic=self.google.now)))
+        self.waits = []  # the seconds of each wait by a gate, which only move Google's clock
         lock = self.folder / "drafts.lock"
         lock.touch()
         locks = {"draft": lock, "send": lock} if "send" in lanes else {}
         self._all = [
             self._stack.enter_context(
-                closing(InProcessLane(self.google, self.folder, kind, version, *mailbox, locks.get(kind)))
+                closing(
+                    InProcessLane(self.google, self.folder, kind, version, *mailbox, locks.get(kind), agents)
+                )
             )
             for mailbox in (mailboxes or {"team": ACCOUNT}).items()
             for kind in lanes
@@ -199,7 +242,21 @@ class World(Agent):
         mailboxes = {name: mailbox.model_copy(update=shared) for name, mailbox in config.mailboxes.items()}
         review = Review(approvers=approvers, send_lanes=tuple(mailboxes) if "send" in self.lanes else ())
         more = {"mailboxes": mailboxes, "scheduled": scheduled, "review": review}
-        return Gate(config.model_copy(update=more), clock=self.google.now)
+        more["agent"] = folder.name if folder.name in self._agents else self._agents[0]
+        return Gate(config.model_copy(update=more), clock=self.google.now, sleep=self._sleep)
+
+    def _sleep(self, seconds):
+        self.waits.append(seconds)
+        self.google.advance(seconds)
+
+    @contextmanager
+    def spending(self):
+        """Gives a list that, when the block ends, holds the requests that reached Gmail in it."""
+        requests, start = [], len(self.google._log)
+        try:
+            yield requests
+        finally:
+            requests += [each for each in self.google.requests(start) if each["path"].startswith("/gmail")]
 
     def writes(self):
         """The requests so far that could have changed a mailbox."""
@@ -211,19 +268,11 @@ class World(Agent):
             return db.execute(statement).fetchall()
 
     def _https(self, method, host, url, body, headers):
-        parts = urlsplit(url)
-        if parts.path == "/token":
-            fields = {name: value for name, [value] in parse_qs(body.decode()).items()}
-        else:
-            fields = json.loads(body or "{}")
-        path, authorization = unquote(parts.path), headers.get("Authorization", "")
         try:
-            answer = self.google.handle(
-                Request(method, host, path, parse_qs(parts.query), fields, authorization)
-            )
+            status, found, content = self.google.serve(method, host, url, headers, body or b"")
         except ConnectionCut:
             raise gog_program.Failure(gog_program.ERROR, "EOF") from None
-        return answer.status, answer.headers, answer.body or {}
+        return status, found, json.loads(content or b"{}")
 
 
 def letter(body="Please send a quote.", html=None, files=(), **headers):

@@ -13,7 +13,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from sendless.host.common.operations import SCOPES, kit_profile
 
 ACCOUNT = "ops@example.com"
 CURRENT_USER = pwd.getpwuid(os.geteuid()).pw_name
+BUDGET = 5700  # as a host's agents have it by default
 LAUNCH = Path(__file__).with_name("launch.py")
 
 
@@ -56,6 +57,8 @@ class RunningLane:
         self.config = LaneConfig(
             mailbox, kind, account, "sendless", user, str(self.home), gog, enrol, (CURRENT_USER,)
         )
+        if kind == "read":
+            self.config = replace(self.config, agents=("assistant",), budget=BUDGET)
 
         client = google.add_client()["installed"]
         self.credential = {

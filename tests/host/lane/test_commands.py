@@ -27,8 +27,6 @@ TABLE = [
         {"message_id": "m1", "format": "metadata", "headers": ["From", "List-Id"]},
         "gmail get --format=metadata --headers=From,List-Id -- m1",
     ),
-    ("get_thread", {"thread_id": "t1"}, "gmail thread get -- t1"),
-    ("list_send_as", {}, "gmail settings sendas list"),
     ("list_filters", {}, "gmail settings filters list"),
     ("get_auto_forwarding", {}, "gmail settings autoforward get"),
     ("get_vacation", {}, "gmail settings vacation get"),
@@ -61,8 +59,8 @@ def test_an_operation_maps_to_fixed_arguments(operation, values, expected):
     assert arguments(operation, values) == expected.split()
 
 
-def test_every_operation_except_send_draft_has_a_tested_builder():
-    assert set(commands.BUILDERS) == {row[0] for row in TABLE} == set(OPERATIONS) - {"send_draft"}
+def test_every_gog_operation_except_send_draft_has_a_tested_builder():
+    assert set(commands.BUILDERS) == {row[0] for row in TABLE} == set(OPERATIONS) - {"read", "send_draft"}
 
 
 def test_bodies_and_attachments_go_through_the_lanes_own_files():

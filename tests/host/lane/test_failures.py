@@ -8,32 +8,53 @@ CONFIG = LaneConfig("team", "draft", "ops@example.com", "team", "lane", "/home",
 REVOKED = 'Get "https://gmail.example.com/x": oauth2: "invalid_grant" "Token has been expired or revoked."'
 
 
+def log(message):
+    return f'time=2026-09-01T10:00:00.000Z level=DEBUG msg="{message}" attempt=1\n'
+
+
 @pytest.mark.parametrize(
     ("exit_code", "stderr", "code", "uncertain"),
     [
-        (1, REVOKED, "expired", True),
-        (4, "Google API error (401 authError): Invalid Credentials", "expired", True),
-        (1, 'oauth2: "invalid_client" "Unauthorized"', "expired", True),
+        (1, REVOKED, "expired", False),
+        (4, "Google API error (401 authError): Invalid Credentials", "expired", False),
+        (1, 'oauth2: "invalid_client" "Unauthorized"', "expired", False),
         (1, 'Get "https://gmail.example.com/messages?q=%22invalid_grant%22": EOF', "failed", True),
         (2, 'invalid --to address "invalid_grant"', "refused", False),
         (2, "required: --subject", "refused", False),
         (2, "panic: nil map\n\ngoroutine 1 [running]:", "failed", True),
-        (1, "Google API error (400 invalidArgument): Invalid To header", "refused", True),
-        (5, "Google API error (404 notFound): not found", "not_found", True),
-        (6, "Google API error (403 insufficientPermissions)", "forbidden", True),
-        (7, "Google API error (429 rateLimitExceeded)", "rate_limited", True),
+        (1, "Google API error (400 invalidArgument): Invalid To header", "refused", False),
+        (1, "Google API error (413): Request Entity Too Large", "too_large", False),
+        (5, "Google API error (404 notFound): not found", "not_found", False),
+        (6, "Google API error (403 insufficientPermissions)", "forbidden", False),
+        (7, "Google API error (403 rateLimitExceeded)", "rate_limited", False),
+        (7, "Google API error (403 dailyLimitExceeded)", "forbidden", False),
+        (
+            7,
+            f"{log('rate limited, retrying')}Google API error (429 rateLimitExceeded)",
+            "rate_limited",
+            False,
+        ),
+        (7, f"{log('server error, retrying')}Google API error (429 rateLimitExceeded)", "rate_limited", True),
+        (5, f"{log('a retry of a new kind')}Google API error (404 notFound)", "not_found", True),
         (8, "Google API error (503 backendError)", "failed", True),
         (10, "OAuth client credentials missing", "failed", False),
         (1, "write /dev/stdout: file too large", "too_large", True),
         (126, "it cannot be run: Cannot allocate memory", "unavailable", False),
-        (-9, "", "failed", True),
+        (-9, "Google API error (400 invalidArgument)", "failed", True),
     ],
 )
-def test_a_write_is_uncertain_unless_gog_never_began_it(exit_code, stderr, code, uncertain):
-    outcome = ProcessResult(exit_code, b"", stderr)
+def test_a_write_is_uncertain_unless_it_never_began_or_gmail_refused_every_try(
+    exit_code, stderr, code, uncertain
+):
+    outcome = ProcessResult(exit_code, b"", log("creating client options") + stderr)
     write, read = to_lane_error(outcome, CONFIG, writes=True), to_lane_error(outcome, CONFIG, writes=False)
     assert (write.code, write.uncertain) == (code, uncertain)
     assert (read.code, read.uncertain) == (code, False)
+
+
+def test_a_refusal_is_uncertain_if_gog_logged_nothing():
+    outcome = ProcessResult(7, b"", "Google API error (403 rateLimitExceeded)")
+    assert to_lane_error(outcome, CONFIG, writes=True).uncertain
 
 
 def test_an_expired_grant_says_what_to_do_and_why_it_may_have_happened():

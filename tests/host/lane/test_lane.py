@@ -23,6 +23,7 @@ from sendless.host.common.probe import parse_release
 from sendless.host.common.wire import MAX_ATTACHED, Code, LaneError
 from sendless.host.gate.admission import Verdict, admit
 from sendless.lab.gog.builds import write_stand_in
+from sendless.lab.google.tls import server_context
 from tests.host.lane.running import ACCOUNT, CURRENT_USER, RunningLane, pinned_build
 
 pytestmark = pytest.mark.slow
@@ -55,6 +56,11 @@ def lane_error(call, *arguments):
     with pytest.raises(LaneError) as caught:
         call(*arguments)
     return caught.value
+
+
+def read(lane, *requests, agent="assistant"):
+    requests = list(requests) or [{"method": "labels.list"}]
+    return lane.client.call("read", {"agent": agent, "priority": "normal", "requests": requests}).result
 
 
 def deliver(google):
@@ -102,29 +108,72 @@ def test_the_read_lane_reads_mail_and_settings_and_nothing_else(make_lane, googl
     lane, message_id = make_lane("read").start(), deliver(google)
     call = lane.client.call
     assert google.requests() == []
-    assert admit("search", lane.config, lane.client.identity()).verdict == Verdict.READY
+    assert admit("read", lane.config, lane.client.identity()).verdict == Verdict.READY
 
-    (hit,) = call("search", {"query": "-in:spam"}).result["messages"]
-    assert hit["id"] == message_id
-    (message,) = call("get_thread", {"thread_id": hit["threadId"]}).result["thread"]["messages"]
-    assert message["id"] == message_id
-    assert "raw" in call("get_message", {"message_id": message_id, "format": "raw"}).result["message"]
+    listed, message, thread, gone = read(
+        lane,
+        {"method": "messages.list", "query": "-in:spam"},
+        {"method": "messages.get", "id": message_id, "format": "raw"},
+        {"method": "threads.get", "id": message_id, "format": "full"},
+        {"method": "messages.get", "id": "0123456789abcdef", "format": "raw"},
+    )
+    assert listed["result"]["messages"] == [{"id": message_id, "threadId": message_id}]
+    assert b"invoice.pdf" in base64.urlsafe_b64decode(message["result"]["raw"])
+    assert [each["id"] for each in thread["result"]["messages"]] == [message_id]
+    assert gone["failure"]["code"] == Code.NOT_FOUND
     for operation, key in {
         "list_labels": "labels",
-        "list_send_as": "sendAs",
         "list_filters": "filters",
         "get_auto_forwarding": "autoForwarding",
         "get_vacation": "vacation",
     }.items():
         assert key in call(operation).result
 
-    assert lane_error(call, "get_message", {"message_id": "0123456789abcdef"}).code == Code.NOT_FOUND
     for operation in ("create_draft", "send_draft", "gmail.send", "get_attachment"):
         error = lane_error(call, operation, DRAFT)
         assert (error.code, error.uncertain, error.identity.kind) == (Code.UNSUPPORTED, False, "read")
     identity = lane.client.identity()
     assert (identity.scopes, identity.client_id) == ((READONLY,), lane.credential["client_id"])
     assert list(lane.tmp.iterdir()) == []
+
+
+def connections_of(lane):
+    """The lane's TCP sockets, by inode."""
+    tcp = {f"socket:[{line.split()[9]}]" for line in Path("/proc/net/tcp").read_text().splitlines()[1:]}
+    with suppress(FileNotFoundError):  # a caller's socket closed meanwhile
+        return tcp & {os.readlink(each) for each in Path(f"/proc/{lane.process.pid}/fd").iterdir()}
+    return connections_of(lane)
+
+
+def test_the_read_lane_keeps_its_connection_and_token_and_renews_each_when_it_has_ended(make_lane, google):
+    lane = make_lane("read").start()
+
+    def tokens():
+        return sum(request["path"] == "/token" for request in google.requests())
+
+    read(lane)
+    kept = connections_of(lane)
+    read(lane)
+    assert (connections_of(lane), len(kept), tokens()) == (kept, 2, 1)  # Gmail's and the token endpoint's
+
+    google.fault("GET", "*/labels", "cut_before")
+    assert "result" in read(lane)[0]
+    assert connections_of(lane) != kept
+    google.advance(3600)
+    assert ("result" in read(lane)[0], tokens()) == (True, 2)
+
+    assert lane_error(lambda: read(lane, agent="stranger")).code == Code.DENIED
+    google.revoke(lane.credential["refresh_token"])
+    assert lane_error(read, lane).code == Code.EXPIRED
+    assert not any(secret in lane.log.read_text() for secret in ("ya29.", *lane.credential.values()))
+
+
+def test_the_read_lane_gives_no_secret_to_a_server_that_it_does_not_trust(make_lane, google, tmp_path):
+    lane = make_lane("read")
+    server_context(tmp_path / "other-ca.pem")
+    lane.environment["SSL_CERT_FILE"] = str(tmp_path / "other-ca.pem")
+    error = lane_error(read, lane.start())
+    assert (error.detail, google.requests()) == ("SSLCertVerificationError", [])
 
 
 def test_the_organize_lane_changes_labels(make_lane, google):
@@ -152,12 +201,12 @@ def test_upstreams_readonly_profile_is_accepted_and_cannot_read_settings(make_la
     lane.credential["refresh_token"] = None  # the keyring may be real gog's, which this build cannot read
     error = lane_error(lane.start().client.call, "list_filters")
     assert (error.code, '"readonly"' in error.message) == (Code.UNSUPPORTED, True)
-    assert lane_error(lane.client.call, "list_labels").code == Code.WAITING
+    assert lane_error(lane.client.call, "list_labels").code == lane_error(read, lane).code == Code.WAITING
 
 
 def test_values_that_look_like_flags_or_paths_reach_the_draft_as_text(make_lane, google, gog_builds):
     lane, parent = make_lane("draft").start(), deliver(google)
-    files = [("a,b é.bin", random.Random(1).randbytes(20_000_000)), ("--help", b"1"), ("~", b"2")]
+    files = [("a,b é.bin", random.Random(1).randbytes(MAX_ATTACHED - 2)), ("--help", b"1"), ("~", b"2")]
     values = {"to": ["=?utf-8?q?Sales=2C_Z=C3=BCrich?= <sales@example.com>"], "cc": ["-h@example.com"]}
     values |= {"subject": "--attach=/etc/passwd", "text": "/etc/passwd"}
     draft_id = lane.client.call("create_draft", values, files).result["draftId"]

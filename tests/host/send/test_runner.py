@@ -206,6 +206,7 @@ def test_an_unclear_answer_is_reconciled_against_sent_and_never_retried(office, 
 def test_a_kill_at_any_step_sends_at_most_once_and_ends_in_a_receipt_or_a_hold(office):
     server, record, final_states = office.runner.server, office.runner.server._ledger.record, set()
     for step in count():
+        office.google.advance(15)  # no person sends as fast as this loop does
         office.asked_to_send(**NOTE | {"subject": f"Step {step}"})
         packet, steps, before = office.packet(), count(), len(office.sent())
 

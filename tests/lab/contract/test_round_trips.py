@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from sendless.host.common.wire import MAX_ATTACHED
 from sendless.host.gate.dispatch import Gate
 from tests.host.gate.running import Refused, gate_config
 from tests.host.gate.world import NOTE, Agent, drafts_in, files_of, letter, people_in, text_of
@@ -22,6 +23,7 @@ class RealLaneAgent(Agent):
     def __init__(self, google, builds, lanes, folder):
         self.google, self.version, self._lanes, self._folder = google, builds.version, lanes, folder
         self.box = google.mailbox(ACCOUNT)
+        self.read_lane = lanes[0]
         self.outbox = Path(folder, "outbox")
 
     def configure(self, **policy):
@@ -156,3 +158,31 @@ def test_a_label_is_created_and_put_on_a_thread_and_a_trash_is_undone(agent):
 
     labels = {agent.box.labels[label] for label in agent.box.message(message).labels}
     assert labels == {"INBOX", "UNREAD", "Kunden/Müller"}
+
+
+def test_the_largest_draft_that_the_gate_allows_fits_googles_limit_for_json(agent):
+    names = [f"{'ü' * 100}{number}.bin" for number in range(20)]
+    for name in names:
+        (agent.outbox / name).write_bytes(bytes((MAX_ATTACHED - len(NOTE["body"])) // 20))
+    to = [f"{'Ü' * 200} <buyer{number}@example.org>" for number in range(50)]
+
+    receipt = agent.write("create_draft", **NOTE | {"to": to}, attachments=names)
+
+    assert receipt["proved"]
+    agent.google.delete_draft(ACCOUNT, receipt["draft_id"])
+
+
+def test_the_budget_counts_exactly_what_gmail_charges(agent):
+    def counted():
+        return agent.read_lane.client.call("prove").result["usage"]["total"]
+
+    message = agent.deliver(letter())
+    before, start = counted(), len(agent.google.requests())
+    agent.found("in:inbox")
+    reply = agent.write("create_draft", mode="reply", message_id=message, body="Yes.")
+    agent.write("update_draft", draft_id=reply["draft_id"], body="No.")
+    agent.write("archive", message_id=message)
+    agent.write("mark_read", thread_id=message)
+
+    charged = sum(request["units"] for request in agent.google.requests(start))
+    assert counted() - before == charged > 400

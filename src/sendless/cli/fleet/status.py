@@ -23,7 +23,7 @@ STYLES = {"ok": "green", "waiting": "yellow", "paused": "yellow"}
 @json_option
 @click.option("--prometheus", "as_metrics", is_flag=True, help="Print Prometheus text, for alerts.")
 def status(site_file: Path, limit: tuple[str, ...], as_json: bool, as_metrics: bool) -> None:
-    """Show each host's lanes, pauses and held attempts. Each lane tries its token with one read."""
+    """Show each host's lanes, pauses, held attempts and quota. Each lane tries its token with one read."""
     if as_json and as_metrics:
         raise click.UsageError("Give --json or --prometheus, not both.")
     site = load_site(site_file)
@@ -33,7 +33,7 @@ def status(site_file: Path, limit: tuple[str, ...], as_json: bool, as_metrics: b
     elif as_metrics:
         click.echo(prometheus_text(report), nl=False)
     else:
-        out.print(_lanes(report), "", _agents(report), sep="\n", soft_wrap=False)
+        out.print(_lanes(report), "", _agents(report), "", _quota(report), sep="\n", soft_wrap=False)
         for line in _queue_lines(report):
             out.print(printable(line))
     for problem in _problems(report):
@@ -64,6 +64,16 @@ def _agents(report: Status) -> Table:
     for name, host in report["hosts"].items():
         for agent_name, agent in host["agents"].items():
             table.add_row(name, agent_name, _health(agent["health"]), *(str(len(agent[x])) for x in QUEUES))
+    return table
+
+
+def _quota(report: Status) -> Table:
+    table = Table("Host", "Mailbox", "Units in the last minute", "By agent", box=None, pad_edge=False)
+    for name, host in report["hosts"].items():
+        for mailbox, quota in host["quota"].items():
+            agents = ", ".join(f"{agent} {units:,}" for agent, units in quota["agents"].items())
+            used = f"{quota['used_last_minute']:,} of {quota['units_per_minute']:,}"
+            table.add_row(name, mailbox, used, Text(printable(agents)))
     return table
 
 

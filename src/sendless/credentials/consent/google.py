@@ -50,6 +50,15 @@ EXPLANATIONS = {
         "Gmail is off for this account, or its settings do not allow the change.",
         "Open the mailbox in a browser, and check.",
     ),
+    "rateLimitExceeded": ("The mailbox has used its quota for this minute.", "Try again in a minute."),
+    "dailyLimitExceeded": (
+        "The OAuth client's project has used its Gmail quota for the day.",
+        "Try again after midnight, Pacific Time, or raise the quota in Google's console.",
+    ),
+    "domainPolicy": (
+        "The Workspace does not let apps use Gmail.",
+        "Ask an administrator to allow this OAuth client under API controls.",
+    ),
     "accessNotConfigured": (
         "The Gmail API is not enabled in the OAuth client's project.",
         "Enable it in Google's console, then try again.",

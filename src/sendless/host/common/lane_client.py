@@ -23,6 +23,7 @@ Attachments = Sequence[tuple[str, bytes]]  # file name and content
 class Response:
     identity: Identity
     content: bytes  # JSON
+    replayed: bool  # a write may have been made more than once
 
     @cached_property
     def result(self) -> Any:
@@ -106,14 +107,8 @@ def _receive(connection: socket.socket) -> Response | LaneError:
     """A malformed response is treated as a lost connection."""
     try:
         message, files = wire.receive(connection, wire.MAX_RESULT)
-        if (failure := message.get("failure")) is None:
-            return Response(Identity.parse(message["identity"]), files[0])
-        return LaneError(
-            Code(failure["code"]),
-            failure["message"],
-            uncertain=failure["uncertain"],
-            detail=failure["detail"],
-            identity=Identity.parse(message["identity"]) if "identity" in message else None,
-        )
+        if "failure" in message:
+            return LaneError.from_wire(message)
+        return Response(Identity.parse(message["identity"]), files[0], message.get("replayed", True))
     except (LaneError, LookupError, TypeError, ValueError) as error:
         raise ConnectionError(f"the answer is malformed: {error!r}") from None

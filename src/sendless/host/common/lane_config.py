@@ -39,13 +39,17 @@ class LaneConfig:
     callers: tuple[str, ...]  # the Unix users that may connect, besides root
     lock: str | None = None  # the lock file that the draft lane and the send lane share
     ledger: str | None = None  # the folder of the send lane's ledger
+    # For the read lane: the mailbox's agents on this host, and the units that they share each minute.
+    agents: tuple[str, ...] = ()
+    budget: int = 0
 
     @classmethod
     def load(cls, path: str) -> "LaneConfig":
         try:
             values = json.loads(Path(path).read_bytes())
             builds = {name: Build(**values[name]) for name in ("gog", "enrol")}
-            config = cls(**{**values, **builds, "callers": tuple(values["callers"])})
+            names = {"callers": tuple(values["callers"]), "agents": tuple(values.get("agents", ()))}
+            config = cls(**{**values, **builds, **names})
         except OSError as error:
             raise StartupError(f"{path} cannot be read: {error.strerror}.") from None
         except (LookupError, TypeError, ValueError) as error:

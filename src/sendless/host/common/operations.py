@@ -40,17 +40,16 @@ UPSTREAM_PROFILES: dict[BuildKind, str] = {
 
 @dataclass(frozen=True)
 class Operation:
-    command: str
+    command: str  # empty if the lane does not run gog for it
     lanes: tuple[LaneKind, ...]
     writes: bool = False
 
 
 OPERATIONS = {
+    "read": Operation("", ("read",)),
     "list_labels": Operation("gmail.labels.list", LANE_KINDS),
-    "search": Operation("gmail.messages.search", ("read", "send")),
-    "get_message": Operation("gmail.get", ("read", "draft", "send")),
-    "get_thread": Operation("gmail.thread.get", ("read",)),
-    "list_send_as": Operation("gmail.settings.sendas.list", ("read",)),
+    "search": Operation("gmail.messages.search", ("send",)),
+    "get_message": Operation("gmail.get", ("draft", "send")),
     "list_filters": Operation("gmail.settings.filters.list", ("read",)),
     "get_auto_forwarding": Operation("gmail.settings.autoforward.get", ("read",)),
     "get_vacation": Operation("gmail.settings.vacation.get", ("read",)),
@@ -68,7 +67,14 @@ OPERATIONS = {
 ENROL_COMMANDS = ("auth.credentials.set", "auth.tokens.import", "auth.list")
 PROBE_COMMANDS = ("schema", "version")
 # No operation runs these. They are in the released read profile, and removing them would change its digest.
-UNUSED_READ_COMMANDS = ("gmail.attachment", "gmail.settings.forwarding.list")
+UNUSED_READ_COMMANDS = (
+    "gmail.attachment",
+    "gmail.get",
+    "gmail.messages.search",
+    "gmail.settings.forwarding.list",
+    "gmail.settings.sendas.list",
+    "gmail.thread.get",
+)
 
 
 def is_write(operation: str) -> bool:
@@ -82,7 +88,7 @@ def kit_profile(kind: BuildKind) -> str:
 
 def allowed_commands(kind: BuildKind) -> tuple[str, ...]:
     """Every leaf command in the kit's own profile for this build."""
-    used = [operation.command for operation in OPERATIONS.values() if kind in operation.lanes]
+    used = [each.command for each in OPERATIONS.values() if each.command and kind in each.lanes]
     extra = {"enrol": ENROL_COMMANDS, "read": UNUSED_READ_COMMANDS}.get(kind, ())
     return tuple(sorted({*PROBE_COMMANDS, *used, *extra}))
 

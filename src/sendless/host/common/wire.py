@@ -4,8 +4,8 @@ A message is a four-byte length and a JSON object. Files are passed with it as d
 carries one request and its response, unless that request begins a write session (see `LaneClient`).
 
     request   {"format": 1, "operation": …, "arguments": {…}}      and one file for each attachment
-    response  {"identity": {…}}                                    and one file, the result
-    failure   {"identity": {…}, "failure": {"code", "message", "uncertain", "detail"}}
+    response  {"identity": {…}, "replayed": …}                     and one file, the result
+    failure   {"identity": {…}, "failure": {"code", "message", "uncertain", "detail", "retry_after"}}
 """
 
 import json
@@ -23,7 +23,10 @@ FORMAT = 1
 MAX_MESSAGE = 16 * 2**20
 MAX_FILES = 100
 MAX_RESULT = 128 * 2**20  # Gmail receives up to 50 MB, and its API encodes that once more
-MAX_ATTACHED = 25_000_000  # Gmail's limit for the attachments of one message
+MAX_BATCH = 50  # read requests, as Google advises
+# gog uploads a draft as JSON, so its files are in base64 twice. This many bytes then stay within the 35 MiB
+# that Google allows for an upload, with 150 KB left for headers.
+MAX_ATTACHED = 20_000_000
 BEGIN_WRITE_SESSION = "turn"  # the operation's name on the wire
 
 _LENGTH = struct.Struct("!I")
@@ -77,6 +80,7 @@ class LaneError(Exception):
 
     `uncertain` marks a write that may have reached Gmail. Without it the mailbox is certainly unchanged.
     `message` is the kit's own text. `detail` is gog's, which can quote mail: never show it to a model.
+    `retry_after` is in seconds, if it is known when a call that was rate-limited will fit.
     """
 
     def __init__(
@@ -86,11 +90,28 @@ class LaneError(Exception):
         *,
         uncertain: bool = False,
         detail: str = "",
+        retry_after: float | None = None,
         identity: Identity | None = None,
     ) -> None:
         super().__init__(message)
         self.code, self.message, self.uncertain = code, message, uncertain
-        self.detail, self.identity = detail, identity
+        self.detail, self.retry_after, self.identity = detail, retry_after, identity
+
+    def to_wire(self) -> dict[str, Any]:
+        names = ("code", "message", "uncertain", "detail", "retry_after")
+        return {"failure": {name: getattr(self, name) for name in names}}
+
+    @classmethod
+    def from_wire(cls, message: Mapping[str, Any]) -> "LaneError":
+        failure = message["failure"]
+        return cls(
+            Code(failure["code"]),
+            failure["message"],
+            uncertain=failure["uncertain"],
+            detail=failure["detail"],
+            retry_after=failure.get("retry_after"),
+            identity=Identity.parse(message["identity"]) if "identity" in message else None,
+        )
 
 
 class Request(NamedTuple):

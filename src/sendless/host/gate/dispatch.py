@@ -42,9 +42,14 @@ class Result:
 
 
 class Gate:
-    def __init__(self, config: GateConfig, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self,
+        config: GateConfig,
+        clock: Callable[[], float] = time.time,
+        sleep: Callable[[float], object] = time.sleep,
+    ) -> None:
         self.config, self._clock = config, clock
-        self.context = GateContext(config, clock)
+        self.context = GateContext(config, clock, sleep)
         self.ledger, self.log = self.context.ledger, self.context.log
         self._rate_limiter = RateLimiter(config.policy.limits, clock)
         self._refusal_limiter = RefusalLogLimiter(config.policy.limits.calls_per_minute, clock)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sendless.host.common.refusal import Refusal
 from sendless.host.gate.calls.call import Call, GateContext
 from sendless.host.gate.config import GateConfig
-from sendless.host.gate.reading import fetch
+from sendless.host.gate.reading.load import load
 from sendless.host.policy.decide import Facts, applies, conditions, relevant_rules
 from sendless.host.policy.english import describe_rule
 from sendless.host.policy.hours import is_open
@@ -19,7 +19,8 @@ def explain(
     if mailbox not in config.mailboxes:
         raise Refusal(f"{mailbox} is not a mailbox of this gate. Run `sendless apply`.")
     call = Call(GateContext(config), mailbox)
-    mail = fetch.load(call, message_id) if message_id else None
+    call.lanes.priority = "approver"
+    mail = load(call, message_id) if message_id else None
     facts = mail.facts if mail else Facts()
     if action in ("draft", "send"):
         facts = replace(facts, recipients=tuple(to) or facts.senders)

@@ -69,10 +69,18 @@ class Arguments:
             raise _invalid(f"{name} must be a list of at most {maximum}.")
         return [_validate(f"each of {name}", value, value_type) for value in values]
 
-    def integer(self, name: str, default: int, maximum: int) -> int:
+    def objects(self, name: str, maximum: int) -> list[Values]:
+        values = self._values.pop(name, None)
+        if not isinstance(values, list) or not 0 < len(values) <= maximum:
+            raise _invalid(f"{name} must be a list of 1 to {maximum}.")
+        if not all(isinstance(value, dict) for value in values):
+            raise _invalid(f"each of {name} must be an object.")
+        return values
+
+    def integer(self, name: str, default: int, maximum: int, minimum: int = 1) -> int:
         value = self._values.pop(name, default)
-        if type(value) is not int or not 1 <= value <= maximum:
-            raise _invalid(f"{name} must be a whole number from 1 to {maximum}.")
+        if type(value) is not int or not minimum <= value <= maximum:
+            raise _invalid(f"{name} must be a whole number from {minimum} to {maximum}.")
         return value
 
     def attachments(self) -> list[tuple[str, bytes]]:
@@ -167,8 +175,6 @@ BUILDERS: dict[str, Callable[[Arguments], Command]] = {
     "list_labels": lambda _: Command(),
     "search": _search,
     "get_message": _get_message,
-    "get_thread": lambda args: Command(positionals=[args.required("thread_id", ID)]),
-    "list_send_as": lambda _: Command(),
     "list_filters": lambda _: Command(),
     "get_auto_forwarding": lambda _: Command(),
     "get_vacation": lambda _: Command(),

@@ -1,4 +1,4 @@
-"""A lane's two verified gog builds and their keyring. No other module of the lane uses a secret."""
+"""A lane's two verified gog builds and their keyring."""
 
 import json
 import secrets
@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from sendless.host.common import probe
 from sendless.host.common.executable import Executable, ProcessResult
@@ -14,6 +14,11 @@ from sendless.host.common.lane_config import Build, Credential, LaneConfig, Star
 from sendless.host.common.operations import gog_flags, scope_problem
 from sendless.host.common.wire import Code, LaneError
 from sendless.host.lane import failures
+
+
+class Output(NamedTuple):
+    content: bytes  # JSON
+    replayed: bool = False  # a write may have been made more than once
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class Keyring:
         self._reload_lock, self._needs_reload = threading.Lock(), False
         self._load()
 
-    def call(self, arguments: Sequence[str], *, timeout: float, writes: bool = False) -> bytes:
+    def call(self, arguments: Sequence[str], *, timeout: float, writes: bool = False) -> Output:
         """Run one gog command for the lane's account, and return what it printed."""
         config = self._context.config
         if self._context.credential.refresh_token is None:
@@ -71,13 +76,15 @@ class Keyring:
                 self._needs_reload = False
                 self._load()
         flags = [*gog_flags(config.kind), f"--account={config.account}", f"--client={config.client}"]
+        if writes:
+            flags.append("--verbose")  # which logs gog's retries, and no secret or mail
         outcome = self._run(self._context.gog, [*flags, *arguments], timeout, stdin=b"")
         if outcome.code != 0:
             # gog rewrites keyring entries in place, so a killed gog may have left one truncated.
             if outcome.code < 0:
                 self._needs_reload = True
             raise failures.to_lane_error(outcome, config, writes=writes)
-        return outcome.stdout
+        return Output(outcome.stdout, writes and failures.may_have_replayed(outcome.stderr))
 
     def scopes(self) -> tuple[str, ...] | None:
         """The scopes that Google reported at the last token refresh. None before the first refresh."""

@@ -53,6 +53,10 @@ def _serve(path: str, environment: Mapping[str, str], limits: Limits, lane_class
         drafts_lock = None if context.config.lock is None else os.open(context.config.lock, os.O_RDONLY)
         locks_held = [home_lock] if drafts_lock is None else [home_lock, drafts_lock]
         keyring = Keyring(context, context.config.home, pass_fds=locks_held)
+        if context.config.kind == "read" and lane_class is Lane:
+            from sendless.host.lane.reader import ReadLane  # only this lane needs TLS
+
+            lane_class = ReadLane
         lane = lane_class(context, keyring, limits, drafts_lock)
     except (StartupError, VerificationError, LaneError, OSError) as error:
         print(f"sendless-lane: {_one_line(error)} Run `sendless apply` to repair the lane.", file=sys.stderr)

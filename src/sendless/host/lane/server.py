@@ -19,8 +19,9 @@ from sendless.host.common import locks, probe, systemd, wire
 from sendless.host.common.operations import OPERATIONS, gog_flags, is_write
 from sendless.host.common.wire import BEGIN_WRITE_SESSION, Code, Identity, LaneError, Request
 from sendless.host.lane import commands
+from sendless.host.lane.budget import Budget
 from sendless.host.lane.commands import Values
-from sendless.host.lane.gog import Keyring, LaneContext, prove
+from sendless.host.lane.gog import Keyring, LaneContext, Output, prove
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Limits:
     lock_timeout: float = 60  # for a lock, a process slot, or a previous lane's gog to exit
     idle_timeout: float = 30  # for a caller to send or receive
     session_timeout: float = 120  # after which a write session accepts no more calls
-    max_processes: int = 8
+    max_processes: int = 8  # runs of gog, and the read lane's own requests
     max_connections: int = 32  # any more wait in the socket's backlog
 
 
@@ -47,6 +48,7 @@ class Lane:
         self._process_slots = threading.Semaphore(limits.max_processes)
         self._write_lock = threading.Semaphore(1)
         self._scopes: tuple[str, ...] | None = None
+        self._budget = Budget(context.config.budget, context.config.agents)
 
     def serve(self, listener: socket.socket, stop: socket.socket) -> None:
         """Serve until `stop` is readable, then finish the requests in progress.
@@ -87,7 +89,7 @@ class Lane:
                 else:
                     _log(f"turned away uid {uid}")
                     denied = LaneError(Code.DENIED, "This user may not call the lane.")
-                    wire.send(connection, _failure(denied))
+                    wire.send(connection, denied.to_wire())
             except (OSError, EOFError):
                 pass  # the caller disconnected or stopped reading
             except Exception as error:
@@ -104,7 +106,7 @@ class Lane:
                 if session:
                     self._serve_write_session(connection, uid)
         except LaneError as error:
-            self._send(connection, _failure(error))
+            self._send(connection, error.to_wire())
 
     def _serve_write_session(self, connection: socket.socket, uid: int) -> None:
         deadline = time.monotonic() + self._limits.session_timeout
@@ -116,24 +118,25 @@ class Lane:
 
     def _respond(self, connection: socket.socket, request: Request, uid: int) -> None:
         try:
-            result = self._perform(*request, uid)
+            output = self._perform(*request, uid)
         except LaneError as error:
             _log(f"{request.operation if request.operation in OPERATIONS else 'request'}: {error.code}")
-            self._send(connection, _failure(error))
+            self._send(connection, error.to_wire())
         else:
-            self._send(connection, {}, [result])
+            self._send(connection, {"replayed": output.replayed}, [output.content])
 
     def _send(self, connection: socket.socket, message: dict[str, Any], files: Sequence[bytes] = ()) -> None:
         wire.send(connection, {**message, "identity": asdict(self.identity())}, files)
 
-    def _perform(self, operation: str, values: Values, files: Sequence[bytes], uid: int) -> bytes:
+    def _perform(self, operation: str, values: Values, files: Sequence[bytes], uid: int) -> Output:
         if operation in ("identity", BEGIN_WRITE_SESSION):
-            return b"{}"
+            return Output(b"{}")
         if operation == "prove":
             if uid != 0:
                 raise LaneError(Code.DENIED, "Only root may ask a lane to prove its token.")
             with self._acquire(self._process_slots):
-                return json.dumps(prove(self._context, self._limits.read_timeout)).encode()
+                proof = prove(self._context, self._limits.read_timeout)
+            return Output(json.dumps({**proof, "usage": self._budget.usage()}).encode())
         if problem := self._why_unsupported(operation, values):
             raise LaneError(Code.UNSUPPORTED, problem)
         result = self._run(operation, values, files)
@@ -150,7 +153,7 @@ class Lane:
             return f'The gog profile "{gog.profile}" does not include `{command.replace(".", " ")}`.'
         return commands.known_defect(operation, values, probe.parse_release(gog.version) or ())
 
-    def _run(self, operation: str, values: Values, files: Sequence[bytes]) -> bytes:
+    def _run(self, operation: str, values: Values, files: Sequence[bytes]) -> Output:
         writes = is_write(operation)
         timeout = self._limits.write_timeout if writes else self._limits.read_timeout
         with ExitStack() as stack:
@@ -187,7 +190,7 @@ class Lane:
 
 def reject_pending(listener: socket.socket) -> None:
     """Send an error to each queued caller of a lane that cannot start, so that none is left waiting."""
-    failure = _failure(LaneError(Code.UNAVAILABLE, "The lane failed its checks at start."))
+    failure = LaneError(Code.UNAVAILABLE, "The lane failed its checks at start.").to_wire()
     while select.select([listener], [], [], 0)[0]:
         with listener.accept()[0] as connection, suppress(OSError):
             wire.send(connection, failure)
@@ -207,10 +210,6 @@ def _timed_out() -> LaneError:
 
 def _busy_error() -> LaneError:
     return LaneError(Code.BUSY, "The lane is busy. Try again shortly.")
-
-
-def _failure(error: LaneError) -> dict[str, Any]:
-    return {"failure": {name: getattr(error, name) for name in ("code", "message", "uncertain", "detail")}}
 
 
 def _log(line: str) -> None:

@@ -63,7 +63,7 @@ def decode_words(value: str) -> str:
     def decoded(words: re.Match[str]) -> str:
         try:
             return "".join(decode(data, charset) for data, charset in decode_header(words[0]))
-        except HeaderParseError:
+        except (HeaderParseError, RuntimeError):  # the second is from Python's ISO-2022 codecs
             return words[0]
 
     return _ENCODED_WORDS.sub(decoded, value)

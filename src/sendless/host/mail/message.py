@@ -39,7 +39,7 @@ class Message:
     headers: tuple[tuple[str, str], ...]  # from the top down: lower-case name, unfolded value
     bodies: tuple[Body, ...] = ()
     attachments: tuple[Attachment, ...] = ()
-    # The limit that the message exceeded, if any. It then has some headers, and no body or attachment.
+    # Why it cannot be read, if it cannot. It then has some headers, and no body or attachment.
     unreadable: str = ""
 
     def get_all(self, name: str) -> tuple[str, ...]:

@@ -88,12 +88,14 @@ class _Part(email.message.Message):
 
 
 def parse(raw: bytes) -> Message:
-    """Never raises. A message that exceeds a limit is returned with `unreadable` set."""
+    """Never raises. A message that exceeds a limit or cannot be decoded is returned with `unreadable` set."""
     try:
         root = _parse_tree(raw)
+        leaves = list(_leaves(root))
     except _LimitExceeded as limit:
         return Message(_parse_headers_only(raw), unreadable=str(limit))
-    leaves = list(_leaves(root))
+    except Exception:  # neither the email package nor Python's codecs keep to any list of exceptions
+        return Message(_parse_headers_only(raw), unreadable="it is malformed")
     return Message(
         _headers(root),
         tuple(leaf for leaf in leaves if isinstance(leaf, Body)),

@@ -12,10 +12,11 @@ from typing import Any
 
 from sendless.host.common.lane_config import StartupError
 from sendless.host.common.operations import OPERATIONS
+from sendless.host.common.quota import gog_price
 from sendless.host.common.send_packet import Packet, RawMessage, changed_parts, recipients_in
 from sendless.host.common.wire import Code, LaneError
 from sendless.host.lane.commands import ID, Arguments, Values
-from sendless.host.lane.gog import Keyring, LaneContext
+from sendless.host.lane.gog import Keyring, LaneContext, Output
 from sendless.host.lane.server import Lane, Limits
 from sendless.host.send.ledger import Ledger, Send
 
@@ -31,7 +32,7 @@ class SendRunner(Lane):
         self._ledger = Ledger(context.config.ledger)
         self._ledger.find("")  # fail at startup if the ledger is unreadable
 
-    def _perform(self, operation: str, values: Values, files: Sequence[bytes], uid: int) -> bytes:
+    def _perform(self, operation: str, values: Values, files: Sequence[bytes], uid: int) -> Output:
         if operation in ("identity", "prove"):
             return super()._perform(operation, values, files, uid)
         handlers: dict[str, Callable[[Values, str], object]] = {
@@ -45,7 +46,7 @@ class SendRunner(Lane):
         # Root may connect to check the lane, but a send must be recorded under an approver's name.
         if (approver := pwd.getpwuid(uid).pw_name) not in self._config.callers:
             raise LaneError(Code.DENIED, "Only an approver may do this, under their own login.")
-        return json.dumps(handlers[operation](values, approver)).encode()
+        return Output(json.dumps(handlers[operation](values, approver)).encode())
 
     def _offer(self, values: Values, approver: str) -> dict[str, object]:
         draft_id, account = _required_id(values, "draft_id"), self._config.account
@@ -95,11 +96,12 @@ class SendRunner(Lane):
             if self._fetch_draft(packet.draft_id).digest(packet.account, packet.draft_id) != packet.digest:
                 return self._ledger.record(send, "not_sent", "The draft changed after it was shown.")
             command = [*OPERATIONS["send_draft"].command.split("."), "--", packet.draft_id]
+            self._budget.record("(approver)", gog_price("send_draft", {}))
             output = self._keyring.call(command, timeout=self._limits.write_timeout, writes=True)
         except LaneError as error:
             return self._ledger.record(send, "held" if error.uncertain else "not_sent", error.message)
         accepted = "Gmail accepted it, but the sent copy could not be read yet."
-        return self._ledger.record(send, "held", accepted, message_id=json.loads(output)["messageId"])
+        return self._ledger.record(send, "held", accepted, message_id=json.loads(output.content)["messageId"])
 
     def _reconcile(self, send: Send) -> Send:
         """Look up the outcome of a held send in Gmail, with read calls only."""
@@ -185,7 +187,10 @@ class SendRunner(Lane):
         return [hit["id"] for hit in self._read("search", query=query, max=limit)["messages"] or ()]
 
     def _read(self, operation: str, **values: object) -> Any:
-        return json.loads(super()._perform(operation, values, (), 0))
+        result = json.loads(super()._perform(operation, values, (), 0).content)
+        hits = {"max": len(result["messages"] or ())} if operation == "search" else {}
+        self._budget.record("(approver)", gog_price(operation, values | hits))
+        return result
 
 
 def _required_id(values: Values, name: str) -> str:

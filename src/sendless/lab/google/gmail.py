@@ -1,11 +1,13 @@
-"""Gmail's REST calls, each with the scopes that Google's reference gives for it."""
+"""Gmail's REST calls, each with the name and the scopes that Google's reference gives for it."""
 
 import html
 import secrets
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import islice
 
 from werkzeug.routing import Map, Rule
 
+from sendless.host.common.quota import price
 from sendless.lab import web
 from sendless.lab.google.mailbox import SYSTEM_LABELS, Mailbox, Message
 from sendless.lab.google.wire import Request, api_error, decode, encode, invalid, not_found
@@ -18,15 +20,16 @@ Handler = Callable[..., Json | None]
 _ROUTES = Map()
 
 
-def dispatch(mailbox: Mailbox, request: Request, path: str, granted: Collection[str]) -> Json | None:
-    """Handle a request for `path`, the part after users/me/, from a token with the `granted` scopes."""
+def resolve(
+    request: Request, path: str, granted: Collection[str]
+) -> tuple[int, Callable[[Mailbox], Json | None]]:
+    """The price and handler of a request for `path`, the part after users/me/, with the `granted` scopes."""
     endpoint, ids = web.match(_ROUTES, request.method, f"/{path}")
     if not endpoint:
         raise not_found()
-    handler, accepted = endpoint
+    handler, name, accepted = endpoint
     _check_scopes(request, accepted.intersection(granted), single_item=bool(ids))
-    body: Json | None = handler(mailbox, request, **ids)
-    return body
+    return price(name, request.get("format").lower()), lambda mailbox: handler(mailbox, request, **ids)
 
 
 def _check_scopes(request: Request, usable: frozenset[str], *, single_item: bool) -> None:
@@ -41,28 +44,31 @@ def _check_scopes(request: Request, usable: frozenset[str], *, single_item: bool
             raise api_error(403, "forbidden", f"Metadata scope doesn't allow format {format_}")
 
 
-def _route(method: str, path: str, scopes: str) -> Callable[[Handler], Handler]:
+def _route(name: str, method: str, path: str, scopes: str) -> Callable[[Handler], Handler]:
     accepted = frozenset(SCOPE_PREFIX + scope for scope in scopes.split())
     if "modify" in scopes:  # full access covers everything but changes to settings
         accepted |= {FULL_ACCESS}
 
     def register(handler: Handler) -> Handler:
-        _ROUTES.add(Rule(f"/{path}", methods=[method], endpoint=(handler, accepted)))
+        _ROUTES.add(Rule(f"/{path}", methods=[method], endpoint=(handler, name, accepted)))
         return handler
 
     return register
 
 
+def _message_ids(message: Message) -> Json:
+    return {"id": message.id, "threadId": message.thread_id}
+
+
 def _message_summary(message: Message) -> Json:
-    labels = {"labelIds": list(message.labels)} if message.labels else {}
-    return {"id": message.id, "threadId": message.thread_id, **labels}
+    return _message_ids(message) | ({"labelIds": list(message.labels)} if message.labels else {})
 
 
 def _message_resource(message: Message, request: Request) -> Json:
     resource = _message_summary(message) | {
-        "snippet": html.escape(message.text[:200]).replace("&#x27;", "&#39;"),
+        "snippet": html.escape(message.root.text[:200]).replace("&#x27;", "&#39;"),
         "sizeEstimate": len(message.raw),
-        "historyId": "1",
+        "historyId": str(message.history_id),
         "internalDate": str(int(message.received * 1000)),
     }
     match request.get("format", "full").lower():
@@ -81,25 +87,32 @@ def _message_resource(message: Message, request: Request) -> Json:
     return resource
 
 
-def _search(mailbox: Mailbox, request: Request) -> list[Message]:
+def _search(mailbox: Mailbox, request: Request) -> Iterator[Message]:
     labels = set(request.query.get("labelIds", ()))
     include_spam_trash = request.get("includeSpamTrash") == "true" or bool(labels & {"SPAM", "TRASH"})
     hits = mailbox.search(request.get("q"), include_spam_trash=include_spam_trash)
-    return [hit for hit in hits if labels <= set(hit.labels)]
+    return (hit for hit in hits if labels <= set(hit.labels))
 
 
-def _page(key: str, items: Sequence[Json], request: Request) -> Json:
-    token, size = request.get("pageToken") or "0", request.get("maxResults", "100")
-    if not token.isdecimal():
-        raise invalid("Invalid pageToken")
-    if not size.isdecimal() or not int(size):
+def _page_size(request: Request) -> int:
+    if not (size := request.get("maxResults", "100")).isdecimal() or not int(size):
         raise invalid("Invalid maxResults")
-    start, end = int(token), int(token) + min(int(size), 500)
-    page: Json = {"resultSizeEstimate": len(items)}
-    if items[start:end]:  # Google leaves an empty list out
-        page[key] = items[start:end]
-    if end < len(items):
-        page["nextPageToken"] = f"{end:020}"
+    return min(int(size), 500)
+
+
+def _page(key: str, hits: Iterable[Message], request: Request, describe: Callable[[Message], Json]) -> Json:
+    """A token names the page's last message. Gmail's order is not strict, so neighbours change places."""
+    if (token := request.get("pageToken")) and not token.isdecimal():
+        raise invalid("Invalid pageToken")
+    size = _page_size(request)
+    found = list(islice((hit for hit in hits if not token or int(hit.id, 16) < int(token)), size + 1))
+    page: Json = {"resultSizeEstimate": 201 if found[size:] else len(found)}
+    if found:  # Google leaves an empty list out
+        page[key] = [
+            describe(hit) for _, hit in sorted(enumerate(found[:size]), key=lambda each: each[0] ^ 1)
+        ]
+    if found[size:]:
+        page["nextPageToken"] = f"{int(found[size - 1].id, 16):020}"
     return page
 
 
@@ -121,25 +134,34 @@ def _label_resource(mailbox: Mailbox, label: str) -> Json:
     return {"id": label, "name": mailbox.labels[label], "type": kind}
 
 
-@_route("GET", "profile", "readonly modify compose metadata")
+@_route("getProfile", "GET", "profile", "readonly modify compose metadata")
 def _profile(mailbox: Mailbox, request: Request) -> Json:
-    threads = {message.thread_id for message in mailbox.messages.values()}
-    totals = {"messagesTotal": len(mailbox.messages), "threadsTotal": len(threads)}
-    return {"emailAddress": mailbox.account, "historyId": "1", **totals}
+    totals = {"messagesTotal": len(mailbox.messages), "historyId": str(mailbox.history.id)}
+    return {"emailAddress": mailbox.account, **totals}
 
 
-@_route("GET", "messages", "readonly modify metadata")
+@_route("history.list", "GET", "history", "readonly modify metadata")
+def _list_history(mailbox: Mailbox, request: Request) -> Json:
+    if not (start := request.get("pageToken") or request.get("startHistoryId")).isdecimal():
+        raise invalid("Invalid startHistoryId")
+    records, size = mailbox.history.since(int(start)), _page_size(request)
+    page = {"history": records[:size], "nextPageToken": records[size:] and records[size - 1]["id"]}
+    return {"historyId": str(mailbox.history.id)} | {key: value for key, value in page.items() if value}
+
+
+@_route("messages.list", "GET", "messages", "readonly modify metadata")
 def _list_messages(mailbox: Mailbox, request: Request) -> Json:
-    hits = [{"id": hit.id, "threadId": hit.thread_id} for hit in _search(mailbox, request)]
-    return _page("messages", hits, request)
+    return _page("messages", _search(mailbox, request), request, _message_ids)
 
 
-@_route("GET", "messages/<message_id>", "readonly modify metadata")
+@_route("messages.get", "GET", "messages/<message_id>", "readonly modify metadata")
 def _get_message(mailbox: Mailbox, request: Request, message_id: str) -> Json:
     return _message_resource(mailbox.message(message_id), request)
 
 
-@_route("GET", "messages/<message_id>/attachments/<attachment_id>", "readonly modify")
+@_route(
+    "messages.attachments.get", "GET", "messages/<message_id>/attachments/<attachment_id>", "readonly modify"
+)
 def _get_attachment(mailbox: Mailbox, request: Request, message_id: str, attachment_id: str) -> Json:
     data = mailbox.message(message_id).root.attachment(attachment_id)
     if data is None:
@@ -147,92 +169,89 @@ def _get_attachment(mailbox: Mailbox, request: Request, message_id: str, attachm
     return {"size": len(data), "data": encode(data)}
 
 
-@_route("POST", "messages/send", "modify compose send")
+@_route("messages.send", "POST", "messages/send", "modify compose send")
 def _send(mailbox: Mailbox, request: Request) -> Json:
     return _message_summary(mailbox.send(*_parse_message(request.body)))
 
 
-@_route("POST", "messages/<message_id>/modify", "modify")
+@_route("messages.modify", "POST", "messages/<message_id>/modify", "modify")
 def _modify_message(mailbox: Mailbox, request: Request, message_id: str) -> Json:
     _modify_labels(mailbox, [mailbox.message(message_id)], request)
     return _message_summary(mailbox.message(message_id))
 
 
-@_route("POST", "messages/batchModify", "modify")
+@_route("messages.batchModify", "POST", "messages/batchModify", "modify")
 def _modify_messages(mailbox: Mailbox, request: Request) -> None:
     ids = request.body.get("ids", ())
     _modify_labels(mailbox, [mailbox.messages[each] for each in ids if each in mailbox.messages], request)
 
 
-@_route("GET", "threads", "readonly modify metadata")
+@_route("threads.list", "GET", "threads", "readonly modify metadata")
 def _list_threads(mailbox: Mailbox, request: Request) -> Json:
-    threads = dict.fromkeys(hit.thread_id for hit in _search(mailbox, request))
-    return _page("threads", [{"id": thread, "historyId": "1"} for thread in threads], request)
+    newest: dict[str, Message] = {}
+    hits = (hit for hit in _search(mailbox, request) if newest.setdefault(hit.thread_id, hit) is hit)
+    return _page("threads", hits, request, lambda hit: {"id": hit.thread_id})
 
 
-@_route("GET", "threads/<thread_id>", "readonly modify metadata")
+@_route("threads.get", "GET", "threads/<thread_id>", "readonly modify metadata")
 def _get_thread(mailbox: Mailbox, request: Request, thread_id: str) -> Json:
     if request.get("format").lower() == "raw":
         raise invalid("Invalid value at 'format', \"raw\"")
     messages = [_message_resource(message, request) for message in mailbox.thread(thread_id)]
-    return {"id": thread_id, "historyId": "1", "messages": messages}
+    return {"id": thread_id, "messages": messages}
 
 
-@_route("POST", "threads/<thread_id>/modify", "modify")
+@_route("threads.modify", "POST", "threads/<thread_id>/modify", "modify")
 def _modify_thread(mailbox: Mailbox, request: Request, thread_id: str) -> Json:
     _modify_labels(mailbox, mailbox.thread(thread_id), request)
     return {"id": thread_id, "messages": [_message_summary(message) for message in mailbox.thread(thread_id)]}
 
 
-@_route("GET", "drafts", "readonly modify compose")
+@_route("drafts.list", "GET", "drafts", "readonly modify compose")
 def _list_drafts(mailbox: Mailbox, request: Request) -> Json:
     ids = {message.id: draft_id for draft_id, message in mailbox.drafts.items()}
-    drafts = [
-        {"id": ids[hit.id], "message": {"id": hit.id, "threadId": hit.thread_id}}
-        for hit in _search(mailbox, request)
-        if hit.id in ids
-    ]
-    return _page("drafts", drafts, request)
+    hits = mailbox.search(f"in:drafts {request.get('q')}")
+    return _page("drafts", hits, request, lambda hit: {"id": ids[hit.id], "message": _message_ids(hit)})
 
 
-@_route("GET", "drafts/<draft_id>", "readonly modify compose")
+@_route("drafts.get", "GET", "drafts/<draft_id>", "readonly modify compose")
 def _get_draft(mailbox: Mailbox, request: Request, draft_id: str) -> Json:
     return {"id": draft_id, "message": _message_resource(mailbox.draft(draft_id), request)}
 
 
-@_route("POST", "drafts", "modify compose")
+@_route("drafts.create", "POST", "drafts", "modify compose")
 def _create_draft(mailbox: Mailbox, request: Request) -> Json:
     draft_id = mailbox.create_draft(*_parse_message(request.body.get("message", {})))
     return {"id": draft_id, "message": _message_summary(mailbox.draft(draft_id))}
 
 
-@_route("PUT", "drafts/<draft_id>", "modify compose")
+@_route("drafts.update", "PUT", "drafts/<draft_id>", "modify compose")
 def _update_draft(mailbox: Mailbox, request: Request, draft_id: str) -> Json:
     message = mailbox.update_draft(draft_id, *_parse_message(request.body.get("message", {})))
     return {"id": draft_id, "message": _message_summary(message)}
 
 
-@_route("DELETE", "drafts/<draft_id>", "modify compose")
+@_route("drafts.delete", "DELETE", "drafts/<draft_id>", "modify compose")
 def _delete_draft(mailbox: Mailbox, request: Request, draft_id: str) -> None:
     mailbox.delete_draft(draft_id)
 
 
-@_route("POST", "drafts/send", "modify compose")
+@_route("drafts.send", "POST", "drafts/send", "modify compose")
 def _send_draft(mailbox: Mailbox, request: Request) -> Json:
     return _message_summary(mailbox.send_draft(request.body.get("id", "")))
 
 
-@_route("GET", "labels", "readonly modify labels metadata")
+@_route("labels.list", "GET", "labels", "readonly modify labels metadata")
 def _list_labels(mailbox: Mailbox, request: Request) -> Json:
     return {"labels": [_label_resource(mailbox, label) for label in mailbox.labels]}
 
 
-@_route("POST", "labels", "modify labels")
+@_route("labels.create", "POST", "labels", "modify labels")
 def _create_label(mailbox: Mailbox, request: Request) -> Json:
     return request.body | {"id": mailbox.create_label(request.body.get("name", ""))}
 
 
-@_route("GET", "settings/<name>", "readonly modify settings.basic")
+@_route("settings.get", "GET", "settings/<name>", "readonly modify settings.basic")
 def _get_setting(mailbox: Mailbox, request: Request, name: str) -> Json:
     if name == "delegates":
         text = "Access restricted to service accounts that have been delegated domain-wide authority"
@@ -245,7 +264,7 @@ def _get_setting(mailbox: Mailbox, request: Request, name: str) -> Json:
     return {"filter" if name == "filters" else name: value} if value else {}
 
 
-@_route("POST", "settings/filters", "settings.basic")
+@_route("settings.filters.create", "POST", "settings/filters", "settings.basic")
 def _create_filter(mailbox: Mailbox, request: Request) -> Json:
     if not (request.body.get("criteria") and request.body.get("action")):
         raise invalid("Filter doesn't have any criteria or actions")
@@ -261,7 +280,7 @@ def _create_filter(mailbox: Mailbox, request: Request) -> Json:
     return created
 
 
-@_route("DELETE", "settings/filters/<filter_id>", "settings.basic")
+@_route("settings.filters.delete", "DELETE", "settings/filters/<filter_id>", "settings.basic")
 def _delete_filter(mailbox: Mailbox, request: Request, filter_id: str) -> None:
     kept = [existing for existing in mailbox.settings["filters"] if existing["id"] != filter_id]
     if len(kept) == len(mailbox.settings["filters"]):

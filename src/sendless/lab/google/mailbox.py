@@ -2,15 +2,16 @@
 
 import re
 import secrets
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from email.utils import formatdate
-from functools import cached_property
 from itertools import count
 
 from sendless.lab.google import mime
-from sendless.lab.google.query import Candidate, compile_query, includes_spam_trash, label_key
-from sendless.lab.google.wire import api_error, invalid, not_found
+from sendless.lab.google.history import History
+from sendless.lab.google.query import Candidate, compile_query, includes_spam_trash, label_key, requires_label
+from sendless.lab.google.wire import api_error, invalid, not_found, too_large
 from sendless.lab.web import Json
 
 SYSTEM_LABELS = (
@@ -18,9 +19,10 @@ SYSTEM_LABELS = (
     *(f"CATEGORY_{name}" for name in ("FORUMS", "UPDATES", "PERSONAL", "PROMOTIONS", "SOCIAL")),
 )
 MAX_MESSAGE_BYTES = 35 * 1024 * 1024
+_OLD_MAIL = b"From: archive@example.org\r\nSubject: Old news\r\n\r\nNothing to do.\r\n"
 
 
-@dataclass
+@dataclass(slots=True, eq=False)
 class Message:
     id: str
     thread_id: str
@@ -28,11 +30,8 @@ class Message:
     root: mime.Part
     labels: list[str]
     received: float
+    history_id: int  # of its latest change
     listed_from: float = 0
-
-    @cached_property
-    def text(self) -> str:
-        return self.root.text()
 
 
 class Mailbox:
@@ -41,6 +40,10 @@ class Mailbox:
         self._ids = count(int(clock() * 1000) << 20)
         self.messages: dict[str, Message] = {}  # oldest first, drafts' messages included
         self.drafts: dict[str, Message] = {}  # by draft id
+        self.history = History()
+        # What `fill` adds has no label and no Message-ID. Skipping it keeps a huge mailbox quick to serve.
+        self._recent: dict[str, Message] = {}
+        self._threads: defaultdict[str, list[Message]] = defaultdict(list)
         self.labels = {name: name for name in SYSTEM_LABELS}  # names by id
         self.settings: Json = {
             "sendAs": [{"sendAsEmail": account, "displayName": "", "isPrimary": True, "isDefault": True}],
@@ -58,8 +61,8 @@ class Mailbox:
 
     def thread(self, thread_id: str) -> list[Message]:
         _validate_id(thread_id)
-        if messages := [message for message in self.messages.values() if message.thread_id == thread_id]:
-            return messages
+        if messages := self._threads.get(thread_id):
+            return list(messages)
         raise not_found()
 
     def draft(self, draft_id: str) -> Message:
@@ -67,23 +70,42 @@ class Mailbox:
             raise not_found()
         return self.drafts[draft_id]
 
-    def search(self, query: str = "", *, include_spam_trash: bool = False) -> list[Message]:
-        """Newest first."""
+    def search(self, query: str = "", *, include_spam_trash: bool = False) -> Iterator[Message]:
+        """The last to be stored is first, whatever its date."""
         matches, now = compile_query(query), self._clock()
         hidden = set() if include_spam_trash or includes_spam_trash(query) else {"SPAM", "TRASH"}
-        listed = (m for m in self.messages.values() if m.listed_from <= now and hidden.isdisjoint(m.labels))
-        found = (message for message in listed if matches(self._candidate(message)))
-        return sorted(found, key=lambda message: (message.received, message.id), reverse=True)
+        stored = (
+            [self._recent[key] for key in sorted(self._recent)]
+            if requires_label(query)
+            else self.messages.values()
+        )
+        listed = (m for m in reversed(stored) if m.listed_from <= now and hidden.isdisjoint(m.labels))
+        return (message for message in listed if matches(self._candidate(message)))
 
     def deliver(self, raw: bytes, labels: Iterable[str] = ("INBOX", "UNREAD"), age: float = 0) -> Message:
         """Store `raw` as received `age` seconds ago, and apply the filters. A label is an id or a name."""
         ids = {name: label for label, name in self.labels.items()}
         label_ids = [label if label in self.labels else ids[label] for label in labels]
         root = mime.parse(raw)
-        message = self._store(raw, root, label_ids, _find_thread(root, self.messages.values()), age)
+        message = self._store(raw, root, label_ids, _find_thread(root, self._recent.values()), age)
         if "INBOX" in label_ids:
             self._apply_filters(message)
         return message
+
+    def fill(self, count: int) -> None:
+        root, received = mime.parse(_OLD_MAIL), self._clock() - 365 * 86400
+        for _ in range(count):
+            message_id = f"{next(self._ids):x}"
+            message = Message(message_id, message_id, _OLD_MAIL, root, [], received, self.history.id)
+            self.messages[message_id], self._threads[message_id] = message, [message]
+
+    def delete(self, message_id: str) -> None:
+        """For good, with its draft if it has one."""
+        if message := self.messages.pop(message_id, None):
+            self._recent.pop(message_id, None)
+            self._threads[message.thread_id].remove(message)
+            self.drafts = {key: draft for key, draft in self.drafts.items() if draft is not message}
+            self.history.record("messagesDeleted", message_id, message.thread_id)
 
     def create_draft(self, raw: bytes, thread_id: str = "") -> str:
         draft_id = f"r{secrets.choice(('', '-'))}{secrets.randbelow(9 * 10**18) + 10**18}"
@@ -97,16 +119,14 @@ class Mailbox:
         return self.drafts[draft_id]
 
     def delete_draft(self, draft_id: str) -> None:
-        del self.messages[self.draft(draft_id).id], self.drafts[draft_id]
+        self.delete(self.draft(draft_id).id)
 
     def send(self, raw: bytes, thread_id: str = "") -> Message:
         return self._submit(raw, "SENT", thread_id)
 
     def send_draft(self, draft_id: str) -> Message:
         draft = self.draft(draft_id)
-        sent = self._submit(draft.raw, "SENT", draft.thread_id, replaces=draft)
-        del self.drafts[draft_id]
-        return sent
+        return self._submit(draft.raw, "SENT", draft.thread_id, replaces=draft)
 
     def create_label(self, name: str) -> str:
         if not name.strip() or name.upper() in SYSTEM_LABELS:
@@ -128,25 +148,34 @@ class Mailbox:
             remove.append("INBOX")
         for message in messages:
             if "DRAFT" not in message.labels:  # a draft can have no other label
-                labels = dict.fromkeys(message.labels + add)
-                message.labels = [label for label in labels if label not in remove]
+                self._relabel(message, add, remove)
+
+    def _relabel(self, message: Message, add: list[str], remove: list[str]) -> None:
+        before = message.labels
+        message.labels = [label for label in dict.fromkeys(before + add) if label not in remove]
+        self._recent[message.id] = message
+        for change, labels in (
+            ("labelsAdded", [label for label in message.labels if label not in before]),
+            ("labelsRemoved", [label for label in before if label not in message.labels]),
+        ):
+            if labels:
+                message.history_id = self.history.record(change, message.id, message.thread_id, labels)
 
     def _apply_filters(self, message: Message) -> None:
         """Only the filters that have a query run, and only their labels take effect."""
         for stored in self.settings["filters"]:
             query, action = stored.get("criteria", {}).get("query"), stored.get("action", {})
             if query and compile_query(query)(self._candidate(message)):
-                labels = dict.fromkeys([*message.labels, *action.get("addLabelIds", ())])
-                removed = action.get("removeLabelIds", ())
-                message.labels = [label for label in labels if label in self.labels and label not in removed]
+                known = [label for label in action.get("addLabelIds", ()) if label in self.labels]
+                self._relabel(message, known, action.get("removeLabelIds", []))
 
     def _candidate(self, message: Message) -> Candidate:
         labels = {label_key(self.labels[label]) for label in message.labels}
-        return Candidate(message.root, message.text, labels, message.received, self._clock())
+        return Candidate(message.root, labels, message.received, self._clock())
 
     def _submit(self, raw: bytes, label: str, thread_id: str, replaces: Message | None = None) -> Message:
         if len(raw) > MAX_MESSAGE_BYTES:
-            raise api_error(413, "uploadTooLarge", "Request Entity Too Large")
+            raise too_large()
         # Gmail replaces the Message-ID, so a client cannot use it to recognize its own draft.
         raw = mime.set_header(raw, "Message-Id", f"<CA{secrets.token_hex(16)}@mail.gmail.com>")
         raw = mime.set_header(raw, "Date", formatdate(self._clock()))
@@ -160,13 +189,16 @@ class Mailbox:
         only_message = thread == [replaces]
         message = self._store(raw, root, [label], thread_id if only_message else _find_thread(root, thread))
         if replaces:
-            del self.messages[replaces.id]
+            self.delete(replaces.id)
         return message
 
     def _store(self, raw: bytes, root: mime.Part, labels: list[str], thread: str, age: float = 0) -> Message:
         message_id = f"{next(self._ids):x}"
-        message = Message(message_id, thread or message_id, raw, root, labels, self._clock() - age)
-        self.messages[message_id] = message
+        thread = thread or message_id
+        added = self.history.record("messagesAdded", message_id, thread)
+        message = Message(message_id, thread, raw, root, labels, self._clock() - age, added)
+        self.messages[message_id] = self._recent[message_id] = message
+        self._threads[thread].append(message)
         return message
 
 

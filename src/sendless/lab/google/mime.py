@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email import message_from_bytes, policy
 from email.message import Message
+from functools import cached_property
 
 from sendless.lab.google.wire import encode
 from sendless.lab.web import Json
@@ -41,6 +42,7 @@ class Part:
         for part in self.parts:
             yield from part.walk()
 
+    @cached_property
     def text(self) -> str:
         """The body as plain text, for searches and snippets."""
         parts = [part for part in self.walk() if not (part.is_attachment or part.parts)]
@@ -85,7 +87,9 @@ def set_header(raw: bytes, name: str, value: str) -> bytes:
 
 def _parse_part(message: Message, part_id: str) -> Part:
     headers = [(name, _decode_header(name, value)) for name, value in message.raw_items()]
-    mime_type, filename = message.get_content_type(), _decode_header("filename", message.get_filename(""))
+    mime_type, filename = message.get_content_type(), "noname"
+    with suppress(RuntimeError):  # from Python's ISO-2022 codecs
+        filename = _decode_header("filename", message.get_filename(""))
     content = message.get_payload() if message.is_multipart() else []
     children = [child for child in content if isinstance(child, Message)]
     if children and message.get_content_maintype() == "multipart":
@@ -95,7 +99,7 @@ def _parse_part(message: Message, part_id: str) -> Part:
     assert isinstance(data, bytes)
     if mime_type.startswith("text/") and not filename:
         # Gmail hands out body text as UTF-8, and leaves the header naming the sender's charset.
-        with suppress(LookupError, ValueError):
+        with suppress(LookupError, RuntimeError, ValueError):
             data = data.decode(message.get_content_charset("utf-8")).encode()
     return Part(part_id, mime_type, filename, headers, data, [])
 

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from werkzeug.datastructures import Authorization
 
-from sendless.lab.google.wire import ApiError, Response, encode
+from sendless.lab.google.wire import encode, oauth_error
 from sendless.lab.web import Json
 
 ACCESS_LIFETIME = 3599
@@ -79,10 +79,6 @@ class AuthorizationCode:
     offline: bool
 
 
-def _oauth_error(error: str, description: str, status: int = 400) -> ApiError:
-    return ApiError(Response(status, {"error": error, "error_description": description}))
-
-
 def _expand_scopes(scopes: Iterable[str]) -> frozenset[str]:
     full = {_SCOPE_ALIASES.get(scope, scope) for scope in scopes}
     return frozenset(full | {"openid"} if EMAIL in full else full)
@@ -124,11 +120,11 @@ class OAuth:
         """The redirect URL after the user answers the consent screen. `granted` overrides the scopes."""
         client = self.clients.get(params.get("client_id", ""))
         if not client:
-            raise _oauth_error("invalid_client", "The OAuth client was not found.", 401)
+            raise oauth_error("invalid_client", "The OAuth client was not found.", 401)
         if not client.accepts_redirect(params.get("redirect_uri", "")):
-            raise _oauth_error("redirect_uri_mismatch", "The redirect URI is not registered for this client.")
+            raise oauth_error("redirect_uri_mismatch", "The redirect URI is not registered for this client.")
         if params.get("response_type") != "code" or not params.get("scope"):
-            raise _oauth_error("invalid_request", "Required parameter is missing: response_type or scope")
+            raise oauth_error("invalid_request", "Required parameter is missing: response_type or scope")
         result = {"state": params["state"]} if "state" in params else {}
         if deny:
             result["error"] = "access_denied"
@@ -154,9 +150,9 @@ class OAuth:
             case "refresh_token":
                 token = self.refresh_token(form.get("refresh_token", ""))
                 if not token:
-                    raise _oauth_error("invalid_grant", "Token has been expired or revoked.")
+                    raise oauth_error("invalid_grant", "Token has been expired or revoked.")
                 if token.client != client:
-                    raise _oauth_error("unauthorized_client", "Unauthorized", 401)
+                    raise oauth_error("unauthorized_client", "Unauthorized", 401)
                 return self._token_response(token)
             case "authorization_code":
                 code = self._redeem(client, form)
@@ -164,19 +160,19 @@ class OAuth:
                     return self._token_response(replace(code.token, expires=None))
                 value = self.issue(client, code.token.account, code.token.scopes)
                 return self._token_response(self._refresh[value]) | {"refresh_token": value}
-        raise _oauth_error("unsupported_grant_type", "Invalid grant_type")
+        raise oauth_error("unsupported_grant_type", "Invalid grant_type")
 
     def revoke(self, value: str) -> None:
         revoked = self.refresh_token(value) or self.access_token(value)
         if not revoked:
-            raise _oauth_error("invalid_token", "Token expired or revoked")
+            raise oauth_error("invalid_token", "Token expired or revoked")
         self._refresh = {key: token for key, token in self._refresh.items() if token.grant != revoked.grant}
         self._access = {key: token for key, token in self._access.items() if token.grant != revoked.grant}
 
     def tokeninfo(self, value: str) -> Json:
         token = self.access_token(value)
         if not token or token.expires is None:
-            raise _oauth_error("invalid_token", "Invalid Value")
+            raise oauth_error("invalid_token", "Invalid Value")
         info = {
             "azp": token.client.id,
             "aud": token.client.id,
@@ -197,24 +193,24 @@ class OAuth:
         if (basic := Authorization.from_header(authorization)) and basic.type == "basic":
             client_id, secret = unquote(basic.username or ""), unquote(basic.password or "")
         if client_id not in self.clients:
-            raise _oauth_error("invalid_client", "The OAuth client was not found.", 401)
+            raise oauth_error("invalid_client", "The OAuth client was not found.", 401)
         if not secret:
-            raise _oauth_error("invalid_request", "client_secret is missing.")
+            raise oauth_error("invalid_request", "client_secret is missing.")
         if secret not in self.clients[client_id].secrets:
-            raise _oauth_error("invalid_client", "Unauthorized", 401)
+            raise oauth_error("invalid_client", "Unauthorized", 401)
         return self.clients[client_id]
 
     def _redeem(self, client: Client, form: Json) -> AuthorizationCode:
         code = self._codes.pop(form.get("code", ""), None)
         if not code or code.token.client != client or not self._unexpired(code.token):
-            raise _oauth_error("invalid_grant", "Bad Request")
+            raise oauth_error("invalid_grant", "Bad Request")
         if form.get("redirect_uri") != code.params["redirect_uri"]:
-            raise _oauth_error("redirect_uri_mismatch", "Bad Request")
+            raise oauth_error("redirect_uri_mismatch", "Bad Request")
         challenge = form.get("code_verifier", "")
         if code.params.get("code_challenge_method") == "S256":
             challenge = _encode_unpadded(hashlib.sha256(challenge.encode()).digest())
         if challenge != code.params.get("code_challenge", ""):
-            raise _oauth_error("invalid_grant", "Invalid code verifier.")
+            raise oauth_error("invalid_grant", "Invalid code verifier.")
         return code
 
     def _token_response(self, token: Token) -> Json:

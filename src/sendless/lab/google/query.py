@@ -21,7 +21,6 @@ class Candidate:
     """A message as a query sees it."""
 
     root: Part
-    text: str
     labels: set[str]  # names, normalized by `label_key`
     received: float
     now: float
@@ -36,6 +35,11 @@ def label_key(name: str) -> str:
 
 def includes_spam_trash(query: str) -> bool:
     return bool(re.search(r"(?i)(?<![-\w])(in|is|label):(anywhere|spam|trash)\b", query))
+
+
+def requires_label(query: str) -> bool:
+    """Whether the query starts with a label that every hit must have."""
+    return bool(re.match(r"(?:in|is|label):(?!anywhere|read)[\w/-]++(?! +(?:OR|\|))", query))
 
 
 def compile_query(query: str) -> Predicate:
@@ -58,8 +62,8 @@ def _parse_group(tokens: list[str], operator: str, *, any_of: bool) -> Predicate
 
 
 def _parse_term(token: str, tokens: list[str], operator: str) -> Predicate:
-    if token.startswith("-"):
-        matches = _parse_term(token[1:], tokens, operator)
+    if token.startswith("-") or (token == "NOT" and tokens):
+        matches = _parse_term(tokens.pop() if token == "NOT" else token[1:], tokens, operator)
         return lambda mail: not matches(mail)
     if named := re.fullmatch(r"(\w+):(.+)", token, re.DOTALL):
         operator, token = named[1].lower(), named[2]
@@ -89,7 +93,7 @@ def _matches(mail: Candidate, operator: str, value: str) -> bool:
         case _ if operator in _HEADERS:
             return _contains_phrase(mail.root.header(_HEADERS[operator]), value)
     headers = (mail.root.header(name) for name in ("from", "to", "cc", "subject"))
-    return _contains_phrase(" ".join((*headers, mail.text)), f"{operator} {value}")
+    return _contains_phrase(" ".join((*headers, mail.root.text)), f"{operator} {value}")
 
 
 def _contains_phrase(text: str, phrase: str) -> bool:

@@ -1,6 +1,5 @@
 """Serves the stand-in for Google over HTTPS, directly and as a proxy. It opens no connection itself."""
 
-import json
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,10 +12,8 @@ from werkzeug.test import run_wsgi_app
 from sendless.lab import web
 from sendless.lab.google.service import Google
 from sendless.lab.google.tls import HOSTNAMES, server_context
-from sendless.lab.google.wire import Request, invalid
 
 Handshake = Callable[[socket.socket], socket.socket]
-_JSON = "application/json; charset=UTF-8"
 
 
 def proxy_env(port: int, ca: Path) -> dict[str, str]:
@@ -88,14 +85,7 @@ class _HttpsServer(web.Server):
 
     def _view(self, http: werkzeug.Request) -> werkzeug.Response:
         content = http.get_data()  # always, because the next request follows it on the connection
-        is_form = http.mimetype == "application/x-www-form-urlencoded"
-        try:
-            body = http.form.to_dict() if is_form else json.loads(content or b"{}")
-        except ValueError:
-            response = invalid("Invalid JSON payload received.").response
-        else:
-            query, authorization = dict(http.args.lists()), http.headers.get("Authorization", "")
-            request = Request(http.method, http.host, http.path, query, body, authorization)
-            response = self._google.handle(request)
-        text = "" if response.body is None else json.dumps(response.body)
-        return werkzeug.Response(text, response.status, response.headers, content_type=_JSON)
+        status, headers, body = self._google.serve(
+            http.method, http.host, http.full_path, http.headers, content
+        )
+        return werkzeug.Response(body, status, headers)

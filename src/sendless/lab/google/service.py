@@ -1,27 +1,36 @@
 """The stand-in's state, the control methods that tests call, fault injection, and the top-level routes."""
 
 import copy
+import json
 import threading
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
-from urllib.parse import parse_qsl, urlsplit
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+from urllib.parse import parse_qs, parse_qsl, unquote, urlsplit
 
+from werkzeug.datastructures import Headers
 from werkzeug.routing import Map, Rule
 
 from sendless.lab import web
-from sendless.lab.google import gmail
-from sendless.lab.google.mailbox import Mailbox, Message
+from sendless.lab.google import batch, faults, gmail
+from sendless.lab.google.faults import Fault
+from sendless.lab.google.mailbox import MAX_MESSAGE_BYTES, Mailbox, Message
 from sendless.lab.google.oauth import EMAIL, OAuth, Token
-from sendless.lab.google.wire import ApiError, ConnectionCut, Request, Response, api_error, encode, not_found
+from sendless.lab.google.quota import Quota
+from sendless.lab.google.wire import (
+    JSON_TYPE,
+    ApiError,
+    ConnectionCut,
+    Request,
+    Response,
+    api_error,
+    encode,
+    invalid,
+    not_found,
+    too_large,
+)
 from sendless.lab.web import Json
-
-FaultKind = Literal[
-    "cut_before", "cut_after", "500_before", "500_after", "429", "hang", "hang_after", "slow", "late"
-]
 
 _ROUTES = Map(
     [
@@ -55,15 +64,6 @@ def _control_method(method: Callable[Concatenate["Google", P], R]) -> Callable[C
     return locked
 
 
-@dataclass
-class Fault:
-    method: str
-    path: str
-    kind: FaultKind
-    times: int
-    seconds: float | None
-
-
 class Google:
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -76,6 +76,7 @@ class Google:
         self._clock_offset = 0.0
         self._mailboxes: dict[str, Mailbox] = {}
         self._oauth = OAuth(self.now)
+        self._quota = Quota(self.now)
         self._log: list[Json] = []
         self.clear_faults()
 
@@ -142,6 +143,21 @@ class Google:
         return self.mailbox(account).deliver(raw, labels, age).id
 
     @_control_method
+    def fill(self, account: str, count: int) -> None:
+        """Add `count` old messages to the archive, quickly."""
+        self.mailbox(account).fill(count)
+
+    @_control_method
+    def expire_history(self, account: str) -> None:
+        """From now on, `history.list` answers 404 to any id from before the latest change."""
+        self.mailbox(account).history.expire()
+
+    @_control_method
+    def set_quota(self, units: int, status: Literal[403, 429] = 403) -> None:
+        """The units that each mailbox has for a minute, and the status of a request that would go over."""
+        self._quota.limit, self._quota.status = units, status
+
+    @_control_method
     def mail(self, account: str) -> dict[str, list[Json]]:
         """Oldest first. A draft's `id` is that of the draft, and `messageId` that of its message."""
         drafts, messages = self.mailbox(account).drafts, self.mailbox(account).messages.values()
@@ -155,6 +171,10 @@ class Google:
             "drafts": [item(draft) | {"id": key, "messageId": draft.id} for key, draft in drafts.items()],
             "sent": [item(message) for message in messages if "SENT" in message.labels],
         }
+
+    @_control_method
+    def add_draft(self, account: str, raw: bytes) -> str:
+        return self.mailbox(account).create_draft(raw)
 
     @_control_method
     def edit_draft(self, account: str, draft_id: str, raw: bytes) -> None:
@@ -179,15 +199,14 @@ class Google:
         mailbox.settings.update(copy.deepcopy(settings))
 
     @_control_method
-    def fault(
-        self, method: str, path: str, kind: FaultKind, times: int = 1, seconds: float | None = None
-    ) -> None:
+    def fault(self, method: str, path: str, kind: str, times: int = 1, seconds: float | None = None) -> None:
         """Fail the next requests whose method and path match these globs. Faults apply in the order added.
 
         `seconds` is a 429's Retry-After, how long a request hangs or is slow, or how long a "late" draft
-        is missing from listings. A request gets one fault, and "late" in addition to it.
+        is missing from listings. A request gets one fault, and "late" in addition to it. `faults.py` has the
+        kinds.
         """
-        if kind not in get_args(FaultKind):
+        if kind not in faults.KINDS:
             raise ValueError(f"there is no fault {kind!r}")
         self._faults.append(Fault(method, path, kind, times, seconds))
 
@@ -199,9 +218,33 @@ class Google:
         self._faults_cleared = threading.Event()
 
     @_control_method
-    def requests(self) -> list[Json]:
-        """The request log, without credentials. The status is None for a request that got no response."""
-        return copy.deepcopy(self._log)
+    def requests(self, start: int = 0) -> list[Json]:
+        """The request log from entry `start` on, without credentials. Each part of a batch has an entry.
+
+        `units` is what it cost. The status is None for a request that got no response.
+        """
+        return copy.deepcopy(self._log[start:])
+
+    def serve(
+        self, method: str, host: str, url: str, headers: Headers | Mapping[str, str], content: bytes
+    ) -> tuple[int, dict[str, str], bytes]:
+        """Respond to an HTTP request, which may be a batch, with a status, headers and a body."""
+        target, content_type = urlsplit(url), headers.get("Content-Type", "")
+        path, query = unquote(target.path), parse_qs(target.query)
+        request = Request(method, host, path, query, {}, headers.get("Authorization", ""))
+        try:
+            # The limit that Google gives for an upload is taken to hold for a JSON body too, base64 and all.
+            if len(content) > MAX_MESSAGE_BYTES:
+                raise too_large()
+            if (method, path) == ("POST", batch.PATH):
+                batch_type, body = batch.respond(content_type, content, request, self.handle)
+                return 200, {"Content-Type": batch_type}, body
+            request.body.update(_parse_body(content_type, content))
+            response = self.handle(request)
+        except ApiError as error:
+            response = error.response
+        body = b"" if response.body is None else json.dumps(response.body).encode()
+        return response.status, {"Content-Type": JSON_TYPE, **response.headers}, body
 
     def handle(self, request: Request) -> Response:
         """Log the request and respond to it. A fault that matches may raise `ConnectionCut`."""
@@ -209,42 +252,33 @@ class Google:
         entry: Json = {"method": request.method, "host": request.host, "path": request.path, "query": query}
         with self._lock:
             token = self._oauth.access_token(request.bearer_token)
-            entry |= {"account": token.account if token else None, "status": None}
+            entry |= {"account": token.account if token else None, "status": None, "units": 0}
             self._log.append(entry)
-            fault, late = self._take_fault(request, late=False), self._take_fault(request, late=True)
+            fault, late = (faults.take(self._faults, request, late=late) for late in (False, True))
             cleared = self._faults_cleared
         kind, seconds = (fault.kind, fault.seconds) if fault else ("", None)
         if kind in ("hang", "slow"):
             cleared.wait(seconds)
         if kind in ("cut_before", "hang"):
             raise ConnectionCut
-        if kind not in ("500_before", "429"):
-            response = self._dispatch(request, token, late)
+        if kind == "vanish" and token:
+            with self._lock:
+                self.mailbox(token.account).delete(request.path.rpartition("/")[2])
+        if kind not in faults.ERRORS or kind == "500_after":
+            response = self._dispatch(request, token, late, entry)
         if kind == "hang_after":
             cleared.wait(seconds)
         if kind in ("cut_after", "hang_after"):
             raise ConnectionCut
-        if kind == "429":
-            headers = {} if seconds is None else {"Retry-After": str(int(seconds))}
-            text = "Too many concurrent requests for user."
-            response = api_error(429, "rateLimitExceeded", text, headers).response
-        elif kind.startswith("500"):
-            response = api_error(500, "backendError", "Internal error encountered.").response
+        if kind in faults.ERRORS:
+            response = faults.error_response(kind, seconds)
         entry["status"] = response.status
         return response
 
-    def _take_fault(self, request: Request, *, late: bool) -> Fault | None:
-        for fault in self._faults:
-            matches = fnmatchcase(request.method, fault.method) and fnmatchcase(request.path, fault.path)
-            if matches and fault.times and (fault.kind == "late") == late:
-                fault.times -= 1
-                return fault
-        return None
-
-    def _dispatch(self, request: Request, token: Token | None, late: Fault | None) -> Response:
+    def _dispatch(self, request: Request, token: Token | None, late: Fault | None, entry: Json) -> Response:
         with self._lock:
             try:
-                response = self._route(request, token)
+                response = self._route(request, token, entry)
             except ApiError as error:
                 return error.response
             if late and token and response.body:
@@ -253,7 +287,7 @@ class Google:
                 self.mailbox(token.account).message(message_id).listed_from = self.now() + delay
             return response
 
-    def _route(self, request: Request, token: Token | None) -> Response:
+    def _route(self, request: Request, token: Token | None, entry: Json) -> Response:
         endpoint, variables = web.match(_ROUTES, request.method, request.path)
         parameters = {name: request.get(name) for name in request.query} | request.body
         match endpoint:
@@ -275,7 +309,10 @@ class Google:
         if endpoint == "gmail":
             if variables["user"].lower() not in ("me", token.account):
                 raise api_error(403, "forbidden", f"Delegation denied for {token.account}")
-            body = gmail.dispatch(self.mailbox(token.account), request, variables["path"], token.scopes)
+            units, run = gmail.resolve(request, variables["path"], token.scopes)
+            self._quota.charge(token.grant, units)
+            entry["units"] = units
+            body = run(self.mailbox(token.account))
             return Response(204 if body is None else 200, body)
         if endpoint == "userinfo":
             if EMAIL not in token.scopes:
@@ -285,3 +322,12 @@ class Google:
         if request.host == "people.googleapis.com":
             raise api_error(403, "accessNotConfigured", "People API has not been used in this project.")
         raise not_found()
+
+
+def _parse_body(content_type: str, content: bytes) -> Json:
+    try:
+        if content_type.startswith("application/x-www-form-urlencoded"):
+            return dict(parse_qsl(content.decode()))
+        return dict(json.loads(content or b"{}"))
+    except (TypeError, ValueError):
+        raise invalid("Invalid JSON payload received.") from None

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from sendless.lab.web import Json
 
+JSON_TYPE = "application/json; charset=UTF-8"
+
 
 @dataclass(frozen=True)
 class Request:
@@ -60,8 +62,16 @@ def api_error(status: int, reason: str, message: str, headers: dict[str, str] | 
     return ApiError(Response(status, {"error": error}, headers or {}))
 
 
+def oauth_error(error: str, description: str, status: int = 400) -> ApiError:
+    return ApiError(Response(status, {"error": error, "error_description": description}))
+
+
 def invalid(message: str) -> ApiError:
     return api_error(400, "invalidArgument", message)
+
+
+def too_large() -> ApiError:
+    return api_error(413, "uploadTooLarge", "Request Entity Too Large")
 
 
 def not_found() -> ApiError:

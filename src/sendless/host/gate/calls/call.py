@@ -5,7 +5,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from sendless.host.gate.calls.backoff import Backoff
+from sendless.host.gate.calls.label_cache import LabelCache
 from sendless.host.gate.calls.lanes import LaneFailure, LaneSession
+from sendless.host.gate.calls.mailbox_view import MailboxView
 from sendless.host.gate.calls.permissions import Approval, Permissions, Request
 from sendless.host.gate.calls.ttl_cache import LockedCache
 from sendless.host.gate.config import GateConfig
@@ -14,15 +17,23 @@ from sendless.host.gate.store.ledger import Ledger
 
 Answer = str | Mapping[str, object]  # a mapping is sent as JSON text
 
+MAIL_CACHE_BYTES = 32 * 2**20
+
 
 class GateContext:
     """The state that all calls of one gate share. Creating it opens no file."""
 
-    def __init__(self, config: GateConfig, clock: Callable[[], float] = time.time) -> None:
-        self.config = config
+    def __init__(
+        self,
+        config: GateConfig,
+        clock: Callable[[], float] = time.time,
+        sleep: Callable[[float], object] = time.sleep,
+    ) -> None:
+        self.config, self.sleep = config, sleep
         self.ledger = Ledger(Path(config.state), clock)
         self.log = ActivityLog(Path(config.state), config.agent, clock)
-        self.gmail_settings = LockedCache[Any](maxsize=64, ttl=60)  # labels and send-as addresses
+        self.label_caches = {mailbox: LabelCache() for mailbox in config.mailboxes}
+        self.parsed_mail = LockedCache[Any](MAIL_CACHE_BYTES, ttl=86400, size_of=lambda parsed: parsed.size)
         self.page_positions = LockedCache[Any](maxsize=256, ttl=3600)
         self.other_agents_mail = LockedCache[bool](maxsize=20_000, ttl=3600)  # saves a search from refetching
 
@@ -42,7 +53,16 @@ class Call:
         self.mailbox_config = self.config.mailboxes[mailbox]
         self.account = self.mailbox_config.account
         self.permissions = Permissions(self.policy.rules, mailbox, self.request)
-        self.lanes = LaneSession(mailbox, self.mailbox_config, self.request.entry, self._before_write)
+        self.is_shared = bool(self.policy.identities or self.policy.triage or self.mailbox_config.others)
+        self.lanes = LaneSession(
+            self.config.agent,
+            mailbox,
+            self.mailbox_config,
+            self.request.entry,
+            self._before_write,
+            Backoff(context.sleep),
+        )
+        self.gmail = MailboxView(self.lanes, context.label_caches[mailbox], shared=self.is_shared)
         self._dispatch = dispatch
 
     def add_to_log(self, *, digest: str | None = None, approver: str | None = None, **ids: object) -> None:

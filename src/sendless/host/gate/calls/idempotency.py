@@ -60,16 +60,21 @@ def write_once(
 ) -> Attempt:
     """Record the intent, then make the write. The attempt stays held until it is reconciled."""
     lane: LaneKind = "organize" if intent.kind == "change" else "draft"
+    call.lanes.pay(operation, arguments)
     attempt = call.ledger.begin(intent, ruled_out)
     try:
-        answer = call.lanes.run_admitted(lane, operation, arguments, files)
+        answer = call.lanes.write(lane, operation, arguments, files)
     except LaneFailure as failure:
         if failure.uncertain:
             return call.ledger.record(attempt, "uncertain", reason=str(failure))
         call.ledger.record(attempt, "not written", state="void", reason=str(failure), ruled_out=None)
-        raise
+        again = "Nothing was written, so the same idempotency_key can be used again."
+        raise type(failure)(f"{failure} {again}", code=failure.code) from None
     reason = "Gmail accepted it, but it could not be read back yet."
-    return call.ledger.record(attempt, "accepted", accepted=_written_id(intent, answer), reason=reason)
+    # Only a replay leaves a copy, and looking for one means fetching every draft that others make meanwhile.
+    watch: dict[str, Any] = {"ruled_out": None} if intent.kind == "create" and not answer.replayed else {}
+    written = _written_id(intent, answer.result)
+    return call.ledger.record(attempt, "accepted", accepted=written, reason=reason, **watch)
 
 
 def _written_id(intent: Intent, answer: Any) -> Any:

@@ -2,56 +2,88 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeVar
 
-from sendless.host.common.lane_client import Attachments, LaneClient, LaneConnection
+from sendless.host.common.lane_client import Attachments, LaneClient, LaneConnection, Response
 from sendless.host.common.operations import OPERATIONS, LaneKind
+from sendless.host.common.quota import gog_price
 from sendless.host.common.refusal import Refusal
-from sendless.host.common.wire import Code, Identity, LaneError
+from sendless.host.common.wire import MAX_BATCH, Code, Identity, LaneError
 from sendless.host.gate.admission import Verdict, Write, admit
+from sendless.host.gate.calls.backoff import Backoff, advice
 from sendless.host.gate.config import LaneAddress, Mailbox
 from sendless.host.gate.store.activity_log import Entry
 
-_TRANSIENT = (Code.UNAVAILABLE, Code.DEADLINE, Code.FAILED)
+T = TypeVar("T")
 
 
 class LaneFailure(Refusal):
     """If `uncertain`, a write may have reached Gmail. Otherwise nothing has changed."""
 
-    def __init__(self, message: str, *, uncertain: bool = False) -> None:
+    def __init__(self, message: str, *, uncertain: bool = False, code: Code | None = None) -> None:
         super().__init__(message)
-        self.uncertain = uncertain
+        self.uncertain, self.code = uncertain, code
 
 
 class NotFound(LaneFailure):
     pass
 
 
+class Read(NamedTuple):
+    """A request that the read lane makes itself. `lane/reads.py` has the methods and their arguments."""
+
+    method: str
+    arguments: Mapping[str, object] = {}
+
+
+Outcome = dict[str, Any] | LaneFailure
+
+
+def value_of(outcome: Outcome) -> dict[str, Any]:
+    if isinstance(outcome, LaneFailure):
+        raise outcome
+    return outcome
+
+
 class LaneSession:
-    def __init__(self, name: str, mailbox: Mailbox, entry: Entry, before_write: Callable[[], None]) -> None:
-        self._name, self._mailbox, self._entry, self._before_write = name, mailbox, entry, before_write
+    def __init__(
+        self,
+        agent: str,
+        name: str,
+        mailbox: Mailbox,
+        entry: Entry,
+        before_write: Callable[[], None],
+        backoff: Backoff,
+    ) -> None:
+        self._agent, self._name, self._mailbox, self._entry = agent, name, mailbox, entry
+        self._before_write, self._backoff = before_write, backoff
         self._identities: dict[LaneKind, Identity] = {}
         self._locked_client: LaneConnection | None = None
+        self.priority: Literal["normal", "finishing", "approver"] = "normal"  # with the mailbox's budget
 
     def address(self, kind: LaneKind) -> LaneAddress:
         if (address := self._mailbox.lanes.get(kind)) is None:
             raise LaneFailure(f'The mailbox "{self._name}" has no {kind} lane, which this needs.')
         return address
 
-    def query(self, kind: LaneKind, operation: str, **arguments: object) -> Any:
-        """Admit and run a read-only operation, and return gog's JSON."""
-        self.admit(kind, operation)
-        return self.run_admitted(kind, operation, arguments)
+    def read(self, *reads: Read) -> list[Outcome]:
+        """Make the requests in batches, and repeat those that may yet succeed."""
+        outcomes: list[Outcome] = []
+        for start in range(0, len(reads), MAX_BATCH):
+            outcomes += self._read_batch(reads[start : start + MAX_BATCH])
+        return outcomes
 
-    def message(self, kind: LaneKind, message_id: str, format: str, **options: object) -> Any:
-        return self.query(kind, "get_message", message_id=message_id, format=format, **options)["message"]
-
-    def thread(self, thread_id: str) -> list[Mapping[str, Any]]:
-        """The thread's messages, oldest first. The rules have not been applied to them."""
-        return self.query("read", "get_thread", thread_id=thread_id)["thread"].get("messages") or []
+    def get(self, read: Read) -> dict[str, Any]:
+        return value_of(self.read(read)[0])
 
     def labels(self) -> list[Mapping[str, Any]]:
-        return self.query("read", "list_labels").get("labels") or []
+        return self.get(Read("labels.list")).get("labels") or []
+
+    def query(self, kind: LaneKind, operation: str, **arguments: object) -> Any:
+        """Admit and run a read-only operation of gog, and return its JSON."""
+        self.admit(kind, operation)
+        self.pay(operation, arguments)
+        return self._retrying(lambda: self._call(kind, operation, arguments)).result
 
     def admit(self, kind: LaneKind, operation: str, write: Write | None = None) -> Identity:
         address = self.address(kind)
@@ -65,20 +97,25 @@ class LaneSession:
             self._entry.digest = write.digest
         return self._identities[kind]
 
-    def run_admitted(
+    def pay(self, operation: str, arguments: Mapping[str, object]) -> None:
+        """Take a run of gog from the mailbox's budget, waiting briefly if that is used up."""
+        self._spend(gog_price(operation, arguments))
+
+    def write(
         self, kind: LaneKind, operation: str, arguments: Mapping[str, object], files: Attachments = ()
-    ) -> Any:
-        if OPERATIONS[operation].writes:
-            self._before_write()
-        client = (kind == "draft" and self._locked_client) or LaneClient(self.address(kind).socket)
+    ) -> Response:
+        """Run a write that has been admitted and paid for. It is never repeated."""
+        assert OPERATIONS[operation].writes
+        self._before_write()
+        self._begin_finishing()
         with _translate_errors():
-            answer = client.call(operation, arguments, files)
-        self._identities[kind] = answer.identity
-        return answer.result
+            return self._call(kind, operation, arguments, files)
 
     @contextmanager
     def draft_lock(self) -> Iterator[None]:
         """Waits for every earlier draft write to end, including another agent's or a killed gate's."""
+        self._spend(0)  # so that a wait for the budget does not hold up the other agents' drafts
+        self._begin_finishing()
         with _translate_errors(), LaneClient(self.address("draft").socket).write_session() as client:
             self._locked_client, self._identities["draft"] = client, client.identity
             try:
@@ -86,13 +123,73 @@ class LaneSession:
             finally:
                 self._locked_client = None
 
+    def _begin_finishing(self) -> None:
+        self.priority = "finishing"
+        self._backoff.begin_finishing()
+
+    def _spend(self, units: int) -> None:
+        """The read lane keeps the budget. If it is down the call goes on, since Gmail has the last word."""
+        if "read" in self._mailbox.lanes:
+            client = LaneClient(self.address("read").socket)
+            try:
+                self._retrying(lambda: client.call("spend", {**self._spender(), "units": units}))
+            except LaneFailure as failure:
+                if failure.code is Code.RATE_LIMITED:
+                    raise
+
+    def _spender(self) -> dict[str, str]:
+        return {"agent": self._agent, "priority": self.priority}
+
+    def _read_batch(self, reads: tuple[Read, ...]) -> list[Outcome]:
+        self.admit("read", "read")
+        outcomes: dict[int, Outcome] = {}
+        pending, retries = dict(enumerate(reads)), self._backoff.retries()
+        while pending:
+            requests = [{"method": read.method, **read.arguments} for read in pending.values()]
+            try:
+                answers = self._call("read", "read", {**self._spender(), "requests": requests}).result
+            except LaneError as error:
+                if retries.wait(error):
+                    continue
+                raise _failure(error) from None
+            errors = {}
+            for number, answer in zip(pending, answers, strict=True):
+                if "failure" in answer:
+                    errors[number] = LaneError.from_wire(answer)
+                outcomes[number] = _failure(errors[number]) if number in errors else answer["result"]
+            again = {number: error for number, error in errors.items() if retries.may_pass(error)}
+            slowest = max(again.values(), key=lambda error: error.retry_after or 0, default=None)
+            pending = {number: reads[number] for number in again} if slowest and retries.wait(slowest) else {}
+        return list(outcomes.values())
+
+    def _retrying(self, request: Callable[[], T]) -> T:
+        """For gog, which has itself repeated a request that failed for any reason but the quota."""
+        retries = self._backoff.retries()
+        while True:
+            try:
+                return request()
+            except LaneError as error:
+                if not (error.code is Code.RATE_LIMITED and retries.wait(error)):
+                    raise _failure(error) from None
+
+    def _call(
+        self, kind: LaneKind, operation: str, arguments: Mapping[str, object], files: Attachments = ()
+    ) -> Response:
+        client = (kind == "draft" and self._locked_client) or LaneClient(self.address(kind).socket)
+        answer = client.call(operation, arguments, files)
+        self._identities[kind] = answer.identity
+        return answer
+
+
+def _failure(error: LaneError) -> LaneFailure:
+    """Passes on the lane's message and drops gog's, which can quote mail."""
+    kind = NotFound if error.code is Code.NOT_FOUND else LaneFailure
+    return kind(f"{error.message} {advice(error)}".strip(), uncertain=error.uncertain, code=error.code)
+
 
 @contextmanager
 def _translate_errors() -> Iterator[None]:
-    """Passes on the lane's message and drops gog's, which can quote mail."""
     try:
         yield
     except LaneError as error:
-        failure = NotFound if error.code is Code.NOT_FOUND else LaneFailure
-        advice = " Try again shortly." if error.code in _TRANSIENT and not error.uncertain else ""
-        raise failure(error.message + advice, uncertain=error.uncertain) from None
+        raise _failure(error) from None

@@ -1,9 +1,9 @@
 """Builds the complete draft from the agent's arguments, so that gog has no defaults to fill in."""
 
-from collections.abc import Mapping, Sequence
+import quopri
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any
 
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.wire import MAX_ATTACHED, MAX_FILES
@@ -14,15 +14,8 @@ from sendless.host.gate.drafts.arguments import BodyFormat, DraftArguments, Mode
 from sendless.host.gate.drafts.content import RECIPIENT_FIELDS, Content, File, normalize_body, one_line
 from sendless.host.gate.files.transfer import read_from_agent
 from sendless.host.gate.reading import send_as
-from sendless.host.gate.reading.fetch import (
-    Mail,
-    draft_facts,
-    fetch,
-    headers_of,
-    load,
-    require_forwardable,
-    visible_ids,
-)
+from sendless.host.gate.reading.access import draft_facts, readable, require_forwardable, visible
+from sendless.host.gate.reading.load import Mail, load, original_of
 from sendless.host.gate.reading.send_as import SendAs
 from sendless.host.gate.store.digest import digest
 from sendless.host.mail.message import Message
@@ -75,12 +68,9 @@ def updated_draft(
     call: Call, arguments: DraftArguments, content: Content, origin: Origin
 ) -> tuple[Content, Origin]:
     origin = replace(origin, body_format=arguments.body_format or origin.body_format)
-    if origin.anchor:
-        # gog would fail on a message that is gone, and any failure of a write ends in a hold.
-        call.lanes.message("draft", origin.anchor, "metadata")
     author = identity.choose(call, content.sender)  # the site may have withdrawn this identity since
     if arguments.body is not None:
-        original = _forwardable(call, fetch(call, origin.source)) if origin.mode == "forward" else None
+        original = _forwardable(call, readable(call, origin.source)) if origin.mode == "forward" else None
         content = _with_body(content, origin, arguments.body, original, author)
     content = _finalize(call, replace(content, **arguments.recipients()), origin, arguments)  # type: ignore[arg-type]
     needs_source = origin.source and call.permissions.depends_on_mail("draft")
@@ -111,19 +101,15 @@ def fetch_source(call: Call, message_id: str | None, thread_id: str | None) -> M
     if (ruling := call.permissions.ruling("read")).effect == "deny":
         call.permissions.deny(ruling)
     if thread_id:
-        if not (thread := _visible_thread(call, thread_id)):
+        thread = call.gmail.thread(thread_id)
+        drafts = [message for message in thread if "DRAFT" in message.label_ids]
+        if (newest := next(visible(call, [*replies.newest_first(thread), *drafts]), None)) is None:
             raise NotAllowed
-        message_id = replies.newest_non_draft(thread)
-    if message_id is None or "DRAFT" in (source := fetch(call, message_id)).label_ids:
+        message_id = newest.id
+    assert message_id
+    if "DRAFT" in (source := readable(call, message_id)).metadata.label_ids:
         raise Refusal("That is a draft. Only mail that was sent or received can be answered or forwarded.")
     return source
-
-
-def _visible_thread(call: Call, thread_id: str) -> list[Mapping[str, Any]]:
-    """Without the messages that are blocked or another agent's."""
-    messages = call.lanes.thread(thread_id)
-    visible = visible_ids(call, [message["id"] for message in messages])
-    return [message for message in messages if message["id"] in visible]
 
 
 def _require_permission(call: Call, content: Content, source: Mail | None) -> Content:
@@ -136,32 +122,35 @@ def _require_permission(call: Call, content: Content, source: Mail | None) -> Co
 
 
 def _forwardable(call: Call, source: Mail) -> Message:
-    require_forwardable(call, source)
-    if source.message.unreadable:
-        raise Refusal(f"This message cannot be forwarded, because {source.message.unreadable}.")
-    return source.message
+    require_forwardable(call, source, original := original_of(call, source))
+    if original.unreadable:
+        raise Refusal(f"This message cannot be forwarded, because {original.unreadable}.")
+    return original
 
 
 def _reply(call: Call, source: Mail, *, everyone: bool) -> tuple[Content, str]:
-    own = [call.account, *send_as.verified(call, fresh=True)]
-    needed = replies.guards(source.message, source.label_ids, own)
+    headers, thread_id = source.parsed.headers, source.metadata.thread_id
+    own = [call.account, *send_as.verified(call)]
+    needed = replies.guards(headers, source.metadata.label_ids, own)
     if missing := sorted(needed.difference(call.policy.allow_replies_to)):
         raise Refusal(
             f"This message comes from {_GUARD_DESCRIPTIONS[missing[0]]}, "
             "and the site does not permit a reply to that. No argument changes this."
         )
-    thread = _visible_thread(call, source.thread_id)
+    thread = call.gmail.thread(thread_id)
     if call.config.scheduled and (
-        call.ledger.replies_to(call.mailbox, source.id) or replies.is_answered(source.id, thread)
+        call.ledger.replies_to(call.mailbox, source.id)
+        or any(visible(call, replies.sent_after(source.id, thread)))
     ):
         raise Refusal("This message has been answered already. To change your draft, use update_draft.")
-    rfc_ids = {message["id"]: headers_of(message).message_id for message in thread}
-    anchor = replies.newest_non_draft([message for message in thread if rfc_ids[message["id"]]])
+    candidates = visible(call, replies.newest_first(thread))
+    anchor = next((mail for mail in candidates if mail.parsed.headers.message_id), None)
     if anchor is None:
         raise Refusal("No message of this thread has a Message-ID to reply to. Write a new draft instead.")
-    to, cc = replies.recipients(source.message, own, everyone=everyone)
-    subject = f"Re: {replies.base_subject(source.message.subject)}"[:_MAX_SUBJECT_LENGTH].rstrip()
-    return Content(to, cc, subject=subject, thread_id=source.thread_id, in_reply_to=rfc_ids[anchor]), anchor
+    to, cc = replies.recipients(headers, own, everyone=everyone)
+    subject = f"Re: {replies.base_subject(headers.subject)}"[:_MAX_SUBJECT_LENGTH].rstrip()
+    in_reply_to = anchor.parsed.headers.message_id
+    return Content(to, cc, subject=subject, thread_id=thread_id, in_reply_to=in_reply_to), anchor.id
 
 
 def _with_body(
@@ -194,9 +183,11 @@ def _finalize(call: Call, content: Content, origin: Origin, arguments: DraftArgu
         files = files[: origin.carried]
         for name in arguments.attachments:
             files.append(read_attachment(call, name, MAX_ATTACHED - _size(files)))
-    if _size(files) + len((content.text + content.html).encode()) > MAX_ATTACHED or len(files) > MAX_FILES:
+    text = quopri.encodestring((content.text + content.html).encode())  # up to three times as long
+    if _size(files) + len(text) > MAX_ATTACHED or len(files) > MAX_FILES:
         raise Refusal(
-            f"The draft is too large: Gmail takes 25 MB in one message, in up to {MAX_FILES} files."
+            f"The draft is too large: Gmail's API takes {MAX_ATTACHED // 10**6} MB of text and files in one "
+            f"draft, in up to {MAX_FILES} files."
         )
     return replace(content, subject=one_line(content.subject), files=tuple(files))
 

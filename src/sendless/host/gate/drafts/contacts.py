@@ -1,17 +1,15 @@
 """Flags recipients that the mailbox has never written to, which can be a sign of prompt injection."""
 
 import json
-from collections.abc import Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
 from sendless.host.gate.calls.call import Call
-from sendless.host.gate.calls.lanes import LaneFailure
+from sendless.host.gate.calls.lanes import LaneFailure, NotFound, Outcome, Read, value_of
 from sendless.host.gate.drafts.content import RECIPIENT_FIELDS, Content
-from sendless.host.gate.reading.fetch import headers_of
+from sendless.host.mail.payload import headers_of
 from sendless.host.mail.wrapper import wrap
 
-_CONCURRENT_SEARCHES = 4
 _HITS_CHECKED = 3
 _MAX_RECEIPT_CHARACTERS = 8000  # so that a client's cut-off never truncates a wrapper
 
@@ -19,23 +17,36 @@ _MAX_RECEIPT_CHARACTERS = 8000  # so that a client's cut-off never truncates a w
 def first_contacts(call: Call, content: Content, known: Mapping[str, bool | None]) -> dict[str, bool | None]:
     """By lower-case address. None where Sent could not be searched."""
     flags = {person.address.lower(): known.get(person.address.lower()) for _, person in content.recipients}
-    unknown = [address for address, flag in flags.items() if flag is None]
-    with ThreadPoolExecutor(_CONCURRENT_SEARCHES) as pool:
-        return flags | dict(zip(unknown, pool.map(partial(_is_first_contact, call), unknown), strict=True))
+    with suppress(LaneFailure):
+        hits = _search_sent(call, [address for address, flag in flags.items() if flag is None])
+        # Gmail's search also finds longer addresses and display names, so each hit is checked in turn.
+        while hits:
+            flags |= {address: True for address, ids in hits.items() if not ids}
+            hits = {address: ids for address, ids in hits.items() if ids}
+            recipients = _recipients_of(call, {ids[0] for ids in hits.values()})
+            flags |= {address: False for address, ids in hits.items() if address in recipients[ids[0]]}
+            hits = {address: ids[1:] for address, ids in hits.items() if flags[address] is None}
+    return flags
 
 
-def _is_first_contact(call: Call, address: str) -> bool | None:
-    """Gmail's search also finds longer addresses and display names, so each hit is checked."""
-    anywhere = " OR ".join(f'{field}:"{address}"' for field in RECIPIENT_FIELDS)
-    try:
-        found = call.lanes.query("read", "search", query=f"in:sent ({anywhere})", max=_HITS_CHECKED)
-        for hit in found["messages"] or []:
-            sent = headers_of(call.lanes.message("read", hit["id"], "metadata", headers=["To", "Cc", "Bcc"]))
-            if any(person.address.lower() == address for person in (*sent.to, *sent.cc, *sent.bcc)):
-                return False
-    except LaneFailure:
-        return None
-    return True
+def _search_sent(call: Call, addresses: Sequence[str]) -> dict[str, list[str]]:
+    def search(address: str) -> Read:
+        anywhere = " OR ".join(f'{field}:"{address}"' for field in RECIPIENT_FIELDS)
+        return Read("messages.list", {"query": f"in:sent ({anywhere})", "max": _HITS_CHECKED})
+
+    listings = map(value_of, call.lanes.read(*map(search, addresses)))
+    found = ([hit["id"] for hit in listing.get("messages", ())] for listing in listings)
+    return dict(zip(addresses, found, strict=True))
+
+
+def _recipients_of(call: Call, message_ids: Collection[str]) -> dict[str, set[str]]:
+    def addresses(outcome: Outcome) -> set[str]:
+        sent = headers_of({} if isinstance(outcome, NotFound) else value_of(outcome).get("payload", {}))
+        return {person.address.lower() for person in (*sent.to, *sent.cc, *sent.bcc)}
+
+    headers = {"format": "metadata", "headers": ["To", "Cc", "Bcc"]}
+    outcomes = call.lanes.read(*(Read("messages.get", {"id": each, **headers}) for each in message_ids))
+    return dict(zip(message_ids, map(addresses, outcomes), strict=True))
 
 
 def receipt_fields(

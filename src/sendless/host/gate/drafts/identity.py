@@ -32,7 +32,7 @@ def choose(
             f"from_address: a reply goes out as {delivered_to}, which the mail came to. Leave it out."
         )
     if call.policy.identities:
-        return _validate(send_as.verified(call, fresh=True).get(address), address)
+        return _validate(send_as.verified(call).get(address), address)
     if _find_address(call.mailbox_config.others, address):
         raise Refusal("The mailbox's own address is another agent's, and you have none. Tell the operator.")
     return SendAs(address)

@@ -5,7 +5,6 @@ any new one with its fingerprint. That one check proves a write that Gmail ackno
 that it did not, and finds the duplicates that gog's retries leave.
 """
 
-import base64
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -14,8 +13,8 @@ from sendless.host.common.refusal import Refusal
 from sendless.host.gate.calls.call import Call
 from sendless.host.gate.calls.lanes import LaneFailure, NotFound
 from sendless.host.gate.drafts.content import Content, differences
+from sendless.host.gate.reading.parsed import parse_raw
 from sendless.host.gate.store.ledger import WATCH_SECONDS, Attempt, OwnDraft
-from sendless.host.mail.parse import parse
 
 
 class Snapshot(NamedTuple):
@@ -25,9 +24,8 @@ class Snapshot(NamedTuple):
 
 
 def read_back(call: Call, message_id: str) -> tuple[Content, Snapshot]:
-    message = call.lanes.message("draft", message_id, "raw")
-    parsed = parse(base64.urlsafe_b64decode(message["raw"] + "=="))
-    content = Content.from_message(parsed, message["threadId"])
+    message = call.lanes.query("draft", "get_message", message_id=message_id, format="raw")["message"]
+    content = Content.from_message(parse_raw(message), message["threadId"])
     return content, Snapshot(message_id, message["threadId"], content.fingerprint())
 
 
@@ -106,14 +104,14 @@ class _Reconciler:
 
     def _check_update(self, attempt: Attempt) -> None:
         draft_id = attempt.plan["summary"]["draft_id"]
-        message_id = self._listed.get(draft_id)
-        if message_id is None or message_id in attempt.ruled_out:
+        message_id, ruled_out = self._listed.get(draft_id), attempt.ruled_out or ()
+        if message_id is None or message_id in ruled_out:
             return
         snapshot = self._snapshot(message_id)
         if attempt.accepted or snapshot.fingerprint == attempt.plan["fingerprint"]:
             self._record_outcome(attempt, draft_id, snapshot, [])
         else:
-            self._ledger.set_ruled_out(attempt, {*attempt.ruled_out, message_id})
+            self._ledger.set_ruled_out(attempt, {*ruled_out, message_id})
 
     def _check_for_duplicates(self, attempt: Attempt) -> None:
         if copies := self._matching_drafts(attempt):
@@ -142,15 +140,19 @@ class _Reconciler:
         self._ledger.record(attempt, "proved", claims, state="done", reason="", receipt=proved, **watch)
 
     def _matching_drafts(self, attempt: Attempt, *also: Mapping[str, str]) -> list[str]:
+        if attempt.ruled_out is None:
+            return []
         wanted = (attempt.plan["fingerprint"], *also)
         matches: list[str] = []
         others: list[str] = []
-        for draft_id in sorted(self._unclaimed - attempt.ruled_out):
-            with suppress(NotFound):  # saved again or deleted since it was listed
-                same = self._snapshot(self._listed[draft_id]).fingerprint in wanted
-                (matches if same else others).append(draft_id)
-        if others:
-            self._ledger.set_ruled_out(attempt, {*attempt.ruled_out, *others})
+        try:
+            for draft_id in sorted(self._unclaimed - attempt.ruled_out):
+                with suppress(NotFound):  # saved again or deleted since it was listed
+                    same = self._snapshot(self._listed[draft_id]).fingerprint in wanted
+                    (matches if same else others).append(draft_id)
+        finally:  # so that a check that runs out of quota goes on from there
+            if others:
+                self._ledger.set_ruled_out(attempt, {*attempt.ruled_out, *others})
         return matches
 
     def _claim_duplicates(self, attempt: Attempt, copies: list[str], original: str) -> list[OwnDraft]:

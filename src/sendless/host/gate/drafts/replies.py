@@ -1,9 +1,10 @@
 """Whether a message may be answered, and to whom the answer goes."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from itertools import dropwhile
 
+from sendless.host.gate.calls.label_cache import Metadata
 from sendless.host.gate.drafts.addresses import distinct, from_header, is_own
 from sendless.host.gate.drafts.content import one_line, unfolded
 from sendless.host.mail.message import Address, Message
@@ -75,17 +76,16 @@ def same_subject(subject: str, other: str) -> bool:
     return unfolded(base_subject(subject)) == unfolded(base_subject(other))
 
 
-def newest_non_draft(messages: Sequence[Mapping[str, Any]]) -> str | None:
-    """The id of a thread's newest sent or received message, preferring those not in Trash or Spam."""
+def newest_first(thread: Sequence[Metadata]) -> list[Metadata]:
+    """A thread's sent and received messages, with those in Trash or Spam last."""
 
-    def rank(message: Mapping[str, Any]) -> tuple[bool, int]:
-        return not {"TRASH", "SPAM"} & {*message.get("labelIds", ())}, int(message.get("internalDate", 0))
+    def rank(message: Metadata) -> tuple[bool, int]:
+        return {"TRASH", "SPAM"}.isdisjoint(message.label_ids), message.internal_date
 
-    real = [message for message in messages if "DRAFT" not in message.get("labelIds", ())]
-    return str(max(reversed(real), key=rank)["id"]) if real else None
+    return sorted((message for message in thread if "DRAFT" not in message.label_ids), key=rank)[::-1]
 
 
-def is_answered(message_id: str, thread: Sequence[Mapping[str, Any]]) -> bool:
-    """Whether the mailbox has sent something later in the thread."""
-    later = thread[[message["id"] for message in thread].index(message_id) + 1 :]
-    return any("SENT" in message.get("labelIds", ()) for message in later)
+def sent_after(message_id: str, thread: Sequence[Metadata]) -> list[Metadata]:
+    """What the mailbox has sent later in the thread."""
+    later = list(dropwhile(lambda message: message.id != message_id, thread))[1:]
+    return [message for message in later if "SENT" in message.label_ids]

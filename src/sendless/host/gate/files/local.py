@@ -73,8 +73,8 @@ def _open_in_outbox(outbox: str, name: str) -> tuple[BinaryIO, int]:
 
 def too_large(name: str) -> Refusal:
     return Refusal(
-        f'"{clean_line(name)}" is too large: Gmail takes {MAX_ATTACHED // 10**6} MB of '
-        "attachments in one message. Attach less, or share the file another way."
+        f'"{clean_line(name)}" is too large: a draft can have {MAX_ATTACHED // 10**6} MB of '
+        "attachments in all. Attach less, or share the file another way."
     )
 
 

@@ -4,18 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from sendless.host.gate.calls.call import Call
-from sendless.host.gate.reading.fetch import Mail, QuotationFilter, label_names, varies_by_message
-from sendless.host.mail.authentication import verdicts
+from sendless.host.gate.reading.access import QuotationFilter, varies_by_message
+from sendless.host.gate.reading.load import Mail, text_of
 from sendless.host.mail.message import Message
 from sendless.host.mail.paging import Entry, largest_fitting
 from sendless.host.mail.quotes import without_quotes
 from sendless.host.mail.sanitize import clean_line, has_hidden_payload
-from sendless.host.mail.summary import attachment_lines, delivery_line, header_lines
+from sendless.host.mail.summary import delivery_line, header_lines
 from sendless.host.mail.wrapper import wrap
-from sendless.host.renderer.visible import MAX_CHARACTERS, VisibleText, visible_text
+from sendless.host.renderer.visible import MAX_CHARACTERS, VisibleText
 
 SNIPPET_CHARACTERS = 200
-HEADER_CHARACTERS = 4000
 MAX_LABELS = 20
 
 UNTRUSTED_NOTICE = (
@@ -28,6 +27,7 @@ UNTRUSTED_NOTICE = (
 
 @dataclass(frozen=True)
 class Hit:
+    order: tuple[int, str]  # the newest has the greatest
     facts: Mapping[str, object]
     labels: list[str]
     headers: Message
@@ -45,20 +45,18 @@ class Hit:
 
 
 def search_hit(call: Call, mail: Mail, *, snippet: bool) -> Hit:
-    visible, keep_links = VisibleText(""), call.policy.keep_links
-    if snippet:
-        # Gmail's own snippet can include text that the sender hid.
-        visible = visible_text(mail.message, keep_links=keep_links, limit=SNIPPET_CHARACTERS * 20)
+    # Gmail's own snippet can include text that the sender hid.
+    visible = text_of(call, mail) if snippet else VisibleText("")
+    text = visible.text[: SNIPPET_CHARACTERS * 20]
     # Drop every quotation, since checking for blocked mail would fetch the thread of every hit.
-    text = without_quotes(visible.text) if varies_by_message(call, "read") else visible.text
-    facts = _metadata(mail, visible) | {"attachment_count": len(mail.message.attachments)}
-    headers = Message(mail.message.headers)
-    return Hit(facts, _labels(call, mail), headers, text if snippet else None, keep_links)
+    text = without_quotes(text) if varies_by_message(call, "read") else text
+    facts = _metadata(mail, visible) | {"attachment_count": mail.parsed.attachment_count}
+    order, headers = (mail.metadata.internal_date, mail.id), mail.parsed.headers
+    return Hit(order, facts, _labels(call, mail), headers, text if snippet else None, call.policy.keep_links)
 
 
 def message_entry(call: Call, mail: Mail, quotations: QuotationFilter) -> Entry:
-    keep_links = call.policy.keep_links
-    visible = visible_text(mail.message, keep_links=keep_links)
+    visible = text_of(call, mail)
     facts = _metadata(mail, visible) | {"labels": _labels(call, mail)}
     if visible.truncated:
         facts["problem"] = f"Only the first {MAX_CHARACTERS:,} characters can be read."
@@ -66,8 +64,8 @@ def message_entry(call: Call, mail: Mail, quotations: QuotationFilter) -> Entry:
         visible = replace(visible, text=without_quotes(visible.text))
         facts["quoted_text_dropped"] = True
     texts = {
-        "headers": header_lines(mail.message, keep_links=keep_links, width=HEADER_CHARACTERS),
-        "attachments": attachment_lines(mail.message.attachments, keep_links=keep_links),
+        "headers": mail.parsed.header_lines,
+        "attachments": mail.parsed.attachment_lines,
         "body": visible.text,
     }
     return Entry(mail.id, facts, texts)
@@ -76,15 +74,15 @@ def message_entry(call: Call, mail: Mail, quotations: QuotationFilter) -> Entry:
 def _metadata(mail: Mail, visible: VisibleText) -> dict[str, object]:
     facts: dict[str, object] = {
         "message_id": mail.id,
-        "thread_id": mail.thread_id,
-        "received": mail.received.isoformat(),
-        "authentication": verdicts(mail.message)._asdict(),
+        "thread_id": mail.metadata.thread_id,
+        "received": mail.metadata.received.isoformat(),
+        "authentication": mail.parsed.verdicts._asdict(),
     }
     if mail.facts.whose == "triage":
         facts["triage"] = True
     elif mail.address:
         facts["routed_to"] = mail.address
-    if visible.hidden_dropped or has_hidden_payload(mail.message.subject):
+    if visible.hidden_dropped or has_hidden_payload(mail.parsed.headers.subject):
         facts["hidden_text_dropped"] = True
     if visible.unreadable:
         facts["problem"] = f"The text cannot be shown: {visible.unreadable}. A person can open it in Gmail."
@@ -92,4 +90,4 @@ def _metadata(mail: Mail, visible: VisibleText) -> dict[str, object]:
 
 
 def _labels(call: Call, mail: Mail) -> list[str]:
-    return [clean_line(name) for name in label_names(call, mail.label_ids[:MAX_LABELS])]
+    return [clean_line(name) for name in call.gmail.label_names(mail.metadata.label_ids[:MAX_LABELS])]

@@ -4,28 +4,34 @@ Gmail's own pages are not passed on: a short page, or a token for an empty one, 
 """
 
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
+from sendless.host.common.wire import Code
 from sendless.host.gate.calls.call import Call
+from sendless.host.gate.calls.lanes import LaneFailure, Read
 from sendless.host.gate.reading import presentation
-from sendless.host.gate.reading.fetch import Mail, load_each
+from sendless.host.gate.reading.load import BATCH_SIZE, Mail, load_each
 from sendless.host.mail.sanitize import clean_line
 from sendless.host.mail.wrapper import wrap
-from sendless.host.policy.account_security import is_account_security
 from sendless.host.policy.decide import DEFAULT_DENY, Ruling
 
 TIME_LIMIT = 30  # seconds; OpenClaw waits a minute for a tool
-_BATCH_SIZE = 25
+_LISTED = 50  # ids in one request, whose price does not depend on their number
+
+Showing = Literal["snippet", "headers", "blocked"]
 
 
 @dataclass(frozen=True)
 class Cursor:
-    """A position in the results. The agent gets only a page token for it."""
+    """A position in the results. The agent gets only a page token for it.
+
+    It does not keep the ids that are still to come, because they may have stopped matching by then.
+    """
 
     query: str
-    unchecked: tuple[str, ...] = ()  # ids that Gmail has listed, and the gate has not fetched
-    gmail_token: str | None = ""  # empty at first, and None at the end
+    gmail_token: str | None = None
+    passed: frozenset[str] = frozenset()  # on Gmail's page, or pushed beyond it by newer mail
 
 
 @dataclass(frozen=True)
@@ -44,53 +50,80 @@ class Page:
     hits: list[presentation.Hit] = field(default_factory=list)
     blocked: list[BlockedHit] = field(default_factory=list)
     rest: Cursor | None = None
+    problem: str = ""  # why it stopped short
 
 
 def search_page(call: Call, start: Cursor, size: int, overall: Ruling) -> Page:
-    found, deadline = Page(), time.monotonic() + TIME_LIMIT
-    outlined, other_agents_mail = call.policy.transparency == "outlined", call.context.other_agents_mail
-    for number, cursor in enumerate(_batches(call, start, size + 1)):
-        if number > 1 and time.monotonic() > deadline:  # every call advances by at least one batch
-            found.rest = cursor
-            break
-        ids = [each for each in cursor.unchecked if not other_agents_mail.get((call.mailbox, each))]
-        for message_id, item in load_each(call, ids, lambda mail: (mail.id, _screen(call, mail, overall))):
-            fills_a_slot = isinstance(item, presentation.Hit) or (item is not None and outlined)
-            if fills_a_slot and len(found.hits) + outlined * len(found.blocked) == size:
-                found.rest = Cursor(start.query, tuple(ids[ids.index(message_id) :]), cursor.gmail_token)
-                return found
-            if isinstance(item, presentation.Hit):
-                found.hits.append(item)
-            elif item:
-                found.blocked.append(item)
-    return found
+    search = _Search(call, start, size, overall)
+    try:
+        search.run()
+    except LaneFailure as failure:
+        if failure.code is not Code.RATE_LIMITED or not search.screened:
+            raise
+        search.page.problem = f"The search stopped early. {failure}"
+    search.page.hits.sort(key=lambda hit: hit.order, reverse=True)
+    search.page.blocked.sort(key=lambda hit: hit.received, reverse=True)
+    return search.page
 
 
-def _batches(call: Call, cursor: Cursor, size: int) -> Iterator[Cursor]:
-    yield cursor
-    while cursor.gmail_token is not None:
-        listed = call.lanes.query(
-            "read", "search", query=cursor.query, max=size, page=cursor.gmail_token or None
-        )
-        ids = tuple(each["id"] for each in listed.get("messages") or ())
-        cursor, size = Cursor(cursor.query, ids, listed.get("nextPageToken") or None), _BATCH_SIZE
-        yield cursor
+class _Search:
+    def __init__(self, call: Call, start: Cursor, size: int, overall: Ruling) -> None:
+        self._call, self._size, self._overall = call, size, overall
+        self._outlined, self._deadline = call.policy.transparency == "outlined", time.monotonic() + TIME_LIMIT
+        self.page, self.screened = Page(rest=start), 0
+
+    def run(self) -> None:
+        while cursor := self.page.rest:
+            arguments = {"query": cursor.query, "max": _LISTED, "page": cursor.gmail_token}
+            listed = self._call.gmail.get(Read("messages.list", arguments))
+            ids = list(dict.fromkeys(each["id"] for each in listed.get("messages", ())))
+            if not self._screen_all([each for each in ids if each not in cursor.passed]):
+                return
+            token = listed.get("nextPageToken")
+            self.page.rest = Cursor(cursor.query, token, cursor.passed.difference(ids)) if token else None
+
+    def _screen_all(self, ids: list[str]) -> bool:
+        """Returns whether it got to the end. It loads no more than can fill the page, while most are hits."""
+        call, others = self._call, self._call.context.other_agents_mail
+        ids = [each for each in ids if not others.get((call.mailbox, each))]
+        while ids:
+            count = min(max(self._size + 1 - self._filled(), self.screened - self._filled()), BATCH_SIZE)
+            for mail in load_each(call, ids[:count]):
+                if (self.screened and time.monotonic() > self._deadline) or not self._add(mail):
+                    return False
+                assert self.page.rest
+                self.page.rest = replace(self.page.rest, passed=self.page.rest.passed | {mail.id})
+                self.screened += 1
+            ids = ids[count:]
+        return True
+
+    def _add(self, mail: Mail) -> bool:
+        """Returns False if it belongs on the next page."""
+        showing = _showing(self._call, mail, self._overall)
+        if showing and (showing != "blocked" or self._outlined) and self._filled() == self._size:
+            return False
+        if showing == "blocked":
+            senders = ", ".join(mail.facts.senders or ())
+            self.page.blocked.append(BlockedHit(mail.metadata.received.isoformat(), senders))
+        elif showing:
+            self.page.hits.append(presentation.search_hit(self._call, mail, snippet=showing == "snippet"))
+        return True
+
+    def _filled(self) -> int:
+        return len(self.page.hits) + self._outlined * len(self.page.blocked)
 
 
-def _screen(call: Call, mail: Mail, overall: Ruling) -> presentation.Hit | BlockedHit | None:
+def _showing(call: Call, mail: Mail, overall: Ruling) -> Showing | None:
     if mail.facts.whose == "another's":
         call.context.other_agents_mail.put((call.mailbox, mail.id), True)
         return None
     findable = call.permissions.effect("search", mail.facts) in ("allow", overall.effect)
     reading = call.permissions.ruling("read", replace(mail.facts, whose="own"))
     if findable and reading.effect == "allow":
-        return presentation.search_hit(call, mail, snippet=True)
+        return "snippet"
     # The subject may hold a one-time code, and even a count would let queries test guesses at it.
-    if is_account_security(mail.message) is not False:
+    if mail.facts.account_security is not False:
         return None
     if findable:
-        snippet = mail.facts.whose == "triage" and reading == DEFAULT_DENY
-        return presentation.search_hit(call, mail, snippet=snippet)
-    if call.policy.transparency == "invisible":
-        return None
-    return BlockedHit(mail.received.isoformat(), ", ".join(mail.facts.senders or ()))
+        return "snippet" if mail.facts.whose == "triage" and reading == DEFAULT_DENY else "headers"
+    return None if call.policy.transparency == "invisible" else "blocked"

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sendless.host.common.operations import kit_profile
 from sendless.host.gate.calls.call import Call
 
 
@@ -16,16 +15,9 @@ class SendAs:
     signature: str = ""  # HTML
 
 
-def verified(call: Call, *, fresh: bool = False) -> Mapping[str, SendAs]:
-    """Keyed by address. gog's upstream read profile cannot list them, so it gives only the account's own."""
-    if call.lanes.address("read").expected.gog.profile != kit_profile("read"):
-        return {call.account.lower(): SendAs(call.account.lower())}
-    key = (call.mailbox, "send-as")
-    if fresh or (listed := call.context.gmail_settings.get(key)) is None:
-        listed = call.context.gmail_settings.put(
-            key, call.lanes.query("read", "list_send_as")["sendAs"] or []
-        )
-    return {entry.address: entry for entry in map(_send_as, filter(_is_verified, listed))}
+def verified(call: Call) -> Mapping[str, SendAs]:
+    """Keyed by address."""
+    return {entry.address: entry for entry in map(_send_as, filter(_is_verified, call.gmail.send_as()))}
 
 
 def _is_verified(entry: Mapping[str, Any]) -> bool:

@@ -13,6 +13,7 @@ from sendless.host.common.refusal import Refusal
 from sendless.host.common.send_packet import Packet
 from sendless.host.common.wire import Code, LaneError
 from sendless.host.gate.calls.call import Call
+from sendless.host.gate.calls.mailbox_view import get_message
 from sendless.host.gate.dispatch import Gate
 from sendless.host.gate.store.activity_log import Entry
 from sendless.host.gate.store.approvals import ApprovalQueue, ApprovalRequest, State, requests_in
@@ -133,7 +134,9 @@ class ApprovalServer:
         message_id = request.detail.get("message_id")
         if not message_id or request.mailbox not in self._config.mailboxes:
             return None
-        return str(Call(self._gate.context, request.mailbox).lanes.message("read", message_id, "raw")["raw"])
+        lanes = Call(self._gate.context, request.mailbox).lanes
+        lanes.priority = "approver"
+        return str(lanes.get(get_message(message_id, "raw"))["raw"])
 
 
 def _get_request(requests: ApprovalQueue, request_id: str) -> ApprovalRequest:

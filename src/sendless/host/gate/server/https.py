@@ -153,7 +153,7 @@ class FileRoutes:
         async with self._upload_slots:
             try:
                 if (data := await _read_body(request)) is None:
-                    return _error(413, f"The limit is {MAX_ATTACHED // 10**6} MB, as it is in Gmail.")
+                    return _error(413, f"The limit is {MAX_ATTACHED // 10**6} MB, as it is for a draft.")
                 return JSONResponse(await anyio.to_thread.run_sync(self._save, name, data), 201)
             except ClientDisconnect:
                 return _error(400, "The upload was cut short, and nothing was kept.")

@@ -75,7 +75,8 @@ class Attempt(Intent):
     state: State
     reason: str
     accepted: str | None  # the id that Gmail answered with, if an answer came
-    ruled_out: frozenset[str]  # drafts (for an update, versions of the draft) that it did not write
+    # Drafts (for an update, versions of the draft) that it did not write. None if none is being looked for.
+    ruled_out: frozenset[str] | None
     receipt: Mapping[str, Any]
 
     def make_receipt(self, now: float, **outcome: object) -> Mapping[str, Any]:
@@ -226,5 +227,5 @@ def _from_row(row: sqlite3.Row) -> Attempt:
     columns = dict(row)
     columns["plan"] = json.loads(row["plan"])
     columns["receipt"] = json.loads(row["receipt"] or "{}")
-    columns["ruled_out"] = frozenset(json.loads(row["ruled_out"] or "[]"))
+    columns["ruled_out"] = None if row["ruled_out"] is None else frozenset(json.loads(row["ruled_out"]))
     return Attempt(**columns)

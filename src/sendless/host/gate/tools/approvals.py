@@ -14,7 +14,8 @@ from sendless.host.gate.calls.lanes import LaneFailure, NotFound
 from sendless.host.gate.calls.permissions import Approval, ApprovalRequired, NotAllowed
 from sendless.host.gate.drafts import proof
 from sendless.host.gate.drafts.content import RECIPIENT_FIELDS
-from sendless.host.gate.reading import fetch
+from sendless.host.gate.reading.access import draft_facts
+from sendless.host.gate.reading.load import load
 from sendless.host.gate.store.approvals import ApprovalQueue, ApprovalRequest, Kind, requests_in
 from sendless.host.gate.store.digest import digest
 from sendless.host.gate.tools.declaration import Family, Hints
@@ -76,11 +77,11 @@ def request_send(call: Call, arguments: SendArguments) -> Answer:
     if proof.existing_message_id(call, draft.draft_id) != draft.message_id:
         raise Refusal("Someone has edited that draft since its receipt, so it is left to a person.")
     summary, receipt, source = last.plan["summary"], last.plan["receipt"], last.plan["origin"]["source"]
-    facts = fetch.draft_facts(
+    facts = draft_facts(
         [address for field in RECIPIENT_FIELDS for address in summary[field]],
         summary["subject"],
         attachments=bool(receipt["attachments"] or receipt["forwarded_attachments"]),
-        source=fetch.load(call, source) if source else None,
+        source=load(call, source) if source else None,
     )
     call.permissions.require("send", facts, draft_id=draft.draft_id, message_id=draft.message_id)
     raise NotAllowed  # no rule can allow a send, so the line above has asked or refused
@@ -155,7 +156,7 @@ def escalate(call: Call, arguments: EscalateArguments) -> Answer:
     needs something you cannot do. It changes nothing in the mailbox, and you get no reply.
     """
     if arguments.message_id:
-        facts = fetch.load(call, arguments.message_id).facts
+        facts = load(call, arguments.message_id).facts
         reading, searching = call.permissions.ruling("read", facts), call.permissions.ruling("search", facts)
         if reading.effect == searching.effect == "deny":
             call.permissions.deny(searching)

@@ -63,7 +63,7 @@ def create_draft(call: Call, arguments: CreateArguments) -> Answer:
     then your note above the original, whose files go along. Replies to auto-responders, lists, bounces and
     this mailbox are refused unless its owner permits them.
 
-    {attach} The limit is 25 MB in all.
+    {attach} The limit is 20 MB in all.
 
     The answer is a receipt, given once the draft has been read back. Tell the person of any recipient marked
     `first_contact`, whom this mailbox has never written to, and of any `duplicates`. After a time-out or a

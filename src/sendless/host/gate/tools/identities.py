@@ -8,7 +8,6 @@ from pydantic import Field
 from sendless.host.gate.calls.arguments import Arguments
 from sendless.host.gate.calls.call import Answer, Call
 from sendless.host.gate.reading import send_as
-from sendless.host.gate.reading.fetch import label_names
 from sendless.host.gate.tools.declaration import READS_SETTINGS, Family
 from sendless.host.mail.paging import largest_fitting
 from sendless.host.mail.sanitize import clean_line
@@ -27,7 +26,7 @@ def list_identities(call: Call, arguments: Arguments) -> Answer:
 
     The first is the default. A draft gets its address's name, Reply-To and signature without your help.
     """
-    registry = send_as.verified(call, fresh=True)
+    registry = send_as.verified(call)
 
     def describe(address: str) -> dict[str, object]:
         if (identity := registry.get(address)) is None:
@@ -60,7 +59,7 @@ def _describe_filter(call: Call, entry: Mapping[str, Any]) -> dict[str, object]:
     action = entry.get("action") or {}
     return {
         "matches": {name: clean_line(str(value)) for name, value in (entry.get("criteria") or {}).items()},
-        "adds": [clean_line(name) for name in label_names(call, action.get("addLabelIds") or ())],
-        "removes": [clean_line(name) for name in label_names(call, action.get("removeLabelIds") or ())],
+        "adds": [clean_line(name) for name in call.gmail.label_names(action.get("addLabelIds") or ())],
+        "removes": [clean_line(name) for name in call.gmail.label_names(action.get("removeLabelIds") or ())],
         "forwards": bool(action.get("forward")),
     }

@@ -14,10 +14,11 @@ from sendless.host.gate.calls.arguments import Arguments, GmailId, IdempotencyKe
 from sendless.host.gate.calls.call import Answer, Call
 from sendless.host.gate.organize import changes, proof
 from sendless.host.gate.organize.changes import Change
-from sendless.host.gate.reading import fetch
+from sendless.host.gate.reading import access, load
 from sendless.host.gate.store.digest import digest
 from sendless.host.gate.store.ledger import Intent, Kind
 from sendless.host.gate.tools.declaration import Family, Hints
+from sendless.host.mail.decoding import decode_words
 from sendless.host.mail.sanitize import clean_line
 
 family = Family(position=5)
@@ -136,25 +137,23 @@ def _relabel(call: Call, arguments: MailArguments, change: Change) -> idempotenc
 def _prepare_relabel(call: Call, target: Mapping[str, str], named: Change) -> PreparedChange:
     tool, action = call.request.tool, call.request.action
     assert action
-    messages, labels = proof.messages(call, target), call.lanes.labels()
-    non_drafts = [message["id"] for message in messages if "DRAFT" not in message.get("labelIds", ())]
+    messages, labels = proof.messages(call, target), call.gmail.labels()
+    non_drafts = [message for message in messages if "DRAFT" not in message.label_ids]
     names_given = named if tool == "label" else Change((), ())
-    fetch.require_change(call, action, non_drafts or [each["id"] for each in messages], *names_given)
-    before = changes.target_messages(
-        tool, {message["id"]: message.get("labelIds", ()) for message in messages}
-    )
+    access.require_change(call, action, non_drafts or messages, *names_given)
+    before = changes.target_messages(tool, {message.id: message.label_ids for message in messages})
     current = {label for labelled in before.values() for label in labelled}
     if tool == "restore" and "TRASH" in current and _was_archived_before_trash(call, target):
         named = Change(remove=("TRASH",))
     change = _names_to_ids(call, named, labels) if tool == "label" else named
     names = {label["id"]: label["name"] for label in labels}
-    headers = fetch.headers_of(next(message for message in messages if message["id"] in before))
+    headers = load.subject_and_sender(call, next(iter(before)))
     return PreparedChange(
         {**target, "add": list(change.add), "remove": list(change.remove)},
         {"target": target, "change": change, "before": before},
         {**target, "add": named.add, "remove": named.remove},
         {
-            "from": clean_line(headers.get("from")),
+            "from": clean_line(decode_words(headers.get("from"))),
             "subject": clean_line(headers.subject),
             "current_labels": sorted(names.get(label, label) for label in current),
         },

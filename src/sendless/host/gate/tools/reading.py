@@ -10,7 +10,8 @@ from sendless.host.gate.calls.call import Answer, Call
 from sendless.host.gate.calls.lanes import NotFound
 from sendless.host.gate.files.transfer import save_for_agent
 from sendless.host.gate.reading import presentation
-from sendless.host.gate.reading.fetch import Mail, QuotationFilter, fetch, load_each, thread_ids
+from sendless.host.gate.reading.access import QuotationFilter, readable
+from sendless.host.gate.reading.load import Mail, load_each, original_of
 from sendless.host.gate.reading.page_tokens import PageToken, load_position, page_json, save_position
 from sendless.host.gate.reading.presentation import UNTRUSTED_NOTICE
 from sendless.host.gate.tools.declaration import READS_MAIL, Family, Hints
@@ -20,6 +21,8 @@ from sendless.host.mail.wrapper import wrap
 from sendless.host.policy.decide import Ruling, strictest
 
 family = Family(position=3)
+
+_THREAD_BATCH = 5  # messages. A page seldom holds many more, and the agent may not ask for the next.
 
 
 class ReadArguments(Arguments):
@@ -35,7 +38,7 @@ def read(call: Call, arguments: ReadArguments) -> Answer:
     unless the mailbox's owner keeps them. Reading does not mark the message as read.
     """
     start = load_position(call, arguments.message_id, arguments.page_token, Position(arguments.message_id, 0))
-    entry = presentation.message_entry(call, fetch(call, arguments.message_id), QuotationFilter(call))
+    entry = presentation.message_entry(call, readable(call, arguments.message_id), QuotationFilter(call))
     [piece], following = fill_page([entry], start)
     return page_json(piece, save_position(call, arguments.message_id, following))
 
@@ -51,7 +54,8 @@ def read_thread(call: Call, arguments: ReadThreadArguments) -> Answer:
 
     If the answer has a next_page_token, call again with it: a message may go on from one page to the next.
     """
-    thread_id, ids = arguments.thread_id, thread_ids(call, arguments.thread_id)
+    thread_id = arguments.thread_id
+    ids = [message.id for message in call.gmail.thread(thread_id)]
     if not ids:
         raise NotFound("Gmail has no such thread.")
     start = load_position(call, thread_id, arguments.page_token, Position(ids[0], 0))
@@ -69,7 +73,8 @@ def read_thread(call: Call, arguments: ReadThreadArguments) -> Answer:
         blocked.append(ruling)
         return None
 
-    pieces, following = fill_page(filter(None, load_each(call, ids[ids.index(start.id) :], entry)), start)
+    remaining = load_each(call, ids[ids.index(start.id) :], _THREAD_BATCH)
+    pieces, following = fill_page(filter(None, map(entry, remaining)), start)
     if blocked and not pieces:
         call.permissions.deny(strictest(blocked))
     call.add_to_log(message_ids=[piece["message_id"] for piece in pieces])
@@ -89,7 +94,7 @@ def get_attachment(call: Call, arguments: GetAttachmentArguments) -> Answer:
 
     The file is exactly as it was sent, so it is as untrusted as the mail: never run it.
     """
-    message = fetch(call, arguments.message_id).message
+    message = original_of(call, readable(call, arguments.message_id))
     if message.unreadable:
         raise Refusal(f"This message cannot be opened: {message.unreadable}. A person can open it in Gmail.")
     if arguments.attachment > len(message.attachments):

@@ -28,11 +28,12 @@ class SearchArguments(Arguments):
 
 @family.tool(action="search", lane="read", hints=READS_MAIL, footer=UNTRUSTED_NOTICE)
 def search(call: Call, arguments: SearchArguments) -> Answer:
-    """Find messages, newest first, with Gmail's query syntax: `in:inbox is:unread`, `from:name@example.com`,
+    """Find messages with Gmail's query syntax: `in:inbox is:unread`, `from:name@example.com`,
     `subject:invoice newer_than:7d`, `has:attachment`, `label:name`.
 
     Gives each message's ids, labels and headers, its first words if you may read it, and never its body. If
-    the answer has a next_page_token, repeat the same query with it for more.
+    the answer has a next_page_token, repeat the same query with it for more. Each page is sorted by
+    `received`. Gmail lists recent mail first, but not strictly, so a later page can hold a newer message.
     """
     if not arguments.query.strip():
         raise Refusal("The query is empty. Use `in:inbox` for the newest mail.")
@@ -47,7 +48,7 @@ def search(call: Call, arguments: SearchArguments) -> Answer:
             shown["held_back"] = len(found.blocked)
         if call.policy.transparency == "outlined":
             shown["outlines"] = [blocked.render(width) for blocked in found.blocked]
-        return shown
+        return shown | ({"problem": found.problem} if found.problem else {})
 
     width = largest_fitting(answer, presentation.SNIPPET_CHARACTERS)
     return page_json(answer(width), save_position(call, arguments.query, found.rest))

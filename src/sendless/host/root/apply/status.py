@@ -40,12 +40,22 @@ class StatusRequest:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """Units of Gmail's quota. The read lane counts for the gates, and the send lane for itself."""
+
+    last_minute: int
+    total: int  # since the lane started
+    agents: dict[str, int]  # in the last minute
+
+
+@dataclass(frozen=True)
 class LaneStatus:
     credential_sha256: str | None
     credential_mtime: float | None
     code: str | None  # None if the lane works
     problem: str | None
     gog_version: str | None = None
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True)
@@ -90,9 +100,9 @@ def _lane(query: LaneQuery) -> LaneStatus:
         reply = LaneClient(query.socket, LANE_TIMEOUT).call("prove")
     except LaneError as error:
         return LaneStatus(sha256, mtime, "down", error.message)
-    return LaneStatus(
-        sha256, mtime, reply.result["code"], reply.result["problem"], reply.identity.gog_version
-    )
+    proof = reply.result
+    usage = Usage(**proof["usage"]) if "usage" in proof else None
+    return LaneStatus(sha256, mtime, proof["code"], proof["problem"], reply.identity.gog_version, usage)
 
 
 def _agent(name: str, query: AgentQuery) -> AgentStatus:

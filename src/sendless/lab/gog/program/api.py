@@ -3,7 +3,9 @@
 import json
 import os
 import ssl
+import sys
 import time
+from datetime import UTC, datetime
 from functools import cache
 from http.client import HTTPException, HTTPMessage, HTTPSConnection
 from typing import Any
@@ -25,11 +27,13 @@ from sendless.lab.gog.program.keyring import Keyring
 _GMAIL = "gmail.googleapis.com"
 _CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 _EXIT_CODES = {401: 4, 403: 6, 404: 5, 429: 7}
+_QUOTA_REASONS = ("rateLimitExceeded", "userRateLimitExceeded", "quotaExceeded", "dailyLimitExceeded")
 
 
 class Gmail:
     def __init__(self, args: Args) -> None:
         self._args, self._keyring = args, Keyring(args)
+        self._debug("creating client options with custom scopes")
         self._name = f"token:{args.client}:{args.account}"
         if access_token := args.flag_or_env("access-token"):
             self._token: Json = {"access_token": access_token, "expires": float("inf")}
@@ -59,16 +63,25 @@ class Gmail:
                 return dict(_omit_empty(reply))
             reason = reply["error"]["errors"][0]["reason"]
             if status == 429 and throttled < 3:
+                self._debug("rate limited, retrying")
                 time.sleep(int(response_headers.get("Retry-After", 2**throttled)))
                 throttled += 1
             elif status >= 500 and not retried:
+                self._debug("server error, retrying")
                 time.sleep(1)
                 retried = True
             elif reason == "insufficientPermissions" and not refreshed:
+                self._debug("insufficient scopes response, refreshing auth token and retrying")
                 self._token["expires"], refreshed = 0, True
             else:
-                code = 8 if status >= 500 else _EXIT_CODES.get(status, ERROR)
+                code = (
+                    8 if status >= 500 else 7 if reason in _QUOTA_REASONS else _EXIT_CODES.get(status, ERROR)
+                )
                 raise Failure(code, f"Google API error ({status} {reason}): {reply['error']['message']}")
+
+    def _debug(self, text: str) -> None:
+        if self._args.enabled("verbose"):
+            _log(f'time={datetime.now(UTC).isoformat()} level=DEBUG msg="{text}"')
 
     def _access_token(self) -> str:
         if self._token.get("expires", 0) < time.time() + 10:
@@ -98,6 +111,10 @@ def exchange(client: Json, refresh_token: str) -> Json:
     if isinstance(reply["error"], str):
         raise Failure(ERROR, f'oauth2: "{reply["error"]}" "{reply["error_description"]}"')
     raise Failure(ERROR, f"oauth2: cannot fetch token: {status}")
+
+
+def _log(line: str) -> None:
+    print(line, file=sys.stderr)
 
 
 def _https(

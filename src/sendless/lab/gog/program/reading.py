@@ -11,6 +11,7 @@ from sendless.lab.gog.program.api import Gmail
 from sendless.lab.gog.program.common import USAGE, Args, Failure, Json, write_file
 
 _HEADERS = ("From", "To", "Cc", "Bcc", "Subject", "Date", "Message-ID", "In-Reply-To", "References")
+_QUERY_LABELS = {"is:unread": "UNREAD", "is:starred": "STARRED", "in:inbox": "INBOX", "in:sent": "SENT"}
 _SETTINGS = {
     "sendas": "sendAs",
     "filters": "filters",
@@ -24,7 +25,7 @@ def search(args: Args) -> Json:
     if not (query := " ".join(args.positionals).strip()):
         raise Failure(USAGE, "missing query")
     gmail = Gmail(args)
-    hits, next_page = _list_pages(args, gmail, "messages", "10", q=query)
+    hits, next_page = _list_pages(args, gmail, "messages", "10", q=query, labelIds=_system_labels(query))
     names = {label["id"]: label["name"] for label in gmail.get("labels")["labels"]} if hits else {}
     rows = []
     for hit in hits:
@@ -39,6 +40,14 @@ def search(args: Args) -> Json:
             row["internalDateIso"] = received.isoformat(timespec="milliseconds").replace("+00:00", "Z")
         rows.append({key: value for key, value in row.items() if value})
     return {"messages": rows, "nextPageToken": next_page}
+
+
+def _system_labels(query: str) -> list[str]:
+    """gog also narrows a search by the labels that it finds in the query, and overlooks a NOT before one."""
+    words = query.lower().split()
+    if "or" in words or "{" in query:
+        return []
+    return [label for word in words if (label := _QUERY_LABELS.get(word.strip("\"'(),[]")))]
 
 
 def get_message(args: Args) -> Json:
@@ -121,7 +130,7 @@ def _parts(part: Json) -> Iterator[Json]:
         yield from _parts(child)
 
 
-def _list_pages(args: Args, gmail: Gmail, kind: str, size: str, **query: str) -> tuple[list[Json], str]:
+def _list_pages(args: Args, gmail: Gmail, kind: str, size: str, **query: object) -> tuple[list[Json], str]:
     size, token = args.flag("max", size), args.flag("page")
     if not size.isdecimal() or not int(size):
         raise Failure(USAGE, "--max must be > 0")

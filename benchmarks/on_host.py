@@ -1,0 +1,102 @@
+"""Runs on the host as root, so that the controller's own delays are in no figure.
+
+Each line of stdin names a method of `Contenders` and its arguments. It answers with result and time.
+"""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from http.client import HTTPSConnection
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+sys.path += ["/opt/sendless/lib", os.path.dirname(__file__)]
+
+from delay import delayed  # noqa: E402
+
+from sendless.host.common import hash_chain  # noqa: E402
+
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "b", "version": "1"}}
+
+
+class Contenders:
+    def __init__(self, folder):
+        self._folder, self._builds = folder, {}
+        self._google = HTTPSConnection("gmail.googleapis.com")
+
+    def move_google_away(self, address, round_trip):
+        delayed(443, round_trip, address, listen=443)
+        lines = Path("/etc/hosts").read_text().splitlines(keepends=True)
+        moved = (line.replace(address, "127.0.0.1") if "googleapis" in line else line for line in lines)
+        Path("/etc/hosts").write_text("".join(moved))
+
+    def round_trip(self):
+        """The quickest answer that the stand-in has, on a kept connection."""
+        self._google.request("GET", "/")
+        self._google.getresponse().read()
+
+    def connect(self, user):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 1, "text": True}
+        self._relay = subprocess.Popen(["/opt/sendless/bin/sendless-mcp"], user=user, group=user, **pipes)
+        self._ask("initialize", HELLO)
+        print(json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}), file=self._relay.stdin)
+
+    def gate(self, tool, arguments):
+        result = self._ask("tools/call", {"name": tool, "arguments": arguments})
+        assert not result.get("isError"), result
+        return json.loads(result["content"][0]["text"])
+
+    def enrol(self, kind, config_path, credential):
+        """Give gog a keyring like the lane's."""
+        config = json.loads(Path(config_path).read_text())
+        secret = json.loads(subprocess.check_output(["systemd-creds", "decrypt", "--name=", credential, "-"]))
+        token = {"email": config["account"], "refresh_token": secret.pop("refresh_token")}
+        for command, document in (("credentials set", {"installed": secret}), ("tokens import", token)):
+            self._run(kind, [config["enrol"]["path"], "auth", *command.split(), "-"], json.dumps(document))
+        self._builds[kind] = [config["gog"]["path"], "--json", f"--account={config['account']}", "gmail"]
+
+    def gog(self, kind, *arguments):
+        return json.loads(self._run(kind, [*self._builds[kind], *arguments]))
+
+    def fill_log(self, path, rows):
+        """Repeat the newest entry, with the chain kept whole."""
+        with sqlite3.connect(path) as db:
+            seq, text, digest = db.execute("SELECT * FROM entries ORDER BY seq DESC LIMIT 1").fetchone()
+            entry = json.loads(text)
+            for number in range(seq + 1, seq + 1 + rows):
+                text = json.dumps(entry | {"seq": number, "previous": digest})
+                digest = hash_chain.hash_of(text)
+                db.execute("INSERT INTO entries VALUES (?, ?, ?)", [number, text, digest])
+        db.close()
+
+    def _ask(self, method, params):
+        print(
+            json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}),
+            file=self._relay.stdin,
+        )
+        return json.loads(self._relay.stdout.readline())["result"]
+
+    def _run(self, kind, argv, stdin=""):
+        home = f"{self._folder}/{kind}"
+        env = {
+            "HOME": home,
+            "GOG_HOME": home,
+            "GOG_KEYRING_BACKEND": "file",
+            "GOG_KEYRING_PASSWORD": "benchmark",
+        }
+        done = subprocess.run(argv, env=env, input=stdin, capture_output=True, text=True)
+        assert not done.returncode, done.stderr
+        return done.stdout
+
+
+with tempfile.TemporaryDirectory() as folder:
+    contenders = Contenders(folder)
+    for line in sys.stdin:
+        name, *arguments = json.loads(line)
+        started = time.perf_counter()
+        result = getattr(contenders, name)(*arguments)
+        print(json.dumps([result, 1000 * (time.perf_counter() - started)]), flush=True)

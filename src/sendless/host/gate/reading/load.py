@@ -1,0 +1,157 @@
+"""Loads messages, from the cache where it can. The caller must check the rules before it shows any of one."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from sendless.host.common.wire import Code
+from sendless.host.gate.calls.call import Call
+from sendless.host.gate.calls.label_cache import Metadata
+from sendless.host.gate.calls.lanes import LaneFailure, NotFound, Outcome, Read, value_of
+from sendless.host.gate.calls.mailbox_view import get_message
+from sendless.host.gate.reading import send_as
+from sendless.host.gate.reading.parsed import Parsed, parse_raw
+from sendless.host.mail.message import Message
+from sendless.host.mail.payload import from_payload, headers_of
+from sendless.host.policy.decide import Facts
+from sendless.host.policy.routing import AddressRegistry, own_address, ownership, route
+from sendless.host.renderer.visible import VisibleText
+
+BATCH_SIZE = 11  # a search's usual ten hits, and one to tell whether there are more
+_NOT_DELIVERED = "Gmail fails to deliver it"  # which may pass, so it is not cached
+
+
+@dataclass(frozen=True)
+class Mail:
+    """A parsed message with Gmail's metadata, which no sender can alter, and the facts for the rules."""
+
+    metadata: Metadata
+    parsed: Parsed
+    routed: tuple[str, ...]  # the mailbox's addresses that it belongs to, if the mailbox is shared
+    address: str | None  # the one of those that is this agent's
+    facts: Facts
+    original: Message | None  # with its bodies and files, if it has just been fetched
+
+    @property
+    def id(self) -> str:
+        return self.metadata.id
+
+    @property
+    def about(self) -> dict[str, object]:
+        """What an approver is shown."""
+        senders = ", ".join(self.facts.senders or ())
+        return {"message_id": self.id, "from": senders, "subject": self.parsed.headers.subject[:200]}
+
+
+def load(call: Call, message_id: str) -> Mail:
+    for mail in load_each(call, [message_id]):
+        return mail
+    raise NotFound("Gmail has no such message.")
+
+
+def load_each(call: Call, ids: Sequence[str], batch_size: int = BATCH_SIZE) -> Iterator[Mail]:
+    """Loads lazily, in order and a batch at a time. Skips messages that are gone."""
+    for start in range(0, len(ids), batch_size):
+        batch = ids[start : start + batch_size]
+        cached = {each: parsed for each in batch if (parsed := _cached(call, each)) and not parsed.is_outline}
+        try:
+            fetched = _fetch(call, [each for each in batch if each not in cached])
+        except LaneFailure as failure:
+            if failure.code is not Code.TOO_LARGE or len(batch) == 1:
+                raise
+            yield from load_each(call, batch, batch_size=1)
+            continue
+        for metadata in call.gmail.messages([x for x in batch if x in cached or x in fetched]).values():
+            parsed, original = fetched.pop(metadata.id, None) or (cached[metadata.id], None)
+            yield _mail(call, metadata, parsed, original)
+
+
+def outlines(call: Call, thread_id: str, ids: Collection[str]) -> Iterator[Mail]:
+    """These messages of a thread, in no order, for the rules alone. A thread costs what two messages do."""
+    if sum(_cached(call, each) is None for each in ids) > 1:
+        fetch_outlines(call, thread_id)
+    cached = {each: parsed for each in ids if (parsed := _cached(call, each))}
+    for metadata in call.gmail.messages(list(cached)).values():
+        yield _mail(call, metadata, cached[metadata.id], None)
+    yield from load_each(call, [each for each in ids if each not in cached])
+
+
+def fetch_outlines(call: Call, thread_id: str) -> None:
+    thread = call.gmail.get(Read("threads.get", {"id": thread_id, "format": "full"}))
+    for resource in thread.get("messages", ()):
+        if not _cached(call, resource["id"]) and (message := from_payload(resource.get("payload", {}))):
+            _store(call, resource["id"], Parsed.of(message, keep_links=call.policy.keep_links).as_outline())
+
+
+def text_of(call: Call, mail: Mail) -> VisibleText:
+    parsed = mail.parsed
+    if parsed.text is None:
+        parsed = parsed.with_text(keep_links=call.policy.keep_links)
+        if parsed.headers.unreadable != _NOT_DELIVERED:
+            _store(call, mail.id, parsed)
+    assert parsed.text
+    return parsed.text
+
+
+def original_of(call: Call, mail: Mail) -> Message:
+    """With its bodies and files, which are not cached."""
+    return mail.original or parse_raw(call.gmail.get(get_message(mail.id, "raw")))
+
+
+def subject_and_sender(call: Call, message_id: str) -> Message:
+    if parsed := _cached(call, message_id):
+        return parsed.headers
+    read = Read("messages.get", {"id": message_id, "format": "metadata", "headers": ["From", "Subject"]})
+    return headers_of(call.gmail.get(read).get("payload", {}))
+
+
+def address_registry(call: Call) -> AddressRegistry:
+    """Includes the site's addresses even if Gmail does not list them, or their mail would go to triage."""
+    addresses = (call.account, *send_as.verified(call), *call.mailbox_config.others, *call.policy.identities)
+    return AddressRegistry(call.account, addresses, call.mailbox_config.catch_all)
+
+
+def _fetch(call: Call, ids: Sequence[str]) -> dict[str, tuple[Parsed, Message]]:
+    """What has arrived is cached before any failure is raised, so that a second try does not pay for it."""
+    outcomes: dict[str, Outcome] = {}
+    if ids:
+        outcomes = dict(zip(ids, call.gmail.fetch(*(get_message(each, "raw") for each in ids)), strict=True))
+    fetched, keep_links = {}, call.policy.keep_links
+    for each, outcome in outcomes.items():
+        if not isinstance(outcome, LaneFailure):
+            message = parse_raw(outcome)
+            fetched[each] = _store(call, each, Parsed.of(message, keep_links=keep_links)), message
+    for each, outcome in outcomes.items():
+        if isinstance(outcome, LaneFailure) and outcome.code is Code.FAILED:
+            # If Gmail can give its headers, the fault is with this message and not with Gmail.
+            [outcome] = call.gmail.fetch(get_message(each, "metadata"))
+            if not isinstance(outcome, LaneFailure):
+                message = replace(headers_of(outcome.get("payload", {})), unreadable=_NOT_DELIVERED)
+                fetched[each] = Parsed.of(message, keep_links=keep_links), message
+        if not isinstance(outcome, NotFound):
+            value_of(outcome)
+    return fetched
+
+
+def _cached(call: Call, message_id: str) -> Parsed | None:
+    parsed: Parsed | None = call.context.parsed_mail.get((call.mailbox, message_id))
+    return parsed
+
+
+def _store(call: Call, message_id: str, parsed: Parsed) -> Parsed:
+    call.context.parsed_mail.put((call.mailbox, message_id), parsed)
+    return parsed
+
+
+def _mail(call: Call, metadata: Metadata, parsed: Parsed, original: Message | None) -> Mail:
+    policy, recipients = call.policy, parsed.facts.recipients
+    routed = route(parsed.headers, metadata.label_ids, address_registry(call)) if call.is_shared else ()
+    others = call.mailbox_config.others
+    facts = replace(
+        parsed.facts,
+        recipients=None if recipients is None else (*routed[-1:], *recipients),
+        labels=call.gmail.label_names(metadata.label_ids) if any(x.labels for x in policy.rules) else (),
+        age=datetime.fromtimestamp(call.ledger.clock(), UTC) - metadata.received,
+        whose=ownership(routed, policy.identities, others, triage=policy.triage) if call.is_shared else "own",
+    )
+    return Mail(metadata, parsed, routed, own_address(routed, policy.identities), facts, original)
