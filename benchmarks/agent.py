@@ -45,6 +45,7 @@ class HostAgent:
 
     def restart(self):
         """Empties the gate's caches and the read lane's count of units."""
+        self.run("disconnect")
         self.host.exec(
             "systemctl", "restart", self.agent.lanes[0].service, self.agent.gate_service, check=True
         )

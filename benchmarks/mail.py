@@ -4,7 +4,7 @@ import random
 from email.message import EmailMessage
 from itertools import count
 
-WORDS = ("the", "a", "our", "order", "invoice", "meeting", "plan", "price", "team", "will", "we", "it\u2019s")
+WORDS = ("the", "a", "our", "order.", "invoice,", "date:", "plan?", "team", "will", "and/or", "it\u2019s")
 # Of every ten new messages.
 KINDS = (
     "reply",
@@ -86,20 +86,27 @@ class Postman:
         return mail
 
     def _newsletter(self):
-        """About 45 KB of nested tables and inline styles."""
-        style = (
-            "font-family:Helvetica,Arial,sans-serif;font-size:16px;line-height:24px;color:#333;padding:8px"
-        )
-        items = (
-            f'<tr><td style="{style}"><table width="100%" role="presentation"><tr><td style="{style}">'
-            f'<img src="https://example.org/{number}.png" width="120" alt=""></td><td style="{style}">'
-            f'<h2 class="title" style="{style}">{self._words(5)}</h2><p style="{style}">{self._words(40)}</p>'
-            f'<a href="https://example.org/c/{self._random.randbytes(60).hex()}" style="{style}">More</a>'
-            "</td></tr></table></td></tr>"
-            for number in range(36)
-        )
+        """About 45 KB of nested tables, with twenty inline styles that no other message has."""
+        styles = [
+            f"font-family:Helvetica,Arial,sans-serif;font-size:{12 + number % 9}px;line-height:24px;"
+            f"color:#{self._random.randrange(0x60):02x}3344;padding:{number}px"
+            for number in range(20)
+        ]
+
+        def item(number):
+            cell, left, right, title, text, link = (styles[(number % 4 * 5 + each) % 20] for each in range(6))
+            return (
+                f'<tr><td style="{cell}"><table width="100%" role="presentation"><tr><td style="{left}">'
+                f'<img src="https://example.org/{number}.png" width="120" alt=""></td><td style="{right}">'
+                f'<h2 class="c{number}" style="{title}">{self._words(5)}</h2>'
+                f'<p style="{text}">{self._words(40)}</p>'
+                f'<a href="https://example.org/c/{self._random.randbytes(60).hex()}" style="{link}">More</a>'
+                "</td></tr></table></td></tr>"
+            )
+
         sheet = "".join(f".c{number} {{ margin: {number}px }} " for number in range(40))
-        return f"<html><head><style>{sheet}</style></head><body><table>{''.join(items)}</table></body></html>"
+        rows = "".join(map(item, range(36)))
+        return f"<html><head><style>{sheet}</style></head><body><table>{rows}</table></body></html>"
 
     def _words(self, length):
         return " ".join(self._random.choices(WORDS, k=length))

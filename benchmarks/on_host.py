@@ -45,6 +45,10 @@ class Contenders:
         self._ask("initialize", HELLO)
         print(json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}), file=self._relay.stdin)
 
+    def disconnect(self):
+        self._relay.kill()
+        self._relay.wait()
+
     def gate(self, tool, arguments):
         result = self._ask("tools/call", {"name": tool, "arguments": arguments})
         assert not result.get("isError"), result

@@ -25,6 +25,7 @@ def read(lab):
             )
 
         agent, empty = client.agent, measure()
+        client.run("disconnect")
         client.host.exec("systemctl", "stop", agent.gate_service, check=True)
         client.run("fill_log", agent.activity_log, ROWS)
         client.restart()

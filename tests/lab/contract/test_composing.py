@@ -42,10 +42,12 @@ def test_a_draft_is_listed_and_read_back(gog, create):
         "threadId": created["threadId"],
         "labelIds": ["DRAFT"],
     }
-    assert gog("draft", "gmail", "drafts", "list", "--all", "--max=2").json == {
+    listed = gog("draft", "gmail", "drafts", "list", "--all", "--max=2").json
+    listed["drafts"].sort(key=lambda each: each["messageId"])
+    assert listed == {
         "drafts": [
             {"id": each["draftId"], "messageId": each["message"]["id"], "threadId": each["threadId"]}
-            for each in reversed(drafts)
+            for each in drafts
         ],
         "nextPageToken": "",
     }

@@ -2,7 +2,6 @@
 
 import json
 import re
-import secrets
 import threading
 import time
 from collections.abc import Sequence
@@ -35,7 +34,7 @@ class Gmail:
         return [reply.body if reply.status == 200 else self._error(reply) for reply in replies]
 
     def _batch(self, paths: Sequence[str], token: str, limit: int) -> list[Reply]:
-        boundary = secrets.token_hex(16)
+        boundary = "part"  # which a path cannot imitate, since it has no line break
         parts = (
             f"--{boundary}\r\nContent-Type: application/http\r\nContent-ID: <{number}>\r\n\r\n"
             f"GET /gmail/v1/users/me/{path} HTTP/1.1\r\n\r\n\r\n"

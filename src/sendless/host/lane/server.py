@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +126,7 @@ class Lane:
             self._send(connection, {"replayed": output.replayed}, [output.content])
 
     def _send(self, connection: socket.socket, message: dict[str, Any], files: Sequence[bytes] = ()) -> None:
-        wire.send(connection, {**message, "identity": asdict(self.identity())}, files)
+        wire.send(connection, {**message, "identity": vars(self.identity())}, files)
 
     def _perform(self, operation: str, values: Values, files: Sequence[bytes], uid: int) -> Output:
         if operation in ("identity", BEGIN_WRITE_SESSION):

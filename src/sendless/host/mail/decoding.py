@@ -6,6 +6,7 @@ from email.errors import HeaderParseError
 from email.header import decode_header
 from encodings import normalize_encoding
 from encodings.aliases import aliases
+from functools import lru_cache
 
 import webencodings
 
@@ -29,6 +30,7 @@ _FOLD = re.compile(r"[\r\n]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+@lru_cache(64)
 def _encoding(charset: str) -> webencodings.Encoding:
     label = charset.partition("*")[0].strip().lower()  # RFC 2231 lets a language follow the star
     if not label.isascii():

@@ -1,8 +1,10 @@
 """Matches a pattern in text that is disguised with full-width or styled letters, or combining marks."""
 
+import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import accumulate
 
 import regex
@@ -20,9 +22,11 @@ _PUNCTUATION = {
     "_": "\u02cd\u07fa\u2017\u203f\u2581",
 }
 _ASCII = {char: plain for plain, chars in _PUNCTUATION.items() for char in chars}
+_NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _MARK_OR_INVISIBLE = regex.compile(r"[\p{M}\p{Default_Ignorable_Code_Point}]")
 
 
+@lru_cache(4096)
 def _fold(char: str) -> str:
     if char in _ASCII:
         return _ASCII[char]
@@ -31,15 +35,19 @@ def _fold(char: str) -> str:
     return "".join(_ASCII.get(part, part) for part in parts) if parts.isascii() or len(parts) == 1 else char
 
 
+def fold(text: str) -> str:
+    """With each look-alike replaced by the plain characters that it imitates."""
+    return text if text.isascii() else _NON_ASCII.sub(lambda match: "".join(map(_fold, match[0])), text)
+
+
 def substitute(pattern: regex.Pattern[str], replace: Callable[[str], str], text: str) -> str:
     """Match against the text folded to plain characters, and replace those spans in the original."""
     if text.isascii():
         return pattern.sub(lambda match: replace(match[0]), text)
-    table = {ord(char): _fold(char) for char in set(text)}
-    spans = [match.span() for match in pattern.finditer(text.translate(table))]
+    spans = [match.span() for match in pattern.finditer(fold(text))]
     if not spans:
         return text
-    starts = list(accumulate((len(table[ord(char)]) for char in text), initial=0))
+    starts = list(accumulate(map(len, map(_fold, text)), initial=0))
     pieces, done = [], 0
     for folded_start, folded_end in spans:
         start, end = max(bisect_right(starts, folded_start) - 1, done), bisect_left(starts, folded_end)

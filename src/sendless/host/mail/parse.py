@@ -97,7 +97,7 @@ def parse(raw: bytes) -> Message:
     except Exception:  # neither the email package nor Python's codecs keep to any list of exceptions
         return Message(_parse_headers_only(raw), unreadable="it is malformed")
     return Message(
-        _headers(root),
+        tuple((name.lower(), value) for name, value in root.raw_items()),
         tuple(leaf for leaf in leaves if isinstance(leaf, Body)),
         tuple(leaf for leaf in leaves if isinstance(leaf, Attachment)),
     )
@@ -114,13 +114,10 @@ def _parse_tree(raw: bytes) -> _Part:
     return parser.close()  # type: ignore[return-value]
 
 
-def _headers(part: email.message.Message) -> tuple[tuple[str, str], ...]:
-    return tuple((name.lower(), unfold(value)) for name, value in part.raw_items())
-
-
 def _parse_headers_only(raw: bytes) -> tuple[tuple[str, str], ...]:
     head = _END_OF_HEADERS.split(raw[:_CHUNK], maxsplit=1)[0]
-    return _headers(BytesHeaderParser().parsebytes(head))
+    fields = BytesHeaderParser().parsebytes(head).raw_items()
+    return tuple((name.lower(), unfold(value)) for name, value in fields)
 
 
 def _leaves(part: _Part) -> Iterator[Body | Attachment]:

@@ -1,8 +1,10 @@
 """Removes invisible characters, chat-template tokens and imitations of the wrapper's markers."""
 
+import re
+
 import regex
 
-from sendless.host.mail.lookalikes import substitute, with_round_brackets
+from sendless.host.mail.lookalikes import fold, substitute, with_round_brackets
 
 # A placeholder keeps the text on either side of a removal from joining into a new token.
 REMOVED = "[removed]"
@@ -93,20 +95,27 @@ _LINK = regex.compile(
     regex.IGNORECASE,
 )
 
+# The patterns above are slow. Each can match only a text in which its quick test here finds something.
+_MAY_BE_INVISIBLE = re.compile(r"[^\t\n -~\xa0-\xac\xae-\u02ff\u2010-\u2027]")  # or a line break
+_MAY_BE_LINK = re.compile(r":\S|\.(?:(?<=[wW]{3}\.)|\w++[/?])")
+_MAY_BE_FRAMING = re.compile(r"[_<\[]")
+
 
 def has_hidden_payload(text: str) -> bool:
     """Whether invisible characters encode a message, as opposed to padding or formatting the text."""
-    return any(found[1] for found in _ENCODED_TEXT.finditer(text))
+    return bool(_MAY_BE_INVISIBLE.search(text)) and any(found[1] for found in _ENCODED_TEXT.finditer(text))
 
 
 def clean(text: str, *, keep_links: bool = True) -> str:
     """Text that is safe to put in the wrapper. Cleaning it again changes nothing."""
-    text = _LINE_BREAK.sub("\n", text)
-    text = _INVISIBLE.sub(lambda match: match[1] or "", text)
-    if not keep_links:
+    if _MAY_BE_INVISIBLE.search(text):
+        text = _INVISIBLE.sub(lambda match: match[1] or "", _LINE_BREAK.sub("\n", text))
+    if not keep_links and _MAY_BE_LINK.search(fold(text)):
         text = substitute(_LINK, lambda _: LINK_REMOVED, text)
-    text = substitute(_FRAMING, lambda _: REMOVED, text)
-    return substitute(_MARKER_SHAPE, with_round_brackets, text)
+    if _MAY_BE_FRAMING.search(fold(text)):
+        text = substitute(_FRAMING, lambda _: REMOVED, text)
+        text = substitute(_MARKER_SHAPE, with_round_brackets, text)
+    return text
 
 
 def clean_line(text: str, limit: int = 300, *, keep_links: bool = True) -> str:

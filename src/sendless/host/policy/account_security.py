@@ -81,6 +81,8 @@ def _has_code(text: str) -> bool:
 
 def _has_login_link(text: str, links: list[str]) -> bool:
     """A sign-in link contains a long random token, unlike a link to a help page."""
+    if not links and "temporary password" not in text:
+        return False
     secret = [link for link in links if any(map(_is_random, _TOKEN.findall(link)))]
     if not _LINK_PHRASES.search(text):
         return any(map(_SECRET_LINK.search, secret))

@@ -7,6 +7,7 @@ the text counts as hidden, unless the element's own style attribute overrules it
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeVar
 
 from sendless.host.renderer.cascade import SCREEN_WIDTH, Declaration, Token, without_whitespace
@@ -40,7 +41,7 @@ class Appearance:
     keeps_spaces: bool = False
     variables: Variables = field(default_factory=dict)
 
-    @property
+    @cached_property
     def legible(self) -> bool:
         foreground = (self.fill or self.foreground).over(self.background, self.opacity)
         return (
@@ -62,7 +63,8 @@ class _Style:
 
     def values(self, name: str, parse: Callable[[list[Token]], T | None]) -> list[T]:
         """The valid values that a mail program might apply, with the highest precedence last."""
-        declarations = self._by_name.get(name, ())
+        if not (declarations := self._by_name.get(name)):
+            return []
         parsed = ((each, parse(resolve_variables(each.value, self.variables))) for each in declarations)
         valid = [(each, value) for each, value in parsed if value is not None]
         has_inline = any(each.inline for each, _ in valid)

@@ -48,6 +48,13 @@ class Renderer:
     def list_nodes(self, source: str) -> tuple[list[Node], bool] | None:
         return cast("tuple[list[Node], bool] | None", self._call(list_nodes=source))
 
+    def prepare(self) -> None:
+        """Start the subprocess now, so that it loads while the caller waits for the mail."""
+        if self._lock.acquire(blocking=False):
+            with suppress(OSError):
+                self._running()
+            self._lock.release()
+
     def stop(self) -> int | None:
         child, self._child = self._child, None
         if child is None:
@@ -71,7 +78,7 @@ class Renderer:
         finally:
             self._lock.release()
 
-    def _exchange(self, request: str) -> bytes:
+    def _running(self) -> subprocess.Popen[bytes]:
         # A subprocess that is near its idle timeout could exit in the middle of this request.
         expiring = time.monotonic() > self._last_used + IDLE_SECONDS / 2
         if not self._child or self._child.poll() is not None or expiring:
@@ -82,7 +89,12 @@ class Renderer:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,  # a traceback could quote the mail
             )
-        stdin, stdout = cast("tuple[IO[bytes], IO[bytes]]", (self._child.stdin, self._child.stdout))
+            self._last_used = time.monotonic()
+        return self._child
+
+    def _exchange(self, request: str) -> bytes:
+        child = self._running()
+        stdin, stdout = cast("tuple[IO[bytes], IO[bytes]]", (child.stdin, child.stdout))
         stdin.write(f"{request}\n".encode())
         stdin.flush()
         response = stdout.readline()

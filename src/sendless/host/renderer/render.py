@@ -18,6 +18,7 @@ from sendless.host.renderer.nodes import list_nodes, parse_html
 MAX_CPU_SECONDS = 5
 MAX_MEMORY_BYTES = 384 * 2**20
 MAX_QUOTE_DEPTH = 5
+MAX_STYLES = 1000
 
 
 class Gap(IntEnum):
@@ -60,6 +61,7 @@ class _Writer:
 
     def __init__(self) -> None:
         self.pieces: list[str] = []
+        self.length = 0
         self.gap = Gap.NONE
         self.bullet = ""
 
@@ -73,6 +75,7 @@ class _Writer:
         margin = "> " * min(quote_depth, MAX_QUOTE_DEPTH)
         gap = ("", " ", "\t", f"\n{margin}", f"\n\n{margin}")[self.gap] if self.pieces else margin
         self.pieces.append(gap + self.bullet + text.replace("\n", f"\n{margin}"))
+        self.length += len(text.strip("\n"))
         self.gap, self.bullet = Gap.NONE, ""
 
     def write_collapsed(self, text: str, quote_depth: int) -> None:
@@ -103,11 +106,13 @@ class _Renderer:
         self.out = _Writer()
         self.hidden_dropped = False
         self.list_numbers: dict[int, int] = {}  # the last number used in each ordered list
+        # By the identity of a parent's style and of the declarations, which each entry therefore keeps alive.
+        self.styles: dict[tuple[int, ...], tuple[Appearance, object]] = {}
 
-    def walk(self, root: LexborNode) -> None:
+    def walk(self, root: LexborNode, limit: int) -> None:
         # No recursion, since the sender controls the depth of the tree.
         stack: list[_Visit | _Leave] = [_Visit(root, Appearance(), 0)]
-        while stack:
+        while stack and self.out.length < limit:
             step = stack.pop()
             if isinstance(step, _Leave):
                 self.leave(step)
@@ -142,7 +147,7 @@ class _Renderer:
             self.hidden_dropped |= tag == "template"  # its content is not among its children
             return _Visit(node, replace(style, hidden_subtree=True), quote_depth)
         inherited = replace(style, keeps_spaces=True) if tag == "pre" else style
-        style = appearance(self.cascade.declarations(node), inherited)
+        style = self.style_of(node, inherited)
         if not style.hidden_subtree:
             self.out.separate(_GAPS.get(tag, Gap.NONE))
             if tag == "br":
@@ -153,6 +158,18 @@ class _Renderer:
                 # Alternative text is not visible, but some mail programs write emoji this way.
                 self.text(alt, _Visit(node, style, quote_depth))
         return _Visit(node, style, quote_depth + (tag == "blockquote"))
+
+    def style_of(self, node: LexborNode, parent: Appearance) -> Appearance:
+        """Mail repeats a few styles many times, and working one out is most of the renderer's work."""
+        declarations = self.cascade.declarations(node)
+        if not declarations:
+            return parent
+        if (key := (id(parent), *map(id, declarations))) not in self.styles:
+            if len(self.styles) > MAX_STYLES:
+                self.styles.clear()
+            style = appearance(declarations, parent)
+            self.styles[key] = parent if style == parent else style, (parent, declarations)
+        return self.styles[key][0]
 
     def bullet(self, item: LexborNode) -> str:
         parent = item.parent
@@ -179,12 +196,15 @@ class _Renderer:
         self.out.separate(_GAPS.get(node.tag or "", Gap.NONE))
 
 
-def render(html: str, keep_links: bool) -> Rendered:
-    """The text is not yet sanitized. With `keep_links`, a link's target follows its label."""
+def render(html: str, keep_links: bool, limit: int = sys.maxsize) -> Rendered:
+    """The text is not yet sanitized. With `keep_links`, a link's target follows its label.
+
+    It stops once it has `limit` characters.
+    """
     document = parse_html(html)
     renderer = _Renderer(document, keep_links)
     if root := document.root:
-        renderer.walk(root)
+        renderer.walk(root, limit)
         for sibling in root.parent.iter(include_text=True) if root.parent else ():
             if sibling.is_comment_node:
                 renderer.comment(sibling)
@@ -194,7 +214,7 @@ def render(html: str, keep_links: bool) -> Rendered:
 def _handle(request: dict[str, Any]) -> object:
     if "list_nodes" in request:
         return list_nodes(request["list_nodes"])
-    rendered = (render(html, request["keep_links"]) for html in request["documents"])
+    rendered = (render(html, request["keep_links"], request["limit"]) for html in request["documents"])
     return [(text[: request["limit"]], hidden_dropped) for text, hidden_dropped in rendered]
 
 

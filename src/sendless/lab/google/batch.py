@@ -36,9 +36,10 @@ def respond(
             f"HTTP/1.1 {response.status} {HTTPStatus(response.status).phrase}",
             *(f"{name}: {value}" for name, value in {"Content-Type": JSON_TYPE, **response.headers}.items()),
             "",
-            "" if response.body is None else json.dumps(response.body) + "\n",
+            "" if response.body is None else json.dumps(response.body),
+            "",
         ]
-        answers.append("\r\n".join(lines))
+        answers += lines
     return f"multipart/mixed; boundary={boundary}", "\r\n".join(
         ["", *answers, f"--{boundary}--", ""]
     ).encode()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 
 from sendless.lab.google.mime import Part
 
@@ -29,6 +30,7 @@ class Candidate:
 Predicate = Callable[[Candidate], bool]
 
 
+@cache
 def label_key(name: str) -> str:
     return re.sub(r"[\s/]", "-", name.lower())
 

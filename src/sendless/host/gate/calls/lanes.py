@@ -141,7 +141,7 @@ class LaneSession:
         return {"agent": self._agent, "priority": self.priority}
 
     def _read_batch(self, reads: tuple[Read, ...]) -> list[Outcome]:
-        self.admit("read", "read")
+        """The lane is admitted on the identity that comes with its answer, before any of that is used."""
         outcomes: dict[int, Outcome] = {}
         pending, retries = dict(enumerate(reads)), self._backoff.retries()
         while pending:
@@ -152,6 +152,7 @@ class LaneSession:
                 if retries.wait(error):
                     continue
                 raise _failure(error) from None
+            self.admit("read", "read")
             errors = {}
             for number, answer in zip(pending, answers, strict=True):
                 if "failure" in answer:

@@ -54,7 +54,7 @@ class MailboxView:
 
     def messages(self, ids: Sequence[str]) -> dict[str, Metadata]:
         """In order, without those that are gone."""
-        if not self._is_current:
+        if ids and not self._is_current:
             self.fetch()
         found = {each: self._known(each) for each in ids}
         missing = [each for each in ids if found[each] is None]

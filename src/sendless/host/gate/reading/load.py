@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import cast
 
 from sendless.host.common.wire import Code
 from sendless.host.gate.calls.call import Call
@@ -15,6 +16,7 @@ from sendless.host.mail.message import Message
 from sendless.host.mail.payload import from_payload, headers_of
 from sendless.host.policy.decide import Facts
 from sendless.host.policy.routing import AddressRegistry, own_address, ownership, route
+from sendless.host.renderer.client import RENDERER
 from sendless.host.renderer.visible import VisibleText
 
 BATCH_SIZE = 11  # a search's usual ten hits, and one to tell whether there are more
@@ -55,15 +57,23 @@ def load_each(call: Call, ids: Sequence[str], batch_size: int = BATCH_SIZE) -> I
         batch = ids[start : start + batch_size]
         cached = {each: parsed for each in batch if (parsed := _cached(call, each)) and not parsed.is_outline}
         try:
-            fetched = _fetch(call, [each for each in batch if each not in cached])
+            fetched = _fetch_raw(call, [each for each in batch if each not in cached])
         except LaneFailure as failure:
             if failure.code is not Code.TOO_LARGE or len(batch) == 1:
                 raise
             yield from load_each(call, batch, batch_size=1)
             continue
-        for metadata in call.gmail.messages([x for x in batch if x in cached or x in fetched]).values():
-            parsed, original = fetched.pop(metadata.id, None) or (cached[metadata.id], None)
-            yield _mail(call, metadata, parsed, original)
+        try:
+            known = call.gmail.messages(list(cached))
+            for each in batch:
+                if each in known:
+                    yield _mail(call, known[each], cached[each])
+                elif each in fetched:
+                    yield from _from_raw(call, each, fetched.pop(each))
+        finally:  # what has been paid for is cached, even if the caller stops early or one message fails
+            for each, outcome in fetched.items():
+                if not isinstance(outcome, LaneFailure):
+                    _parse(call, each, parse_raw(outcome))
 
 
 def outlines(call: Call, thread_id: str, ids: Collection[str]) -> Iterator[Mail]:
@@ -72,7 +82,7 @@ def outlines(call: Call, thread_id: str, ids: Collection[str]) -> Iterator[Mail]
         fetch_outlines(call, thread_id)
     cached = {each: parsed for each in ids if (parsed := _cached(call, each))}
     for metadata in call.gmail.messages(list(cached)).values():
-        yield _mail(call, metadata, cached[metadata.id], None)
+        yield _mail(call, metadata, cached[metadata.id])
     yield from load_each(call, [each for each in ids if each not in cached])
 
 
@@ -83,14 +93,16 @@ def fetch_outlines(call: Call, thread_id: str) -> None:
             _store(call, resource["id"], Parsed.of(message, keep_links=call.policy.keep_links).as_outline())
 
 
+def opening_of(call: Call, mail: Mail) -> VisibleText:
+    parsed = _store(call, mail.id, mail.parsed.with_opening(keep_links=call.policy.keep_links))
+    return cast(VisibleText, parsed.opening)
+
+
 def text_of(call: Call, mail: Mail) -> VisibleText:
-    parsed = mail.parsed
-    if parsed.text is None:
-        parsed = parsed.with_text(keep_links=call.policy.keep_links)
-        if parsed.headers.unreadable != _NOT_DELIVERED:
-            _store(call, mail.id, parsed)
-    assert parsed.text
-    return parsed.text
+    if mail.parsed.text:
+        return mail.parsed.text
+    parsed = _store(call, mail.id, mail.parsed.with_text(keep_links=call.policy.keep_links))
+    return cast(VisibleText, parsed.text)
 
 
 def original_of(call: Call, mail: Mail) -> Message:
@@ -111,26 +123,30 @@ def address_registry(call: Call) -> AddressRegistry:
     return AddressRegistry(call.account, addresses, call.mailbox_config.catch_all)
 
 
-def _fetch(call: Call, ids: Sequence[str]) -> dict[str, tuple[Parsed, Message]]:
-    """What has arrived is cached before any failure is raised, so that a second try does not pay for it."""
-    outcomes: dict[str, Outcome] = {}
-    if ids:
-        outcomes = dict(zip(ids, call.gmail.fetch(*(get_message(each, "raw") for each in ids)), strict=True))
-    fetched, keep_links = {}, call.policy.keep_links
-    for each, outcome in outcomes.items():
-        if not isinstance(outcome, LaneFailure):
-            message = parse_raw(outcome)
-            fetched[each] = _store(call, each, Parsed.of(message, keep_links=keep_links)), message
-    for each, outcome in outcomes.items():
-        if isinstance(outcome, LaneFailure) and outcome.code is Code.FAILED:
-            # If Gmail can give its headers, the fault is with this message and not with Gmail.
-            [outcome] = call.gmail.fetch(get_message(each, "metadata"))
-            if not isinstance(outcome, LaneFailure):
-                message = replace(headers_of(outcome.get("payload", {})), unreadable=_NOT_DELIVERED)
-                fetched[each] = Parsed.of(message, keep_links=keep_links), message
-        if not isinstance(outcome, NotFound):
-            value_of(outcome)
-    return fetched
+def _fetch_raw(call: Call, ids: Sequence[str]) -> dict[str, Outcome]:
+    if not ids:
+        return {}
+    RENDERER.prepare()
+    return dict(zip(ids, call.gmail.fetch(*(get_message(each, "raw") for each in ids)), strict=True))
+
+
+def _from_raw(call: Call, message_id: str, outcome: Outcome) -> Iterator[Mail]:
+    """Yields nothing if it has gone."""
+    undelivered = isinstance(outcome, LaneFailure) and outcome.code is Code.FAILED
+    if undelivered:  # If Gmail can give its headers, the fault is with this message and not with Gmail.
+        [outcome] = call.gmail.fetch(get_message(message_id, "metadata"))
+    if isinstance(outcome, NotFound):
+        return
+    resource = value_of(outcome)
+    if undelivered:
+        message = replace(headers_of(resource.get("payload", {})), unreadable=_NOT_DELIVERED)
+    else:
+        message = parse_raw(resource)
+    yield _mail(call, Metadata.parse(resource), _parse(call, message_id, message), message)
+
+
+def _parse(call: Call, message_id: str, message: Message) -> Parsed:
+    return _store(call, message_id, Parsed.of(message, keep_links=call.policy.keep_links))
 
 
 def _cached(call: Call, message_id: str) -> Parsed | None:
@@ -139,11 +155,12 @@ def _cached(call: Call, message_id: str) -> Parsed | None:
 
 
 def _store(call: Call, message_id: str, parsed: Parsed) -> Parsed:
-    call.context.parsed_mail.put((call.mailbox, message_id), parsed)
+    if parsed.headers.unreadable != _NOT_DELIVERED:
+        call.context.parsed_mail.put((call.mailbox, message_id), parsed)
     return parsed
 
 
-def _mail(call: Call, metadata: Metadata, parsed: Parsed, original: Message | None) -> Mail:
+def _mail(call: Call, metadata: Metadata, parsed: Parsed, original: Message | None = None) -> Mail:
     policy, recipients = call.policy, parsed.facts.recipients
     routed = route(parsed.headers, metadata.label_ids, address_registry(call)) if call.is_shared else ()
     others = call.mailbox_config.others

@@ -13,9 +13,10 @@ from sendless.host.mail.parse import parse
 from sendless.host.mail.summary import attachment_lines, header_lines
 from sendless.host.policy.account_security import is_account_security
 from sendless.host.policy.decide import Facts
-from sendless.host.renderer.visible import VisibleText, visible_text
+from sendless.host.renderer.visible import MAX_CHARACTERS, VisibleText, visible_text
 
-HEADER_CHARACTERS = 4000
+SUMMARY_WIDTH = 200  # characters of each header, and of the snippet, in a search hit
+_OPENING_CHARACTERS = 1000  # enough for a snippet, mostly, when a quotation comes first
 # Parsing takes several times a message's size in memory, and gains nothing from threads.
 _parse_lock = threading.Lock()
 
@@ -27,10 +28,11 @@ class Parsed:
     headers: Message
     facts: Facts  # without labels, age and ownership
     verdicts: Verdicts
-    header_lines: str
+    header_summary: str
     attachment_lines: str
     attachment_count: int
     bodies: tuple[Body, ...]
+    opening: VisibleText | None = None  # the start of the text, which is all that a search needs
     text: VisibleText | None = None
     is_outline: bool = False  # from Gmail's own parsing, so it serves the rules and is never shown
 
@@ -57,7 +59,7 @@ class Parsed:
             Message(message.headers, unreadable=message.unreadable),
             facts,
             checked,
-            header_lines(message, keep_links=keep_links, width=HEADER_CHARACTERS),
+            header_lines(message, keep_links=keep_links, width=SUMMARY_WIDTH),
             attachment_lines(message.attachments, keep_links=keep_links),
             len(message.attachments),
             tuple(body for body in message.bodies if body.shown),
@@ -66,10 +68,21 @@ class Parsed:
     def as_outline(self) -> Self:
         return replace(self, bodies=(), is_outline=True)
 
+    def with_opening(self, *, keep_links: bool) -> Self:
+        opening = self._visible(keep_links, _OPENING_CHARACTERS)
+        if opening.truncated:
+            return replace(self, opening=opening)
+        return replace(self, opening=opening, text=opening, bodies=())
+
     def with_text(self, *, keep_links: bool) -> Self:
+        text = self._visible(keep_links, MAX_CHARACTERS)
+        return replace(
+            self, opening=replace(text, text=text.text[:_OPENING_CHARACTERS]), text=text, bodies=()
+        )
+
+    def _visible(self, keep_links: bool, limit: int) -> VisibleText:
         assert not self.is_outline
-        text = visible_text(replace(self.headers, bodies=self.bodies), keep_links=keep_links)
-        return replace(self, bodies=(), text=text)
+        return visible_text(replace(self.headers, bodies=self.bodies), keep_links=keep_links, limit=limit)
 
     @cached_property
     def size(self) -> int:
@@ -79,7 +92,8 @@ class Parsed:
             *(self.facts.senders or ()),
             *(self.facts.recipients or ()),
             *(body.content for body in self.bodies),
-            *(self.facts.subject, self.header_lines, self.attachment_lines, self.text and self.text.text),
+            *(self.facts.subject, self.header_summary, self.attachment_lines),
+            *(visible.text for visible in {self.opening, self.text} if visible),
         ]
         return 2000 + sum(sys.getsizeof(text) + 48 for text in texts)
 

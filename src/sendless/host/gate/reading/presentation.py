@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from sendless.host.gate.calls.call import Call
 from sendless.host.gate.reading.access import QuotationFilter, varies_by_message
 from sendless.host.gate.reading.load import Mail, text_of
+from sendless.host.gate.reading.parsed import SUMMARY_WIDTH
 from sendless.host.mail.message import Message
 from sendless.host.mail.paging import Entry, largest_fitting
 from sendless.host.mail.quotes import without_quotes
@@ -14,7 +16,7 @@ from sendless.host.mail.summary import delivery_line, header_lines
 from sendless.host.mail.wrapper import wrap
 from sendless.host.renderer.visible import MAX_CHARACTERS, VisibleText
 
-SNIPPET_CHARACTERS = 200
+HEADER_CHARACTERS = 4000
 MAX_LABELS = 20
 
 UNTRUSTED_NOTICE = (
@@ -27,32 +29,47 @@ UNTRUSTED_NOTICE = (
 
 @dataclass(frozen=True)
 class Hit:
-    order: tuple[int, str]  # the newest has the greatest
     facts: Mapping[str, object]
     labels: list[str]
     headers: Message
-    snippet: str | None
+    header_summary: str  # at the full width
+    opening: str | None
+    drop_quotes: bool
     keep_links: bool
 
     def render(self, width: int) -> dict[str, object]:
-        lines = [header_lines(self.headers, keep_links=self.keep_links, width=width)]
+        narrowed = width < SUMMARY_WIDTH
+        lines = [
+            header_lines(self.headers, keep_links=self.keep_links, width=width)
+            if narrowed
+            else self.header_summary
+        ]
         if self.facts.get("triage"):
             lines.append(delivery_line(self.headers, keep_links=self.keep_links, width=width))
-        if self.snippet is not None:
-            lines.append(f"Snippet: {clean_line(self.snippet, width)}")
+        if self.opening is not None:
+            lines.append(f"Snippet: {_snippet(self.opening, width, self.drop_quotes)}")
         count = largest_fitting(lambda count: self.labels[:count], len(self.labels), 10 * width)
         return {**self.facts, "labels": self.labels[:count], "summary": wrap("\n".join(filter(None, lines)))}
 
 
-def search_hit(call: Call, mail: Mail, *, snippet: bool) -> Hit:
-    # Gmail's own snippet can include text that the sender hid.
-    visible = text_of(call, mail) if snippet else VisibleText("")
-    text = visible.text[: SNIPPET_CHARACTERS * 20]
-    # Drop every quotation, since checking for blocked mail would fetch the thread of every hit.
-    text = without_quotes(text) if varies_by_message(call, "read") else text
-    facts = _metadata(mail, visible) | {"attachment_count": mail.parsed.attachment_count}
-    order, headers = (mail.metadata.internal_date, mail.id), mail.parsed.headers
-    return Hit(order, facts, _labels(call, mail), headers, text if snippet else None, call.policy.keep_links)
+def search_hit(call: Call, mail: Mail, opening: VisibleText | None) -> Hit:
+    """The snippet is made from `opening`, because Gmail's own can include text that the sender hid."""
+    parsed = mail.parsed
+    return Hit(
+        _metadata(mail, opening or VisibleText("")) | {"attachment_count": parsed.attachment_count},
+        _labels(call, mail),
+        parsed.headers,
+        parsed.header_summary,
+        opening.text if opening else None,
+        # Every quotation, since checking for blocked mail would fetch the thread of every hit.
+        drop_quotes=varies_by_message(call, "read"),
+        keep_links=call.policy.keep_links,
+    )
+
+
+@lru_cache(256)
+def _snippet(opening: str, width: int, drop_quotes: bool) -> str:
+    return clean_line(without_quotes(opening) if drop_quotes else opening, width)
 
 
 def message_entry(call: Call, mail: Mail, quotations: QuotationFilter) -> Entry:
@@ -64,7 +81,9 @@ def message_entry(call: Call, mail: Mail, quotations: QuotationFilter) -> Entry:
         visible = replace(visible, text=without_quotes(visible.text))
         facts["quoted_text_dropped"] = True
     texts = {
-        "headers": mail.parsed.header_lines,
+        "headers": header_lines(
+            mail.parsed.headers, keep_links=call.policy.keep_links, width=HEADER_CHARACTERS
+        ),
         "attachments": mail.parsed.attachment_lines,
         "body": visible.text,
     }

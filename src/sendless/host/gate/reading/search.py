@@ -4,6 +4,7 @@ Gmail's own pages are not passed on: a short page, or a token for an empty one, 
 """
 
 import time
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -11,10 +12,11 @@ from sendless.host.common.wire import Code
 from sendless.host.gate.calls.call import Call
 from sendless.host.gate.calls.lanes import LaneFailure, Read
 from sendless.host.gate.reading import presentation
-from sendless.host.gate.reading.load import BATCH_SIZE, Mail, load_each
+from sendless.host.gate.reading.load import BATCH_SIZE, Mail, load_each, opening_of
 from sendless.host.mail.sanitize import clean_line
 from sendless.host.mail.wrapper import wrap
 from sendless.host.policy.decide import DEFAULT_DENY, Ruling
+from sendless.host.renderer.visible import VisibleText
 
 TIME_LIMIT = 30  # seconds; OpenClaw waits a minute for a tool
 _LISTED = 50  # ids in one request, whose price does not depend on their number
@@ -54,22 +56,23 @@ class Page:
 
 
 def search_page(call: Call, start: Cursor, size: int, overall: Ruling) -> Page:
-    search = _Search(call, start, size, overall)
-    try:
-        search.run()
-    except LaneFailure as failure:
-        if failure.code is not Code.RATE_LIMITED or not search.screened:
-            raise
-        search.page.problem = f"The search stopped early. {failure}"
-    search.page.hits.sort(key=lambda hit: hit.order, reverse=True)
-    search.page.blocked.sort(key=lambda hit: hit.received, reverse=True)
-    return search.page
+    # The renderer has a process of its own, so it can lay out one hit while the next is parsed.
+    with ThreadPoolExecutor(1) as renderer:
+        search = _Search(call, start, size, overall, renderer)
+        try:
+            search.run()
+        except LaneFailure as failure:
+            if failure.code is not Code.RATE_LIMITED or not search.screened:
+                raise
+            search.page.problem = f"The search stopped early. {failure}"
+    return search.finish()
 
 
 class _Search:
-    def __init__(self, call: Call, start: Cursor, size: int, overall: Ruling) -> None:
-        self._call, self._size, self._overall = call, size, overall
+    def __init__(self, call: Call, start: Cursor, size: int, overall: Ruling, renderer: Executor) -> None:
+        self._call, self._size, self._overall, self._renderer = call, size, overall, renderer
         self._outlined, self._deadline = call.policy.transparency == "outlined", time.monotonic() + TIME_LIMIT
+        self._hits: list[tuple[Mail, Future[VisibleText | None] | VisibleText | None]] = []
         self.page, self.screened = Page(rest=start), 0
 
     def run(self) -> None:
@@ -82,6 +85,14 @@ class _Search:
             token = listed.get("nextPageToken")
             self.page.rest = Cursor(cursor.query, token, cursor.passed.difference(ids)) if token else None
 
+    def finish(self) -> Page:
+        self._hits.sort(key=lambda hit: (hit[0].metadata.internal_date, hit[0].id), reverse=True)
+        for mail, opening in self._hits:
+            rendered = opening.result() if isinstance(opening, Future) else opening
+            self.page.hits.append(presentation.search_hit(self._call, mail, rendered))
+        self.page.blocked.sort(key=lambda hit: hit.received, reverse=True)
+        return self.page
+
     def _screen_all(self, ids: list[str]) -> bool:
         """Returns whether it got to the end. It loads no more than can fill the page, while most are hits."""
         call, others = self._call, self._call.context.other_agents_mail
@@ -89,7 +100,7 @@ class _Search:
         while ids:
             count = min(max(self._size + 1 - self._filled(), self.screened - self._filled()), BATCH_SIZE)
             for mail in load_each(call, ids[:count]):
-                if (self.screened and time.monotonic() > self._deadline) or not self._add(mail):
+                if (self.screened and self._is_late()) or not self._add(replace(mail, original=None)):
                     return False
                 assert self.page.rest
                 self.page.rest = replace(self.page.rest, passed=self.page.rest.passed | {mail.id})
@@ -105,12 +116,20 @@ class _Search:
         if showing == "blocked":
             senders = ", ".join(mail.facts.senders or ())
             self.page.blocked.append(BlockedHit(mail.metadata.received.isoformat(), senders))
-        elif showing:
-            self.page.hits.append(presentation.search_hit(self._call, mail, snippet=showing == "snippet"))
+        elif showing == "headers":
+            self._hits.append((mail, None))
+        elif showing == "snippet":
+            self._hits.append((mail, mail.parsed.opening or self._renderer.submit(self._render, mail)))
         return True
 
+    def _render(self, mail: Mail) -> VisibleText | None:
+        return None if self._is_late() else opening_of(self._call, mail)
+
+    def _is_late(self) -> bool:
+        return time.monotonic() > self._deadline
+
     def _filled(self) -> int:
-        return len(self.page.hits) + self._outlined * len(self.page.blocked)
+        return len(self._hits) + self._outlined * len(self.page.blocked)
 
 
 def _showing(call: Call, mail: Mail, overall: Ruling) -> Showing | None:

@@ -1,5 +1,6 @@
 """Serves the gate's tools over MCP, and starts its background work."""
 
+import sys
 from collections.abc import Mapping
 from socket import socket
 from threading import Thread
@@ -42,6 +43,8 @@ def _describe(tool: Tool, config: GateConfig) -> types.Tool:
 
 
 def run(config: GateConfig, listening: Mapping[str, socket]) -> None:
+    # By default a thread that talks to the renderer waits 5 ms at each step for one that parses mail.
+    sys.setswitchinterval(0.0002)
     anyio.run(_serve, Gate(config), listening)
 
 

@@ -1,5 +1,6 @@
 """The tools that find messages, and list the labels and mailboxes to search in."""
 
+from functools import cache
 from typing import get_args
 
 from pydantic import Field
@@ -7,8 +8,8 @@ from pydantic import Field
 from sendless.host.common.refusal import Refusal
 from sendless.host.gate.calls.arguments import Arguments
 from sendless.host.gate.calls.call import Answer, Call
-from sendless.host.gate.reading import presentation
 from sendless.host.gate.reading.page_tokens import PageToken, load_position, page_json, save_position
+from sendless.host.gate.reading.parsed import SUMMARY_WIDTH
 from sendless.host.gate.reading.presentation import UNTRUSTED_NOTICE
 from sendless.host.gate.reading.search import Cursor, search_page
 from sendless.host.gate.tools.declaration import READS_MAIL, READS_SETTINGS, Family
@@ -42,6 +43,7 @@ def search(call: Call, arguments: SearchArguments) -> Answer:
     found = search_page(call, cursor, arguments.max_results, call.permissions.ruling("search"))
     call.add_to_log(message_ids=[hit.facts["message_id"] for hit in found.hits])
 
+    @cache
     def answer(width: int) -> dict[str, object]:
         shown: dict[str, object] = {"messages": [hit.render(width) for hit in found.hits]}
         if call.policy.transparency != "invisible":
@@ -50,7 +52,7 @@ def search(call: Call, arguments: SearchArguments) -> Answer:
             shown["outlines"] = [blocked.render(width) for blocked in found.blocked]
         return shown | ({"problem": found.problem} if found.problem else {})
 
-    width = largest_fitting(answer, presentation.SNIPPET_CHARACTERS)
+    width = largest_fitting(answer, SUMMARY_WIDTH)
     return page_json(answer(width), save_position(call, arguments.query, found.rest))
 
 
