@@ -12,7 +12,7 @@ from benchmarks.site import Fleet
 from sendless.lab import network
 
 ROUND_TRIP = 0.05
-ROUNDS = 15
+ROUNDS = 31
 UNLIMITED = 10**7
 AGENT = {
     "labels": ["Seen"],

@@ -2,7 +2,7 @@
 
 import email.utils
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.utils import getaddresses
 from typing import Literal, NamedTuple
 
@@ -41,6 +41,9 @@ class Message:
     attachments: tuple[Attachment, ...] = ()
     # Why it cannot be read, if it cannot. It then has some headers, and no body or attachment.
     unreadable: str = ""
+    _addresses: dict[str, tuple[Address, ...]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def get_all(self, name: str) -> tuple[str, ...]:
         return tuple(value for key, value in self.headers if key == name.lower())
@@ -51,6 +54,11 @@ class Message:
 
     def addresses(self, name: str) -> tuple[Address, ...]:
         """Addresses are split before names are decoded, so an encoded name cannot add one."""
+        if name.lower() not in self._addresses:
+            self._addresses[name.lower()] = self._parse_addresses(name)
+        return self._addresses[name.lower()]
+
+    def _parse_addresses(self, name: str) -> tuple[Address, ...]:
         try:
             pairs = [pair for value in self.get_all(name) for pair in getaddresses([value], **_LENIENT)]
         except RecursionError:  # comments or groups nested a thousand deep

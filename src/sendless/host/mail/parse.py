@@ -106,7 +106,7 @@ def parse(raw: bytes) -> Message:
 def _parse_tree(raw: bytes) -> _Part:
     if len(raw) > MAX_BYTES:
         raise _LimitExceeded(f"it is larger than {MAX_BYTES // 2**20} MB")
-    if raw.count(b"\n") + raw.count(b"\r") - raw.count(b"\r\n") > MAX_LINES:
+    if len(raw) > MAX_LINES and raw.count(b"\n") + raw.count(b"\r") - raw.count(b"\r\n") > MAX_LINES:
         raise _LimitExceeded(f"it has more than {MAX_LINES:,} lines")
     parser = BytesFeedParser(_Part, policy=compat32)
     for start in range(0, len(raw), _CHUNK):

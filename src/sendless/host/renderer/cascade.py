@@ -15,6 +15,8 @@ SCREEN_WIDTH = 1000
 
 _WIDTH = re.compile(r"\((min|max)-(?:device-)?width:(\d{1,6}(?:\.\d+)?)(px|r?em)\)")
 _OTHER_MEDIUM = re.compile(r"\A(?:only)?(?:print|speech)|\Anot(?:screen|all)\Z|\(prefers-color-scheme:dark\)")
+# CSS that opens no string, bracket, comment or escape that could run on past a semicolon.
+_SELF_CONTAINED = re.compile(r"""(?:[\w\s:#%!.,-]|'[\w ,-]*+'|"[\w ,-]*+"|rgba?\([\d\s.,%]*+\))*+""")
 _HEX_WITHOUT_HASH = re.compile(r"[0-9a-f]{6}", re.IGNORECASE)
 
 
@@ -119,6 +121,9 @@ def _declarations(items: list[Token], inline: bool, specificity: tuple[int, int,
 
 @cache
 def _parse_style(style: str, inline: bool) -> list[Declaration]:
+    pieces = style.split(";")
+    if len(pieces) > 1 and all(map(_SELF_CONTAINED.fullmatch, pieces)):  # styles share most of their pieces
+        return [declaration for piece in pieces for declaration in _parse_style(piece, inline)]
     return _declarations(tinycss2.parse_blocks_contents(style), inline, (0, 0, 0))
 
 

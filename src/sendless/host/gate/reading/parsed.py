@@ -95,7 +95,10 @@ class Parsed:
             *(self.facts.subject, self.header_summary, self.attachment_lines),
             *(visible.text for visible in {self.opening, self.text} if visible),
         ]
-        return 2000 + sum(sys.getsizeof(text) + 48 for text in texts)
+        people = len(self.facts.senders or ()) + len(
+            self.facts.recipients or ()
+        )  # `headers` remembers them too
+        return 2500 + 300 * people + sum(sys.getsizeof(text) + 48 for text in texts)
 
 
 def parse_raw(resource: dict[str, Any]) -> Message:
