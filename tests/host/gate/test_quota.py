@@ -118,7 +118,7 @@ def test_a_call_over_the_budget_is_refused_with_the_seconds_to_wait_and_gmail_ne
 def test_a_call_waits_if_there_will_soon_be_room(world):
     ids = inbox(world, 100)
     use_up_the_budget(world, ids)
-    world.google.advance(45)
+    world.google.advance(30)
     assert world.call("read", message_id=ids[-1])
     assert 0 < sum(world.waits) <= WAIT_SECONDS
 
@@ -178,23 +178,23 @@ def test_a_read_backs_off_with_jitter_and_repeats_only_the_part_that_was_refused
     ids = inbox(world, 3)
     world.google.fault("GET", f"*/messages/{ids[0]}", fault, times=3)
     assert units(world, "search", query="in:inbox") < 200
-    assert [int(seconds - 0.1) for seconds in world.waits] == [1, 2, 4]
+    assert [*map(int, world.waits)] == [1, 2, 4]
     assert len({seconds % 1 for seconds in world.waits}) == 3
 
 
 def test_a_read_gives_up_after_three_retries_and_keeps_what_it_has_paid_for(world):
     ids = inbox(world, 5)
-    world.google.fault("GET", f"*/messages/{ids[0]}", "403", times=4)
+    world.google.fault("GET", f"*/messages/{ids[-2]}", "403", times=4)  # the first that Gmail lists
     assert "Try again in 60 seconds" in world.refusal("search", query="in:inbox")
     assert units(world, "search", query="in:inbox") < 160
 
 
-@pytest.mark.parametrize("seconds", [5, 45])
+@pytest.mark.parametrize("seconds", [5, 50])
 def test_gmails_own_retry_after_is_waited_for_or_passed_on(world, seconds):
     world.google.fault("GET", "*/messages", "429", seconds=seconds)
     result = world.gate.call("search", {"query": "in:inbox"})
-    assert ("Try again in 45 seconds" in result.text, int(sum(world.waits))) == (
-        (True, 0) if seconds == 45 else (False, 5)
+    assert ("Try again in 50 seconds" in result.text, int(sum(world.waits))) == (
+        (True, 0) if seconds == 50 else (False, 5)
     )
 
 

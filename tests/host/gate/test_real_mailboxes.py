@@ -4,7 +4,8 @@ import pytest
 
 from sendless.host.gate.reading import parsed
 from sendless.host.lane import reader
-from tests.host.gate.mailboxes import STARTER_RULES, inbox, thread
+from sendless.lab.google import faults
+from tests.host.gate.mailboxes import CODE, STARTER_RULES, inbox, thread
 from tests.host.gate.world import letter
 
 BAD_BYTES = b"\x1b.J\x1bNB"
@@ -13,7 +14,9 @@ ODD = {
     "body": IN_THREAD + b"Content-Type: text/html\r\n\r\n<meta charset=iso2022_jp_2>" + BAD_BYTES,
     "file name": IN_THREAD + b"Content-Type: image/png; name*=iso2022_jp_2''%1B.J%1BNB\r\n\r\nx",
     "trips the gate": IN_THREAD + b"X-Trip: yes\r\n\r\nHello",
-    "trips Gmail": IN_THREAD + b"\r\nHello",
+    "500_before": IN_THREAD + b"\r\nHello",  # from Gmail, for this message alone
+    "400": IN_THREAD + b"\r\nHello",
+    "too large": IN_THREAD + b"\r\n" + b"Hello\r\n" * 20_000,
 }
 
 
@@ -24,10 +27,12 @@ def odd(request, world, monkeypatch):
     verdicts, handle = parsed.verdicts, world.google.handle
 
     def fail_raw(each):
-        if request.param == "trips Gmail" and each.path.endswith(ids[1]) and each.get("format") == "raw":
-            world.google.fault("GET", each.path, "500_before")
+        if request.param in faults.ERRORS and each.path.endswith(ids[1]) and each.get("format") == "raw":
+            world.google.fault("GET", each.path, request.param)
         return handle(each)
 
+    monkeypatch.setattr(reader, "MAX_BATCH_BYTES", 100_000)
+    monkeypatch.setattr(reader, "MAX_RESULT", 200_000)
     monkeypatch.setattr(world.google, "handle", fail_raw)
     monkeypatch.setattr(parsed, "verdicts", lambda mail: 1 / 0 if mail.get("x-trip") else verdicts(mail))
     return ids
@@ -43,6 +48,24 @@ def test_an_odd_message_is_withheld_where_a_rule_cannot_be_decided(world, odd):
     world.configure(rules=STARTER_RULES)
     messages = world.call("read_thread", thread_id=odd[0])["messages"]
     assert world.found("in:inbox") == [each["message_id"] for each in messages] == odd[:1]
+
+
+def test_a_quotation_is_checked_message_by_message_if_gmail_cannot_give_its_thread_whole(world):
+    world.configure(rules=STARTER_RULES)
+    ids = thread(world, ["One", "Two", "Three"])
+    world.google.fault("GET", "*/threads/*", "400")
+    world.google.fault("GET", "*/threads/*", "slow", seconds=0)  # the listing of its ids
+    world.google.fault("GET", "*/threads/*", "400")
+    assert "> Two" in world.call("read", message_id=ids[-1])["body"]
+
+
+def test_a_reply_that_was_imported_before_its_blocked_original_loses_its_quotation(world):
+    world.configure(rules=STARTER_RULES)
+    reply = world.box.deliver(letter("Thanks.\n\n> zqxsecret", In_Reply_To="<a@example.org>"))
+    original = world.box.deliver(letter(f"zqxsecret {CODE}"), age=60)
+    original.thread_id = reply.id
+    world.box._threads[reply.id].insert(0, original)
+    assert "zqxsecret" not in world.call("read", message_id=reply.id)["body"]
 
 
 def test_a_header_that_cannot_be_decoded_is_shown_as_written(world):
@@ -67,6 +90,12 @@ def test_messages_that_are_too_large_together_are_fetched_one_at_a_time(world, m
     monkeypatch.setattr(reader, "MAX_BATCH_BYTES", 100_000)
     ids = [world.deliver(letter(files=[("a", bytes(100_000))])) for _ in range(3)]
     assert world.found() == ids[::-1]
+
+
+def test_a_long_message_is_read_whole_after_a_search_has_rendered_only_its_start(world):
+    message_id = world.deliver(letter(html="<p>word</p>" * 1000 + "<p>The end."))
+    assert "Snippet: word word" in world.call("search", query="in:inbox")["messages"][0]["summary"]
+    assert "The end." in world.call("read", message_id=message_id)["body"]
 
 
 def test_a_hit_that_has_gone_is_skipped_and_the_page_is_still_full(world):

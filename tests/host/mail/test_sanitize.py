@@ -1,7 +1,11 @@
+import re
+from unittest.mock import patch
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sendless.host.mail import sanitize
 from sendless.host.mail.sanitize import clean, clean_line, has_hidden_payload
 from sendless.host.mail.wrapper import wrap
 from tests.host.mail.wrappers import WRAPPED, find_framing, unwrap
@@ -243,3 +247,37 @@ def test_the_check_for_framing_finds_it_in_text_that_was_not_cleaned(text):
 @given(st.text(st.characters(categories=["Lu", "Ll", "Lm", "Nd", "Zs", "Sc"]), max_size=60))
 def test_letters_and_digits_of_any_script_are_kept(text):
     assert unwrap(wrap(text)) == text
+
+
+LINK_PIECES = [
+    "http",
+    "s",
+    "://",
+    ":",
+    "\\",
+    "WwW",
+    ".",
+    "．",
+    "example",
+    "de",
+    "/",
+    "?",
+    "a=",
+    "8",
+    "tel:",
+    " ",
+]
+
+
+@settings(derandomize=True, max_examples=400, deadline=None)
+@given(hostile | st.lists(st.sampled_from(LINK_PIECES), max_size=12).map("".join))
+def test_the_quick_tests_never_skip_a_pattern_that_would_match(text):
+    quick = clean(text, keep_links=False), has_hidden_payload(text)
+    always = dict.fromkeys(("_MAY_BE_INVISIBLE", "_MAY_BE_LINK", "_MAY_BE_FRAMING"), re.compile(""))
+    with patch.multiple(sanitize, **always):
+        assert (clean(text, keep_links=False), has_hidden_payload(text)) == quick
+
+
+def test_no_invisible_character_passes_its_quick_test():
+    passed = sanitize._MAY_BE_INVISIBLE.sub("", "".join(map(chr, range(0x110000))))
+    assert (sanitize._INVISIBLE.search(passed), sanitize._LINE_BREAK.search(passed)) == (None, None)

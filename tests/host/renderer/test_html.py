@@ -1,8 +1,11 @@
 import pytest
+import tinycss2
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sendless.host.common.refusal import Refusal
 from sendless.host.mail.parse import parse
-from sendless.host.renderer import client
+from sendless.host.renderer import cascade, client
 from sendless.host.renderer.render import render
 from sendless.host.renderer.visible import VisibleText, visible_html, visible_text
 from tests.host.mail.mime import html, multipart, plain
@@ -208,3 +211,26 @@ def test_a_busy_renderer_refuses_and_works_again_once_it_is_free(monkeypatch):
             busy.render(*request)
     assert busy.render(*request) == [("a", False)]
     busy.stop()
+
+
+@given(
+    st.lists(st.sampled_from([*";;::'\"(){}[\\ ", "color", "a", "rgb(", "url(", "/*", "*/", "!important"]))
+)
+def test_a_style_that_is_parsed_in_pieces_has_the_same_declarations(pieces):
+    def texts(declarations):
+        return [(each.name, repr(each.value), each.important) for each in declarations]
+
+    style = "".join(pieces) + ";display:none"
+    whole = cascade._declarations(tinycss2.parse_blocks_contents(style), True, (0, 0, 0))
+    assert texts(cascade._parse_style(style, True)) == texts(whole)
+
+
+def test_the_same_style_is_judged_anew_under_another_parent():
+    pale = '<p style="color:#fff">{}</p>'
+    markup = f'<div style="background:#000">{pale.format("Shown")}</div><div>{pale.format("Hidden")}</div>'
+    assert render(markup, keep_links=False) == ("Shown", True)
+
+
+def test_rendering_stops_at_the_limit_and_says_so():
+    visible = visible_text(parse(html("<p>word</p>" * 1000)), keep_links=False, limit=10)
+    assert visible == VisibleText("word\n\nword", truncated=True)

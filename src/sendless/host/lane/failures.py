@@ -51,7 +51,7 @@ def gmail_refused(status: int, reason: str, config: LaneConfig) -> LaneError:
             "this OAuth client under API controls. Retrying will not help.",
         )
     if status == 429 or reason in _RATE_REASONS:
-        return LaneError(Code.RATE_LIMITED, "Gmail is limiting the rate of calls.")
+        return LaneError(Code.RATE_LIMITED, "Gmail is limiting the rate of calls for the moment.")
     if status == 401:
         return _token_expired(config)
     if status == 403:

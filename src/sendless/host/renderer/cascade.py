@@ -16,7 +16,7 @@ SCREEN_WIDTH = 1000
 _WIDTH = re.compile(r"\((min|max)-(?:device-)?width:(\d{1,6}(?:\.\d+)?)(px|r?em)\)")
 _OTHER_MEDIUM = re.compile(r"\A(?:only)?(?:print|speech)|\Anot(?:screen|all)\Z|\(prefers-color-scheme:dark\)")
 # CSS that opens no string, bracket, comment or escape that could run on past a semicolon.
-_SELF_CONTAINED = re.compile(r"""(?:[\w\s:#%!.,-]|'[\w ,-]*+'|"[\w ,-]*+"|rgba?\([\d\s.,%]*+\))*+""")
+_SELF_CONTAINED = re.compile(r"""(?:[\w\s:#%!.,-]|'[\w ,-]*'|"[\w ,-]*"|rgba?\([\d\s.,%]*\))*""")
 _HEX_WITHOUT_HASH = re.compile(r"[0-9a-f]{6}", re.IGNORECASE)
 
 

@@ -30,7 +30,7 @@ def visible_text(message: Message, *, keep_links: bool, limit: int = MAX_CHARACT
     full_text = "\n\n".join(filter(None, parts))
     text = full_text[:limit]
     hidden_dropped = any(hidden for _, hidden in rendered) or has_hidden_payload(text)
-    truncated = len(full_text) > limit
+    truncated = len(full_text) > limit or any(len(text) > limit for text, _ in rendered)
     return VisibleText(clean(text, keep_links=keep_links).rstrip(), hidden_dropped, truncated)
 
 

@@ -41,9 +41,10 @@ class Mailbox:
         self.messages: dict[str, Message] = {}  # oldest first, drafts' messages included
         self.drafts: dict[str, Message] = {}  # by draft id
         self.history = History()
-        # What `fill` adds has no label and no Message-ID. Skipping it keeps a huge mailbox quick to serve.
+        # What `fill` adds has no label. Skipping it keeps a search by label quick in a huge mailbox.
         self._recent: dict[str, Message] = {}
         self._threads: defaultdict[str, list[Message]] = defaultdict(list)
+        self._by_rfc_id: defaultdict[str, list[Message]] = defaultdict(list)
         self.labels = {name: name for name in SYSTEM_LABELS}  # names by id
         self.settings: Json = {
             "sendAs": [{"sendAsEmail": account, "displayName": "", "isPrimary": True, "isDefault": True}],
@@ -87,7 +88,9 @@ class Mailbox:
         ids = {name: label for label, name in self.labels.items()}
         label_ids = [label if label in self.labels else ids[label] for label in labels]
         root = mime.parse(raw)
-        message = self._store(raw, root, label_ids, _find_thread(root, self._recent.values()), age)
+        parents = (each for reference in _references(root) for each in self._by_rfc_id.get(reference, ()))
+        thread = _find_thread(root, (parent for parent in parents if parent.id in self.messages))
+        message = self._store(raw, root, label_ids, thread, age)
         if "INBOX" in label_ids:
             self._apply_filters(message)
         return message
@@ -199,6 +202,7 @@ class Mailbox:
         message = Message(message_id, thread, raw, root, labels, self._clock() - age, added)
         self.messages[message_id] = self._recent[message_id] = message
         self._threads[thread].append(message)
+        self._by_rfc_id[root.header("message-id").strip()].append(message)
         return message
 
 
@@ -209,12 +213,16 @@ def _validate_id(value: str) -> None:
 
 def _find_thread(root: mime.Part, others: Iterable[Message]) -> str:
     """Gmail joins a thread only when the reply headers name one of its messages and the subjects match."""
-    references = re.findall(r"<[^<>]+>", root.header("references") + root.header("in-reply-to"))
+    references = _references(root)
     for other in others if references else ():
         is_referenced = other.root.header("message-id").strip() in references
         if is_referenced and _base_subject(other.root) == _base_subject(root):
             return other.thread_id
     return ""
+
+
+def _references(root: mime.Part) -> list[str]:
+    return re.findall(r"<[^<>]+>", root.header("references") + root.header("in-reply-to"))
 
 
 def _base_subject(root: mime.Part) -> str:

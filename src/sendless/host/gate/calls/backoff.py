@@ -6,29 +6,25 @@ from collections.abc import Callable
 
 from sendless.host.common.wire import Code, LaneError
 
-WAIT_SECONDS = 20  # in all, for one call. OpenClaw waits a minute for a tool.
-FINISHING_SECONDS = 10  # once a write has begun, since other agents may be waiting for its lock
+# From a call's start. A model cannot wait by itself, so this is most of OpenClaw's minute for a tool.
+WAIT_SECONDS = 45
+FINISHING_SECONDS = 10  # from a write's start, since other agents may be waiting for its lock
 _RETRIES = {Code.RATE_LIMITED: 3, Code.FAILED: 1}
 
 
 class Backoff:
     """The time that one call has left for waiting."""
 
-    def __init__(self, sleep: Callable[[float], object]) -> None:
-        self._sleep, self._left, self._finishing = sleep, float(WAIT_SECONDS), False
+    def __init__(self, clock: Callable[[], float], sleep: Callable[[float], object]) -> None:
+        self._clock, self._sleep, self._deadline = clock, sleep, clock() + WAIT_SECONDS
 
     def begin_finishing(self) -> None:
-        if not self._finishing:
-            self._left, self._finishing = FINISHING_SECONDS, True
-
-    def retries(self) -> "Retries":
-        return Retries(self)
+        self._deadline = self._clock() + FINISHING_SECONDS
 
     def sleep(self, seconds: float) -> bool:
         """Returns False at once if that would be too long."""
-        if seconds > self._left:
+        if self._clock() + seconds > self._deadline:
             return False
-        self._left -= seconds
         self._sleep(seconds)
         return True
 
@@ -46,9 +42,9 @@ class Retries:
         """Returns whether to try again."""
         if not self.may_pass(error):
             return False
-        delay = 2**self._count if error.retry_after is None else error.retry_after
-        self._count += error.retry_after is None
-        return self._backoff.sleep(delay + random.uniform(0.1, 1))
+        delay = max(2**self._count, error.retry_after or 0)
+        self._count += 1
+        return self._backoff.sleep(delay + random.random())
 
 
 def advice(error: LaneError) -> str:

@@ -60,7 +60,7 @@ class Call:
             self.mailbox_config,
             self.request.entry,
             self._before_write,
-            Backoff(context.sleep),
+            Backoff(self.ledger.clock, context.sleep),
         )
         self.gmail = MailboxView(self.lanes, context.label_caches[mailbox], shared=self.is_shared)
         self._dispatch = dispatch

@@ -10,7 +10,7 @@ from sendless.host.common.quota import gog_price
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.wire import MAX_BATCH, Code, Identity, LaneError
 from sendless.host.gate.admission import Verdict, Write, admit
-from sendless.host.gate.calls.backoff import Backoff, advice
+from sendless.host.gate.calls.backoff import Backoff, Retries, advice
 from sendless.host.gate.config import LaneAddress, Mailbox
 from sendless.host.gate.store.activity_log import Entry
 
@@ -143,7 +143,7 @@ class LaneSession:
     def _read_batch(self, reads: tuple[Read, ...]) -> list[Outcome]:
         """The lane is admitted on the identity that comes with its answer, before any of that is used."""
         outcomes: dict[int, Outcome] = {}
-        pending, retries = dict(enumerate(reads)), self._backoff.retries()
+        pending, retries = dict(enumerate(reads)), Retries(self._backoff)
         while pending:
             requests = [{"method": read.method, **read.arguments} for read in pending.values()]
             try:
@@ -165,7 +165,7 @@ class LaneSession:
 
     def _retrying(self, request: Callable[[], T]) -> T:
         """For gog, which has itself repeated a request that failed for any reason but the quota."""
-        retries = self._backoff.retries()
+        retries = Retries(self._backoff)
         while True:
             try:
                 return request()

@@ -65,19 +65,19 @@ class MailboxView:
                 found[each] = Metadata.parse(value_of(outcome))
         return {each: metadata for each, metadata in found.items() if metadata}
 
-    def known_thread(self, thread_id: str) -> list[Metadata] | None:
-        """None if it would have to be fetched."""
+    def known_thread(self, thread_id: str) -> list[Metadata]:
+        """Empty if it would have to be fetched."""
         if not self._is_current:
             self.fetch()
-        return self._cache.thread(thread_id) or self._threads.get(thread_id)
+        return self._cache.thread(thread_id) or self._threads.get(thread_id, [])
 
     def thread(self, thread_id: str) -> list[Metadata]:
         """Oldest first."""
-        if not (self._cache.thread(thread_id) or self._threads.get(thread_id)) or not self.known_thread(
-            thread_id
-        ):
-            self.get(Read("threads.get", {"id": thread_id, "format": "minimal"}))
-        return self.known_thread(thread_id) or []
+        # One that is not cached at all is fetched in the same batch as the changes.
+        if (self._is_current or self._cache.thread(thread_id)) and (known := self.known_thread(thread_id)):
+            return known
+        self.get(Read("threads.get", {"id": thread_id, "format": "minimal"}))
+        return self.known_thread(thread_id)
 
     def labels(self) -> list[Mapping[str, Any]]:
         return self._setting(_LABELS).get("labels") or []
@@ -116,14 +116,9 @@ class MailboxView:
 
     def _catch_up(self, position: int | None, outcome: Outcome) -> None:
         """Gmail keeps its history for as little as a few hours. A long one is not worth paging through."""
-        if (
-            position is not None
-            and isinstance(outcome, LaneFailure)
-            and outcome.code in (Code.NOT_FOUND, Code.REFUSED)
-        ):
-            outcome = self._lanes.get(Read("getProfile"))
-        page = value_of(outcome)
-        if position is None or "emailAddress" in page or "nextPageToken" in page:
+        expired = isinstance(outcome, LaneFailure) and outcome.code in (Code.NOT_FOUND, Code.REFUSED)
+        page = self._lanes.get(Read("getProfile")) if expired else value_of(outcome)
+        if position is None or expired or "nextPageToken" in page:
             self._is_current = self._cache.restart(position, int(page["historyId"]))
         else:
             self._is_current = self._cache.follow(position, page)

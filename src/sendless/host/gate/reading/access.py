@@ -73,10 +73,13 @@ class QuotationFilter:
 
     def must_drop_quotes(self, mail: Mail, text: str) -> bool:
         call, thread_id = self._call, mail.metadata.thread_id
-        began_thread = mail.id == thread_id
+        is_reply = any(map(mail.parsed.headers.get, ("in-reply-to", "references")))
+        began_thread = (
+            mail.id == thread_id and not is_reply
+        )  # imported replies can come before their originals
         if began_thread or not varies_by_message(call, "read") or without_quotes(text) == text.rstrip():
             return False
-        if call.gmail.known_thread(thread_id) is None:
+        if not call.gmail.known_thread(thread_id):
             fetch_outlines(call, thread_id)  # which lists the thread too
         earlier = [
             each.id for each in takewhile(lambda each: each.id != mail.id, call.gmail.thread(thread_id))

@@ -21,6 +21,7 @@ from sendless.host.renderer.visible import VisibleText
 
 BATCH_SIZE = 11  # a search's usual ten hits, and one to tell whether there are more
 _NOT_DELIVERED = "Gmail fails to deliver it"  # which may pass, so it is not cached
+_ODD_MESSAGE = (Code.FAILED, Code.REFUSED, Code.TOO_LARGE)  # failures that a single message can cause
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,11 @@ def load_each(call: Call, ids: Sequence[str], batch_size: int = BATCH_SIZE) -> I
         try:
             fetched = _fetch_raw(call, [each for each in batch if each not in cached])
         except LaneFailure as failure:
-            if failure.code is not Code.TOO_LARGE or len(batch) == 1:
+            if failure.code is not Code.TOO_LARGE:
                 raise
-            yield from load_each(call, batch, batch_size=1)
+            yield from (
+                load_each(call, batch, batch_size=1) if batch[1:] else _from_raw(call, batch[0], failure)
+            )
             continue
         try:
             known = call.gmail.messages(list(cached))
@@ -87,7 +90,12 @@ def outlines(call: Call, thread_id: str, ids: Collection[str]) -> Iterator[Mail]
 
 
 def fetch_outlines(call: Call, thread_id: str) -> None:
-    thread = call.gmail.get(Read("threads.get", {"id": thread_id, "format": "full"}))
+    try:
+        thread = call.gmail.get(Read("threads.get", {"id": thread_id, "format": "full"}))
+    except LaneFailure as failure:
+        if failure.code not in _ODD_MESSAGE:
+            raise
+        return  # its messages are then loaded one by one
     for resource in thread.get("messages", ()):
         if not _cached(call, resource["id"]) and (message := from_payload(resource.get("payload", {}))):
             _store(call, resource["id"], Parsed.of(message, keep_links=call.policy.keep_links).as_outline())
@@ -107,6 +115,8 @@ def text_of(call: Call, mail: Mail) -> VisibleText:
 
 def original_of(call: Call, mail: Mail) -> Message:
     """With its bodies and files, which are not cached."""
+    if mail.parsed.headers.unreadable:
+        return mail.parsed.headers
     return mail.original or parse_raw(call.gmail.get(get_message(mail.id, "raw")))
 
 
@@ -132,14 +142,16 @@ def _fetch_raw(call: Call, ids: Sequence[str]) -> dict[str, Outcome]:
 
 def _from_raw(call: Call, message_id: str, outcome: Outcome) -> Iterator[Mail]:
     """Yields nothing if it has gone."""
-    undelivered = isinstance(outcome, LaneFailure) and outcome.code is Code.FAILED
-    if undelivered:  # If Gmail can give its headers, the fault is with this message and not with Gmail.
+    unreadable = ""
+    if isinstance(outcome, LaneFailure) and outcome.code in _ODD_MESSAGE:
+        unreadable = "it is too large" if outcome.code is Code.TOO_LARGE else _NOT_DELIVERED
+        # If Gmail can give its headers, the fault is with this message and not with Gmail.
         [outcome] = call.gmail.fetch(get_message(message_id, "metadata"))
     if isinstance(outcome, NotFound):
         return
     resource = value_of(outcome)
-    if undelivered:
-        message = replace(headers_of(resource.get("payload", {})), unreadable=_NOT_DELIVERED)
+    if unreadable:
+        message = replace(headers_of(resource.get("payload", {})), unreadable=unreadable)
     else:
         message = parse_raw(resource)
     yield _mail(call, Metadata.parse(resource), _parse(call, message_id, message), message)

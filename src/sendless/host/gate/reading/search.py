@@ -33,7 +33,7 @@ class Cursor:
 
     query: str
     gmail_token: str | None = None
-    passed: frozenset[str] = frozenset()  # on Gmail's page, or pushed beyond it by newer mail
+    passed: tuple[str, ...] = ()  # on Gmail's page, or pushed beyond it by newer mail
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,12 @@ class _Search:
             arguments = {"query": cursor.query, "max": _LISTED, "page": cursor.gmail_token}
             listed = self._call.gmail.get(Read("messages.list", arguments))
             ids = list(dict.fromkeys(each["id"] for each in listed.get("messages", ())))
+            pushed = tuple(each for each in cursor.passed if each not in ids)[-2 * _LISTED :]
+            self.page.rest = replace(cursor, passed=(*pushed, *(x for x in ids if x in cursor.passed)))
             if not self._screen_all([each for each in ids if each not in cursor.passed]):
                 return
             token = listed.get("nextPageToken")
-            self.page.rest = Cursor(cursor.query, token, cursor.passed.difference(ids)) if token else None
+            self.page.rest = Cursor(cursor.query, token, pushed) if token else None
 
     def finish(self) -> Page:
         self._hits.sort(key=lambda hit: (hit[0].metadata.internal_date, hit[0].id), reverse=True)
@@ -103,7 +105,7 @@ class _Search:
                 if (self.screened and self._is_late()) or not self._add(replace(mail, original=None)):
                     return False
                 assert self.page.rest
-                self.page.rest = replace(self.page.rest, passed=self.page.rest.passed | {mail.id})
+                self.page.rest = replace(self.page.rest, passed=(*self.page.rest.passed, mail.id))
                 self.screened += 1
             ids = ids[count:]
         return True
