@@ -1,9 +1,10 @@
 from sendless import roles
 from sendless.converge.resources import File
 from sendless.roles import services
+from sendless.roles.services.lane import lane_config
 from sendless.site import layout
 from sendless.site.layout import Target
-from tests.roles.targets import target_with_every_service
+from tests.roles.targets import PLATFORM, target_with_every_service, target_with_no_extras
 from tests.site.sample import PINS, site
 
 
@@ -35,3 +36,14 @@ def test_every_service_is_started_by_a_role(tmp_path):
     target = target_with_every_service(tmp_path)
     wanted = roles.describe(target)
     assert not [unit for service in services.on(target) for unit in service.units() if unit not in wanted]
+
+
+def test_a_mailboxs_agents_get_its_quota_less_what_is_kept_for_people(tmp_path):
+    def budget(target):
+        read = next(lane for lane in target.lanes if lane.kind == "read")
+        return lane_config(target, read).budget
+
+    older_project = site("lanes = [", "quota = 15000\nlanes = [", folder=tmp_path)
+    assert budget(target_with_no_extras(tmp_path)) == 5700
+    assert budget(target_with_every_service(tmp_path)) == 4700
+    assert budget(Target(older_project, "mail1", PLATFORM)) == 14_700

@@ -61,6 +61,13 @@ def test_renaming_a_label_blocks_its_mail_although_history_does_not_tell(world, 
     assert is_blocked(world, warm)
 
 
+def test_a_deleted_label_is_not_shown(world, warm):
+    world.box.modify([warm], add=[label := world.google.add_label(ACCOUNT, "Misc")])
+    assert "Misc" in world.call("read", message_id=warm.id)["labels"]
+    del world.box.labels[label]
+    assert world.call("read", message_id=warm.id)["labels"] == ["INBOX", "UNREAD"]
+
+
 @pytest.mark.parametrize("gap", ["expired", "long"])
 def test_labels_are_fetched_again_when_history_cannot_be_followed(world, warm, gap):
     for _ in range(300 if gap == "long" else 0):

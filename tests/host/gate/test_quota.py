@@ -1,6 +1,7 @@
 """What the tools cost, how agents share a mailbox's quota, and what happens when Gmail refuses."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -123,6 +124,14 @@ def test_a_call_waits_if_there_will_soon_be_room(world):
     assert 0 < sum(world.waits) <= WAIT_SECONDS
 
 
+def test_a_search_that_has_waited_still_gives_a_whole_page(world, monkeypatch):
+    monkeypatch.setattr("sendless.host.gate.reading.search.time", SimpleNamespace(monotonic=world.google.now))
+    use_up_the_budget(world, inbox(world, 110))
+    world.google.advance(20)
+    hits = world.call("search", query="in:inbox")["messages"]
+    assert (sum("Snippet" in hit["summary"] for hit in hits), sum(world.waits) > 30) == (10, True)
+
+
 def test_a_search_through_much_blocked_mail_stops_at_the_budget_and_goes_on_later(world):
     wanted = world.deliver(letter())
     for _ in range(120):
@@ -220,6 +229,13 @@ def test_a_write_that_gmail_refused_is_not_held_and_can_be_made_again(world, too
     world.google.clear_faults()
     assert world.call(tool, idempotency_key="k", **arguments)["proved"]
     assert len(drafts_in(world.google)) == (tool != "archive")
+
+
+def test_a_send_that_gmail_refused_is_not_held_and_can_be_approved_again(office):
+    office.asked_to_send(**NOTE)
+    office.google.fault("POST", "*/drafts/send", "403")
+    assert office.approve(office.waiting()[0])["state"] == "not_sent"
+    assert (office.approve(office.waiting()[0])["state"], len(office.sent())) == ("sent", 1)
 
 
 def test_a_refusal_that_follows_a_server_error_is_not_taken_for_a_plain_one(world):

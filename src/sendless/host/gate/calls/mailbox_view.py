@@ -20,7 +20,7 @@ def get_message(message_id: str, format: str) -> Read:
 
 
 class MailboxView:
-    """For one thread. Nothing that it returns has been put to the rules."""
+    """Not safe to share between threads. Nothing that it returns has been put to the rules."""
 
     def __init__(self, lanes: LaneSession, cache: LabelCache, *, shared: bool) -> None:
         self._lanes, self._cache = lanes, cache
@@ -31,6 +31,7 @@ class MailboxView:
         """Look at Gmail anew from here on, as after a write."""
         self._is_current = False
         self._settings: dict[str, Outcome] = {}
+        self._looked_up: set[str] = set()
         # What this call has fetched, which the cache may have declined or dropped.
         self._messages: dict[str, Metadata] = {}
         self._threads: dict[str, list[Metadata]] = {}
@@ -58,9 +59,8 @@ class MailboxView:
             self.fetch()
         found = {each: self._known(each) for each in ids}
         missing = [each for each in ids if found[each] is None]
-        for each, outcome in zip(
-            missing, self.fetch(*(get_message(x, "minimal") for x in missing)), strict=True
-        ):
+        outcomes = self.fetch(*(get_message(each, "minimal") for each in missing))
+        for each, outcome in zip(missing, outcomes, strict=True):
             if not isinstance(outcome, NotFound):
                 found[each] = Metadata.parse(value_of(outcome))
         return {each: metadata for each, metadata in found.items() if metadata}
@@ -83,14 +83,15 @@ class MailboxView:
         return self._setting(_LABELS).get("labels") or []
 
     def label_names(self, label_ids: Sequence[str]) -> tuple[str, ...]:
-        """A system label's name is its id."""
+        """A system label's name is its id. A label that has been deleted is left out."""
         own = {each for each in label_ids if each.startswith("Label_")}
         if not own:
             return tuple(label_ids)
-        if own - {label["id"] for label in self.labels()}:  # it was made during this call
-            del self._settings[_LABELS.method]
+        if unknown := own - self._looked_up - {label["id"] for label in self.labels()}:
+            self._looked_up |= unknown
+            del self._settings[_LABELS.method]  # it may have been made during this call
         names = {label["id"]: label["name"] for label in self.labels()}
-        return tuple(names.get(each, each) for each in label_ids)
+        return tuple(names.get(each, each) for each in label_ids if each in names or each not in own)
 
     def send_as(self) -> list[Mapping[str, Any]]:
         return self._setting(_SEND_AS).get("sendAs") or []

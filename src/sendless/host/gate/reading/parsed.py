@@ -87,18 +87,15 @@ class Parsed:
     @cached_property
     def size(self) -> int:
         """In bytes of memory, with an allowance for the objects around each text."""
+        people = (*(self.facts.senders or ()), *(self.facts.recipients or ()))
         texts = [
             *(text for header in self.headers.headers for text in header),
-            *(self.facts.senders or ()),
-            *(self.facts.recipients or ()),
+            *people,
             *(body.content for body in self.bodies),
             *(self.facts.subject, self.header_summary, self.attachment_lines),
             *(visible.text for visible in {self.opening, self.text} if visible),
         ]
-        people = len(self.facts.senders or ()) + len(
-            self.facts.recipients or ()
-        )  # `headers` remembers them too
-        return 2500 + 300 * people + sum(sys.getsizeof(text) + 48 for text in texts)
+        return 2500 + 300 * len(people) + sum(sys.getsizeof(text) + 48 for text in texts)
 
 
 def parse_raw(resource: dict[str, Any]) -> Message:

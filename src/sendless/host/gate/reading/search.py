@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sendless.host.common.wire import Code
+from sendless.host.gate.calls.backoff import WAIT_SECONDS
 from sendless.host.gate.calls.call import Call
 from sendless.host.gate.calls.lanes import LaneFailure, Read
 from sendless.host.gate.reading import presentation
@@ -18,7 +19,7 @@ from sendless.host.mail.wrapper import wrap
 from sendless.host.policy.decide import DEFAULT_DENY, Ruling
 from sendless.host.renderer.visible import VisibleText
 
-TIME_LIMIT = 30  # seconds; OpenClaw waits a minute for a tool
+TIME_LIMIT = WAIT_SECONDS + 5  # OpenClaw waits a minute for a tool
 _LISTED = 50  # ids in one request, whose price does not depend on their number
 
 Showing = Literal["snippet", "headers", "blocked"]
