@@ -24,9 +24,7 @@ MAX_MESSAGE = 16 * 2**20
 MAX_FILES = 100
 MAX_RESULT = 128 * 2**20  # Gmail receives up to 50 MB, and its API encodes that once more
 MAX_BATCH = 50  # read requests, as Google advises
-# gog uploads a draft as JSON, so its files are in base64 twice. This many bytes then stay within the 35 MiB
-# that Google allows for an upload, with 150 KB left for headers.
-MAX_ATTACHED = 20_000_000
+MAX_ATTACHED = 20_000_000  # about the most that Google takes once gog has encoded it
 BEGIN_WRITE_SESSION = "turn"  # the operation's name on the wire
 
 _LENGTH = struct.Struct("!I")

@@ -1,6 +1,5 @@
 """Builds the complete draft from the agent's arguments, so that gog has no defaults to fill in."""
 
-import quopri
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -12,6 +11,7 @@ from sendless.host.gate.calls.permissions import NotAllowed
 from sendless.host.gate.drafts import addresses, forwards, identity, replies
 from sendless.host.gate.drafts.arguments import BodyFormat, DraftArguments, Mode
 from sendless.host.gate.drafts.content import RECIPIENT_FIELDS, Content, File, normalize_body, one_line
+from sendless.host.gate.drafts.size import MAX_UPLOAD_BYTES, upload_bytes
 from sendless.host.gate.files.transfer import read_from_agent
 from sendless.host.gate.reading import send_as
 from sendless.host.gate.reading.access import draft_facts, readable, require_forwardable, visible
@@ -183,13 +183,13 @@ def _finalize(call: Call, content: Content, origin: Origin, arguments: DraftArgu
         files = files[: origin.carried]
         for name in arguments.attachments:
             files.append(read_attachment(call, name, MAX_ATTACHED - _size(files)))
-    text = quopri.encodestring((content.text + content.html).encode())  # up to three times as long
-    if _size(files) + len(text) > MAX_ATTACHED or len(files) > MAX_FILES:
+    content = replace(content, subject=one_line(content.subject), files=tuple(files))
+    if upload_bytes(content) > MAX_UPLOAD_BYTES or _size(files) > MAX_ATTACHED or len(files) > MAX_FILES:
         raise Refusal(
             f"The draft is too large: Gmail's API takes {MAX_ATTACHED // 10**6} MB of text and files in one "
             f"draft, in up to {MAX_FILES} files."
         )
-    return replace(content, subject=one_line(content.subject), files=tuple(files))
+    return content
 
 
 def _check_recipients(content: Content, limit: int) -> None:
