@@ -223,6 +223,6 @@ def test_the_check_detects_a_gate_that_retries_a_held_attempt(gate_faults, monke
 
 def test_the_check_detects_a_gate_that_misses_late_duplicates(gate_faults, monkeypatch):
     monkeypatch.setattr(Ledger, "watched", lambda *_: [])
-    problems, _ = run_rounds(range(3), gate_faults, FaultCountdown())
+    problems, _ = run_rounds(range(3, 7), gate_faults, FaultCountdown())
 
     assert any("no receipt names" in fault for fault in problems)

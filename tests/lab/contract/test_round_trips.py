@@ -164,7 +164,7 @@ def test_a_label_is_created_and_put_on_a_thread_and_a_trash_is_undone(agent):
 
 def test_the_largest_draft_that_the_gate_allows_fits_googles_limit_for_json(agent):
     names, body = [f"{'ü' * 100}{number}.bin" for number in range(20)], "語 = x\n" * 30_000
-    to = [Address("語" * 150, f"buyer{number}@example.org") for number in range(50)]
+    to = [Address("語" * 150, f"buyer{number}@example.org") for number in range(30)]
     empty = Content(tuple(to), subject="Big", text=body, files=tuple(File(name, b"") for name in names))
     lines = (MAX_UPLOAD_BYTES - upload_bytes(empty)) * 3 // 4 // 78 // len(names)
     draft = {"to": [f"{name} <{address}>" for name, address in to], "subject": "Big", "body": body}

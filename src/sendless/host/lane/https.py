@@ -14,7 +14,6 @@ from sendless.host.lane import failures
 
 TIMEOUT_SECONDS = 30
 MAX_IDLE_SECONDS = 180  # a NAT may forget a connection after four minutes, and then drops its packets
-_TRUST_STORE = "/etc/ssl/certs"  # OpenSSL loads only what it needs from a folder, unlike from a bundle
 
 
 class Reply(NamedTuple):
@@ -28,8 +27,7 @@ class HttpsPool:
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._proxy = urlsplit(environment.get("HTTPS_PROXY", "")).netloc
-        ca_file = environment.get("SSL_CERT_FILE")
-        self._tls = ssl.create_default_context(cafile=ca_file, capath=None if ca_file else _TRUST_STORE)
+        self._tls = ssl.create_default_context(cafile=environment.get("SSL_CERT_FILE"))
         self._idle: dict[str, deque[tuple[HTTPSConnection, float]]] = {}
 
     def post(self, host: str, path: str, headers: Mapping[str, str], body: bytes, limit: int) -> Reply:
