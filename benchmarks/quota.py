@@ -27,7 +27,7 @@ AGENT = {
 def far_from_google(lab, name, quota=6000, **agent):
     """An agent with the rules that `init` writes, on a mailbox of its own."""
     account = lab.add_mailbox(name)
-    lab.google.set_quota(quota)
+    lab.google.set_quota(account, quota)
     mailbox = {"lanes": ["read", "draft", "organize"], "quota": quota}
     fleet = Fleet(lab, 1, name, mailbox=(name, mailbox), **AGENT, **agent)
     fleet.apply()
@@ -38,7 +38,6 @@ def far_from_google(lab, name, quota=6000, **agent):
             client.run("enrol", lane.kind, lane.config, lane.credential)
             client.gog(lane.kind, "labels", "list")  # so that it has an access token
         yield client, Postman(lab.google, account), account
-    lab.google.set_quota(6000)
 
 
 @contextmanager

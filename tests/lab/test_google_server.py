@@ -140,7 +140,7 @@ def test_a_request_has_googles_price(google, client, path, units):
 
 @pytest.mark.parametrize("status", [403, 429])
 def test_the_quota_is_over_a_sliding_minute(google, client, status):
-    google.set_quota(20, status)
+    google.set_quota(ACCOUNT, 20, status)
     for seconds, expected in ((0, [200, 200]), (40, [200, 200, status]), (21, [200, 200, status])):
         google.advance(seconds)
         answers = [client.request("GET", f"{GMAIL}/messages") for _ in expected]
@@ -156,7 +156,7 @@ def test_a_batch_saves_no_units_and_each_part_has_its_own_status(google, client)
         response = client.connection.getresponse()
         return response.status, re.findall(rb"HTTP/1.1 (\d+)", response.read())
 
-    google.set_quota(10)
+    google.set_quota(ACCOUNT, 10)
     assert batch(3) == (200, [b"200", b"200", b"403"])
     assert batch(101) == (400, [])
 

@@ -32,7 +32,9 @@ MAILBOX = "rotation"
 
 @pytest.fixture(scope="module")
 def host(lab, new_host):
-    host = provisioned(lab, new_host, MAILBOX)
+    # `continuous_calls` has no pause, so the usual quota would last it only on a slow machine.
+    host = provisioned(lab, new_host, MAILBOX, lambda site: site["mailboxes"][MAILBOX].update(quota=10**6))
+    lab.google.set_quota(host.lanes["read"].account, 10**6)
     fault_injection.install(host)
     return host
 
@@ -117,7 +119,9 @@ def test_a_client_secret_is_rotated_with_no_failed_call(lab, host, lane):
     assert "until you disable it" in done.stdout
 
 
-def test_a_keyring_is_rotated_with_no_failed_call_and_the_old_passphrase_stops_working(lab, host, lane):
+def test_a_keyring_is_rotated_with_no_failed_call_and_the_old_passphrase_stops_working(lab, host):
+    lane = host.lanes["draft"]  # whose gog runs for every draft
+
     def opens_keyring(passphrase):
         script = f"""
             rm -rf /root/copy; cp -a {lane.home} /root/copy; read -r GOG_KEYRING_PASSWORD

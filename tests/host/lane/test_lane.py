@@ -176,6 +176,14 @@ def test_the_read_lane_gives_no_secret_to_a_server_that_it_does_not_trust(make_l
     assert (error.detail, google.requests()) == ("SSLCertVerificationError", [])
 
 
+def test_the_read_lane_is_not_proved_by_gog_alone(make_lane, google):
+    lane = make_lane("read")
+    google.fault("GET", "*/profile", "cut_before")
+    status, proof = lane.prove()
+    assert (status, "could not reach Google" in proof["problem"]) == (1, True)
+    assert lane.prove()[1]["ok"]
+
+
 def test_the_organize_lane_changes_labels(make_lane, google):
     lane, message_id = make_lane("organize").start(), deliver(google)
     label = lane.client.call("create_label", {"name": "--force"}).result["label"]

@@ -44,7 +44,7 @@ def test_a_plain_refusal_has_its_exit_code_and_is_certain(gog, path, fault, code
 
 def test_gog_does_not_retry_when_the_quota_is_used_up(gog):
     gog.enrol("draft")
-    gog.google.set_quota(10)
+    gog.google.set_quota(ACCOUNT, 10)
     assert gog("draft", *DRAFT).failed(7, "403 rateLimitExceeded")
     assert gog.statuses("POST", "/drafts") == [403]
 

@@ -17,7 +17,7 @@ from sendless.host.common import locks, systemd
 from sendless.host.common.executable import VerificationError
 from sendless.host.common.lane_config import Credential, LaneConfig, StartupError
 from sendless.host.common.wire import LaneError
-from sendless.host.lane.gog import Keyring, LaneContext, VerifiedBuild, prove
+from sendless.host.lane.gog import Keyring, LaneContext, VerifiedBuild
 from sendless.host.lane.server import LIMITS, Lane, Limits, reject_pending
 
 _PR_SET_DUMPABLE = 4
@@ -27,7 +27,7 @@ def main(
     argv: Sequence[str] | None = None,
     environment: Mapping[str, str] = {},
     limits: Limits = LIMITS,
-    lane_class: type[Lane] = Lane,
+    lane_class: type[Lane] | None = None,
 ) -> int:
     """gog gets `environment` and its own settings, and nothing from the environment of this process."""
     parser = argparse.ArgumentParser(description="One lane of one mailbox.")
@@ -40,7 +40,7 @@ def main(
     return _serve(options.config, environment, limits, lane_class)
 
 
-def _serve(path: str, environment: Mapping[str, str], limits: Limits, lane_class: type[Lane]) -> int:
+def _serve(path: str, environment: Mapping[str, str], limits: Limits, lane_class: type[Lane] | None) -> int:
     try:
         listener = systemd.listening_socket()
     except LookupError as error:
@@ -53,11 +53,7 @@ def _serve(path: str, environment: Mapping[str, str], limits: Limits, lane_class
         drafts_lock = None if context.config.lock is None else os.open(context.config.lock, os.O_RDONLY)
         locks_held = [home_lock] if drafts_lock is None else [home_lock, drafts_lock]
         keyring = Keyring(context, context.config.home, pass_fds=locks_held)
-        if context.config.kind == "read" and lane_class is Lane:
-            from sendless.host.lane.reader import ReadLane  # only this lane needs TLS
-
-            lane_class = ReadLane
-        lane = lane_class(context, keyring, limits, drafts_lock)
+        lane = (lane_class or _class_for(context))(context, keyring, limits, drafts_lock)
     except (StartupError, VerificationError, LaneError, OSError) as error:
         print(f"sendless-lane: {_one_line(error)} Run `sendless apply` to repair the lane.", file=sys.stderr)
         reject_pending(listener)
@@ -75,11 +71,20 @@ def _serve(path: str, environment: Mapping[str, str], limits: Limits, lane_class
 
 def _prove(path: str, environment: Mapping[str, str], limits: Limits) -> int:
     try:
-        proof = prove(_load_context(path, environment), limits.read_timeout)
+        context = _load_context(path, environment)
+        proof = _class_for(context).prove(context, limits.read_timeout)
     except (StartupError, VerificationError, OSError) as error:
         proof = {"ok": False, "scopes": None, "problem": _one_line(error), "code": "unfit"}
     print(json.dumps(proof))
     return 0 if proof["ok"] else 1
+
+
+def _class_for(context: LaneContext) -> type[Lane]:
+    if context.config.kind != "read":
+        return Lane
+    from sendless.host.lane.reader import ReadLane  # the other lanes need not load TLS
+
+    return ReadLane
 
 
 def _load_context(path: str, environment: Mapping[str, str]) -> LaneContext:

@@ -5,6 +5,7 @@ Every gate of the mailbox uses this lane, so it keeps their budget too.
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from sendless.host.common.wire import MAX_BATCH, MAX_RESULT, Code, LaneError
 from sendless.host.lane import reads
@@ -22,7 +23,19 @@ _PRIORITY = ValueType(r"normal|finishing|approver", "normal, finishing or approv
 class ReadLane(Lane):
     def __init__(self, context: LaneContext, keyring: Keyring, limits: Limits, lock: int | None) -> None:
         super().__init__(context, keyring, limits, lock)
-        self._gmail = Gmail(context.config, context.credential, HttpsPool(context.environment))
+        self._gmail = _gmail(context)
+
+    @staticmethod
+    def prove(context: LaneContext, timeout: float) -> dict[str, Any]:
+        """That gog reaches Gmail does not show that this process does."""
+        if (proof := Lane.prove(context, timeout))["ok"]:
+            try:
+                [answer] = _gmail(context).get(["profile"], MAX_BATCH_BYTES)
+            except LaneError as error:
+                answer = error
+            if isinstance(answer, LaneError):
+                proof |= {"ok": False, "code": answer.code.value, "problem": answer.message}
+        return proof
 
     def _perform(self, operation: str, values: Values, files: Sequence[bytes], uid: int) -> Output:
         args = Arguments(values, files, "")
@@ -64,3 +77,7 @@ class ReadLane(Lane):
             return outcome
         problem = "You have used your share of this mailbox's Gmail quota for the minute."
         raise LaneError(Code.RATE_LIMITED, problem, retry_after=outcome)
+
+
+def _gmail(context: LaneContext) -> Gmail:
+    return Gmail(context.config, context.credential, HttpsPool(context.environment))

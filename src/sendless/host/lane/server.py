@@ -61,6 +61,10 @@ class Lane:
                 handled = pool.submit(self._handle_connection, listener.accept()[0])
                 handled.add_done_callback(lambda _: connection_slots.release())
 
+    @staticmethod
+    def prove(context: LaneContext, timeout: float) -> dict[str, Any]:
+        return prove(context, timeout)
+
     def identity(self) -> Identity:
         config, gog, credential = self._config, self._context.gog, self._context.credential
         return Identity(
@@ -135,7 +139,7 @@ class Lane:
             if uid != 0:
                 raise LaneError(Code.DENIED, "Only root may ask a lane to prove its token.")
             with self._acquire(self._process_slots):
-                proof = prove(self._context, self._limits.read_timeout)
+                proof = self.prove(self._context, self._limits.read_timeout)
             return Output(json.dumps({**proof, "usage": self._budget.usage()}).encode())
         if problem := self._why_unsupported(operation, values):
             raise LaneError(Code.UNSUPPORTED, problem)

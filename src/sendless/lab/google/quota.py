@@ -1,7 +1,7 @@
 """Gmail's limit on the units that a project spends on one mailbox in any minute."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
 from sendless.host.common.quota import UNITS_PER_MINUTE
 from sendless.lab.google.wire import api_error
@@ -12,14 +12,15 @@ _EXCEEDED = "Quota exceeded for quota metric 'Total Query Cost' and limit 'Units
 class Quota:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
-        self.limit, self.status = UNITS_PER_MINUTE, 403
-        self._spent: defaultdict[Hashable, deque[tuple[float, int]]] = defaultdict(deque)
+        self.limits: dict[str, tuple[int, int]] = {}  # units and the status of a refusal, by account
+        self._spent: defaultdict[tuple[str, str], deque[tuple[float, int]]] = defaultdict(deque)
 
-    def charge(self, grant: Hashable, units: int) -> None:
-        """A request that is refused costs nothing."""
+    def charge(self, grant: tuple[str, str], units: int) -> None:
+        """`grant` is a project and an account. A request that is refused costs nothing."""
+        limit, status = self.limits.get(grant[1], (UNITS_PER_MINUTE, 403))
         now, spent = self._clock(), self._spent[grant]
         while spent and spent[0][0] <= now - 60:
             spent.popleft()
-        if sum(each for _, each in spent) + units > self.limit:
-            raise api_error(self.status, "rateLimitExceeded", _EXCEEDED)
+        if sum(each for _, each in spent) + units > limit:
+            raise api_error(status, "rateLimitExceeded", _EXCEEDED)
         spent.append((now, units))

@@ -153,9 +153,9 @@ class Google:
         self.mailbox(account).history.expire()
 
     @_control_method
-    def set_quota(self, units: int, status: Literal[403, 429] = 403) -> None:
-        """The units that each mailbox has for a minute, and the status of a request that would go over."""
-        self._quota.limit, self._quota.status = units, status
+    def set_quota(self, account: str, units: int, status: Literal[403, 429] = 403) -> None:
+        """The units that a mailbox has for a minute, and the status of a request that would go over."""
+        self._quota.limits[account.lower()] = units, status
 
     @_control_method
     def mail(self, account: str) -> dict[str, list[Json]]:
