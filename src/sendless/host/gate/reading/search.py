@@ -20,7 +20,8 @@ from sendless.host.policy.decide import DEFAULT_DENY, Ruling
 from sendless.host.renderer.visible import VisibleText
 
 TIME_LIMIT = WAIT_SECONDS + 5  # OpenClaw waits a minute for a tool
-_LISTED = 50  # ids in one request, whose price does not depend on their number
+_LISTED = 25  # ids in one request, which is enough for the largest page
+_PUSHED = 100  # ids remembered that are no longer on Gmail's page
 
 Showing = Literal["snippet", "headers", "blocked"]
 
@@ -81,7 +82,7 @@ class _Search:
             arguments = {"query": cursor.query, "max": _LISTED, "page": cursor.gmail_token}
             listed = self._call.gmail.get(Read("messages.list", arguments))
             ids = list(dict.fromkeys(each["id"] for each in listed.get("messages", ())))
-            pushed = tuple(each for each in cursor.passed if each not in ids)[-2 * _LISTED :]
+            pushed = tuple(each for each in cursor.passed if each not in ids)[-_PUSHED:]
             self.page.rest = replace(cursor, passed=(*pushed, *(x for x in ids if x in cursor.passed)))
             if not self._screen_all([each for each in ids if each not in cursor.passed]):
                 return
