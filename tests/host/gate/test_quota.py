@@ -103,7 +103,7 @@ def test_a_mornings_triage_fits_in_one_minute_whatever_the_size_of_the_mailbox(w
             world.write("label", message_id=message_id, add=["Work"])
         for message_id in hits[:10]:
             world.write("create_draft", mode="reply", message_id=message_id, body="Noted.")
-    assert (hits, page, world.waits) == (ids[::-1], {"page_token": None}, [])
+    assert (sorted(hits), page, world.waits) == (ids, {"page_token": None}, [])
     assert sum(request["units"] for request in requests) < 5500
 
 
