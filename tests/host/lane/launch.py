@@ -9,6 +9,7 @@ import os
 import pwd
 import sys
 
+from sendless.host.lane import reader  # noqa: F401  (now, since the lane's user may not reach this checkout)
 from sendless.host.lane.main import main
 from sendless.host.lane.server import Limits
 
