@@ -129,6 +129,7 @@ def gate_config(target: Target, agent: Agent) -> config.GateConfig:
         state=agent.gate_state,
         outbox=agent.outbox,
         downloads=agent.downloads,
+        renderer=layout.RENDERER_SOCKET,
         remote=config.RemoteConfig(url=listener.settings.url, bearer=listener.bearer) if listener else None,
         mailboxes={name: mailbox(name) for name in settings.mailboxes},
         policy=Policy(**{key: getattr(settings, key) for key in Policy.model_fields}),

@@ -37,6 +37,7 @@ GOG_SEND = f"{OPT}/gog-send"
 RELAY = f"{BIN}/sendless-mcp"
 GATE = f"{BIN}/sendless-gate"
 REVIEW = f"{BIN}/sendless-review"
+RENDERER_SOCKET = f"{RUN}/renderer.sock"
 MANIFEST = f"{ETC}/kit.json"
 
 # Everything in these is the kit's own, so anything that no role describes does not belong.

@@ -21,6 +21,7 @@ class ApprovalWorld(World):
         super().__init__(lanes=("read", "draft", "organize", "send"), rules=RULES)
         self.review_socket = self.folder / "review/assistant.sock"
         self.review_socket.parent.mkdir()
+        (self.folder / "renderer.sock").symlink_to(self.config.renderer)
         self._listener = self._stack.enter_context(socket.socket(socket.AF_UNIX))
         self._listener.bind(str(self.review_socket))
         self._listener.listen()

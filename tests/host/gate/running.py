@@ -13,6 +13,7 @@ from typing import get_args
 from sendless.host.gate.config import GateConfig
 from sendless.host.policy.model import Action
 from tests.host.lane.running import CURRENT_USER
+from tests.host.renderer.running import shared_renderer
 
 EVERYTHING = [{"effect": "allow", "actions": [action for action in get_args(Action) if action != "send"]}]
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "tests", "version": "1"}}
@@ -40,7 +41,14 @@ def gate_config(folder, lanes, user=CURRENT_USER, **policy):
         mailbox["lanes"][lane.config.kind] = {"socket": lane.socket, "expected": lane.config}
     policy = {"rules": EVERYTHING, "limits": {"calls_per_minute": 100_000}, **policy}
     places = {name: str(path) for name, path in paths.items()}
-    return GateConfig(agent="assistant", user=user, mailboxes=mailboxes, policy=policy, **places)
+    return GateConfig(
+        agent="assistant",
+        user=user,
+        renderer=shared_renderer().socket,
+        mailboxes=mailboxes,
+        policy=policy,
+        **places,
+    )
 
 
 class Session:

@@ -3,12 +3,20 @@ import tinycss2
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sendless.host.common.refusal import Refusal
 from sendless.host.mail.parse import parse
-from sendless.host.renderer import cascade, client
+from sendless.host.renderer import cascade, visible
 from sendless.host.renderer.render import render
-from sendless.host.renderer.visible import VisibleText, visible_html, visible_text
+from sendless.host.renderer.visible import VisibleText
 from tests.host.mail.mime import html, multipart, plain
+from tests.host.renderer.running import shared_renderer
+
+
+def visible_html(markup):
+    return visible.visible_html(shared_renderer(), markup)
+
+
+def visible_text(message, **options):
+    return visible.visible_text(shared_renderer(), message, **options)
 
 
 @pytest.mark.parametrize(
@@ -191,26 +199,13 @@ def test_text_past_the_limit_is_cut_and_says_so():
 
 
 @pytest.mark.slow
-def test_html_that_would_exhaust_the_parser_is_reported_as_unreadable(monkeypatch):
-    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 600)  # or a busy machine would meet this limit first
-    client.RENDERER.stop()
-
+def test_html_that_would_exhaust_the_parser_is_reported_as_unreadable():
     def reopened_in_every_paragraph(count):
         return "<p>" + "".join(f"<b id={n}>" for n in range(count)) + "<p>x" * count
 
     assert visible_html(reopened_in_every_paragraph(3)).text == "x\n\nx\n\nx"
     result = visible_html(reopened_in_every_paragraph(10_000))
     assert (result.text, bool(result.unreadable)) == ("", True)
-
-
-def test_a_busy_renderer_refuses_and_works_again_once_it_is_free(monkeypatch):
-    busy, request = client.Renderer(), (["<p>a"], False, 100)
-    with monkeypatch.context() as patch, busy._lock:
-        patch.setattr(client, "TIMEOUT_SECONDS", 0)
-        with pytest.raises(Refusal, match="Try again shortly"):
-            busy.render(*request)
-    assert busy.render(*request) == [("a", False)]
-    busy.stop()
 
 
 @given(

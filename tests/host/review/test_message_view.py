@@ -3,9 +3,9 @@
 import pytest
 
 from sendless.host.mail.parse import parse
-from sendless.host.renderer import client
 from sendless.host.review import message_view
 from tests.host.mail.mime import html
+from tests.host.renderer.running import shared_renderer
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def show(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "1000000")
 
     def show(source):
-        has_hidden = message_view.show_bodies(parse(html(source)))
+        has_hidden = message_view.show_bodies(shared_renderer(), parse(html(source)))
         lines = [line.strip() for line in capsys.readouterr().out.splitlines()]
         assert has_hidden == any(line.startswith("Hidden |") for line in lines)
         return [line for line in lines if not line.startswith(("HTML |", "|"))]
@@ -89,8 +89,6 @@ def test_the_whole_source_is_shown_when_the_parser_discards_part_of_it(show, sou
 
 
 @pytest.mark.slow
-def test_the_whole_source_is_shown_when_it_exceeds_the_renderers_limits(show, monkeypatch):
-    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 600)  # or a busy machine would reach this limit first
-    client.RENDERER.stop()
+def test_the_whole_source_is_shown_when_it_exceeds_the_renderers_limits(show):
     source = "<p>" + "".join(f"<b id={n}>" for n in range(10_000)) + "<p>x" * 10_000
     assert show(source) == [f"Hidden | {source}"]

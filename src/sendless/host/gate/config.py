@@ -48,6 +48,7 @@ class GateConfig(StrictModel):
     state: str
     outbox: str
     downloads: str
+    renderer: str  # its socket
     mailboxes: dict[str, Mailbox]
     policy: Policy
     remote: RemoteConfig | None = None

@@ -1,1 +1,1 @@
-"""The renderer: turns HTML into the text that a person would see, in a process of its own."""
+"""`sendless-renderer`: parses what a stranger wrote, in a process for each call, and holds nothing."""

@@ -1,106 +1,77 @@
-"""Runs the renderer in a subprocess, which is reused until it has been idle for a while.
+"""Calls the renderer. What it parsed may have taken it over, so each answer is checked against its type."""
 
-A few kilobytes of misnested tags or selectors can cost any HTML5 parser minutes and gigabytes. A process can
-be killed where a thread cannot, and a crash in the parser's C code does not take the caller down.
-"""
-
-import atexit
 import json
-import signal
-import subprocess
-import sys
+import socket
 import threading
-import time
-from contextlib import suppress
-from typing import IO, Any, cast
+from dataclasses import dataclass
+from types import UnionType
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
+from sendless.host.common import wire
 from sendless.host.common.refusal import Refusal
+from sendless.host.common.wire import LaneError
 
-# A tag name, "-text" or "-comment"; the attributes; and the text, which for <a> is its label.
-Node = tuple[str, dict[str, str | None], str]
+T = TypeVar("T")
 
-IDLE_SECONDS = 20  # after which the subprocess exits, to free its memory
-TIMEOUT_SECONDS = 25
+DEADLINE_SECONDS = 40  # for one call, on the clock. OpenClaw waits a minute for a tool.
+MAX_RESULT_BYTES = 64 * 2**20
+BUSY, OVER_LIMIT = "busy", "over_limit"
 
-# The import is on a line of its own because a service is shipped with the modules that such lines name.
-_PROGRAM = """
-import sys
-sys.path[:0] = sys.argv[1:]
-from sendless.host.renderer.render import serve
-serve({}, {})
-"""
-_BUSY = "The host is too busy to read this message. Try again shortly."
+_slots = threading.Semaphore(4)  # fewer than the renderer allows a user, whose last workers may be exiting
 
 
+class RenderFailed(Exception):
+    """These bytes cannot be rendered, now or later. `code` is OVER_LIMIT, or the operation's own word."""
+
+    def __init__(self, code: str) -> None:
+        self.code = code
+
+
+class RendererUnavailable(Refusal):
+    def __init__(self, state: str) -> None:
+        super().__init__(f"The renderer {state}. Try again shortly, and tell the operator if this goes on.")
+
+
+@dataclass(frozen=True)
 class Renderer:
-    """Its methods return None for HTML that exceeds the subprocess's CPU or memory limit."""
+    socket: str
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._child: subprocess.Popen[bytes] | None = None
-        self._last_used = 0.0
-
-    def render(self, documents: list[str], keep_links: bool, limit: int) -> list[tuple[str, bool]] | None:
-        """Returns each document's text, and whether hidden text was dropped from it."""
-        results = self._call(documents=documents, keep_links=keep_links, limit=limit) if documents else []
-        return results and [(text, hidden_dropped) for text, hidden_dropped in results]
-
-    def list_nodes(self, source: str) -> tuple[list[Node], bool] | None:
-        return cast("tuple[list[Node], bool] | None", self._call(list_nodes=source))
-
-    def prepare(self) -> None:
-        """Start the subprocess now, so that it loads while the caller waits for the mail."""
-        if self._lock.acquire(blocking=False):
-            with suppress(OSError):
-                self._running()
-            self._lock.release()
-
-    def stop(self) -> int | None:
-        child, self._child = self._child, None
-        if child is None:
-            return None
-        with suppress(BrokenPipeError), child:  # closing its standard input makes it exit
-            pass
-        return child.returncode
-
-    def _call(self, **request: object) -> Any:
-        if not self._lock.acquire(timeout=TIMEOUT_SECONDS):
-            raise Refusal(_BUSY)
+    def call(self, returns: type[T], operation: str, data: bytes, **arguments: object) -> T:
+        """`operations.py` lists them. Raises RenderFailed or RendererUnavailable."""
         try:
-            if (response := self._exchange(json.dumps(request))).endswith(b"\n"):
-                return json.loads(response)
-            if self.stop() == -signal.SIGALRM:
-                raise Refusal(_BUSY)
-            return None
-        except OSError:
-            self.stop()
-            raise Refusal(_BUSY) from None
+            message, files = self._exchange(wire.Request(operation, arguments, [data]))
+            if (failure := message.get("failure")) is None:
+                return cast(T, _decode(returns, json.loads(files[0])))
+        except (OSError, EOFError):
+            raise RendererUnavailable("did not answer") from None
+        except (LaneError, LookupError, ValueError, RecursionError):
+            failure = OVER_LIMIT
+        raise RendererUnavailable("is busy") if failure == BUSY else RenderFailed(str(failure))
+
+    def _exchange(self, request: wire.Request) -> tuple[dict[str, Any], list[bytes]]:
+        if not _slots.acquire(timeout=DEADLINE_SECONDS):
+            raise RendererUnavailable("is busy")
+        try:
+            with socket.socket(socket.AF_UNIX) as connection:
+                connection.settimeout(DEADLINE_SECONDS + 5)
+                connection.connect(self.socket)
+                wire.send_request(connection, request)
+                return wire.receive(connection, MAX_RESULT_BYTES)
         finally:
-            self._lock.release()
-
-    def _running(self) -> subprocess.Popen[bytes]:
-        # A subprocess that is near its idle timeout could exit in the middle of this request.
-        expiring = time.monotonic() > self._last_used + IDLE_SECONDS / 2
-        if not self._child or self._child.poll() is not None or expiring:
-            self.stop()
-            self._child = subprocess.Popen(
-                [sys.executable, "-I", "-c", _PROGRAM.format(IDLE_SECONDS, TIMEOUT_SECONDS), *sys.path],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,  # a traceback could quote the mail
-            )
-            self._last_used = time.monotonic()
-        return self._child
-
-    def _exchange(self, request: str) -> bytes:
-        child = self._running()
-        stdin, stdout = cast("tuple[IO[bytes], IO[bytes]]", (child.stdin, child.stdout))
-        stdin.write(f"{request}\n".encode())
-        stdin.flush()
-        response = stdout.readline()
-        self._last_used = time.monotonic()
-        return response
+            _slots.release()
 
 
-RENDERER = Renderer()
-atexit.register(RENDERER.stop)
+def _decode(kind: Any, value: Any) -> Any:
+    """For plain values, `X | None`, lists, dicts and named tuples. Raises ValueError for another shape."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return None if value is None else _decode(arguments[0], value)
+    if origin is list and isinstance(value, list):
+        return [_decode(arguments[0], item) for item in value]
+    if origin is dict and isinstance(value, dict):
+        return {key: _decode(arguments[1], item) for key, item in value.items()}
+    if hasattr(kind, "_fields") and isinstance(value, list):
+        return kind(*(_decode(*field) for field in zip(get_type_hints(kind).values(), value, strict=True)))
+    if type(value) is not kind:
+        raise ValueError(f"not a {kind}")
+    return value

@@ -7,6 +7,9 @@ from html import unescape
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
+# A tag name, "-text" or "-comment"; the attributes; and the text, which for <a> is its label.
+Node = tuple[str, dict[str, str | None], str]
+
 _END_TAG_OR_DOCTYPE = re.compile(r"</[\w:]+\s*>|<!doctype[^<>]*>")
 _TOKEN = re.compile(r"""\w+|[^\w\s<>/="'!-]""")  # all but HTML's own punctuation
 
@@ -15,13 +18,13 @@ def parse_html(source: str) -> LexborHTMLParser:
     return LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
 
 
-def list_nodes(source: str) -> tuple[Sequence[object], bool]:
+def list_nodes(source: str) -> tuple[Sequence[Node], bool]:
     """Returns the nodes in document order, and whether they account for all of the source.
 
     An HTML5 parser discards a repeated attribute or a misplaced tag, but it would still be in the sent mail.
     """
     root = parse_html(source).root
-    nodes: list[tuple[str, dict[str, str | None], str]] = []
+    nodes: list[Node] = []
     for node in root.parent.traverse(include_text=True) if root and root.parent else ():
         if node.is_element_node:
             nodes.append((node.tag or "", node.attributes, node.text() if node.tag == "a" else ""))

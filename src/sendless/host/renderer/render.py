@@ -1,22 +1,18 @@
-"""Converts HTML to the text that a person would see. `client.py` runs `serve` in a subprocess."""
+"""Converts HTML to the text that a person would see."""
 
-import json
 import re
-import resource
-import signal
 import sys
 from dataclasses import replace
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from sendless.host.renderer.appearance import Appearance, appearance
 from sendless.host.renderer.cascade import Cascade
-from sendless.host.renderer.nodes import list_nodes, parse_html
+from sendless.host.renderer.nodes import parse_html
+from sendless.host.renderer.results import Rendered
 
-MAX_CPU_SECONDS = 5
-MAX_MEMORY_BYTES = 384 * 2**20
 MAX_QUOTE_DEPTH = 5
 MAX_STYLES = 1000
 
@@ -49,11 +45,6 @@ _SPACES = re.compile(r"[ \t\r\n\f]+")
 _WORD = re.compile(r"\w")
 _CONDITIONAL_COMMENT = re.compile(r"\s*(?:\[if|<?!?\[endif|\?xml)")
 _LINK_TARGET = re.compile(r"(?:https?://|mailto:|tel:)\S+", re.IGNORECASE)
-
-
-class Rendered(NamedTuple):
-    text: str
-    hidden_dropped: bool
 
 
 class _Writer:
@@ -209,22 +200,3 @@ def render(html: str, keep_links: bool, limit: int = sys.maxsize) -> Rendered:
             if sibling.is_comment_node:
                 renderer.comment(sibling)
     return Rendered("".join(renderer.out.pieces).strip("\n"), renderer.hidden_dropped)
-
-
-def _handle(request: dict[str, Any]) -> object:
-    if "list_nodes" in request:
-        return list_nodes(request["list_nodes"])
-    rendered = (render(html, request["keep_links"], request["limit"]) for html in request["documents"])
-    return [(text[: request["limit"]], hidden_dropped) for text, hidden_dropped in rendered]
-
-
-def serve(idle_seconds: int, deadline_seconds: int) -> None:
-    """Handle one JSON request per line of stdin. The kernel kills this process if it exceeds a limit."""
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-    signal.alarm(idle_seconds)
-    for line in sys.stdin.buffer:
-        signal.alarm(deadline_seconds)
-        signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)
-        print(json.dumps(_handle(json.loads(line))), flush=True)
-        signal.alarm(idle_seconds)

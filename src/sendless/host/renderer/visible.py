@@ -1,10 +1,12 @@
 """The text of a message as a person would see it, sanitized."""
 
+import json
 from dataclasses import dataclass
 
 from sendless.host.mail.message import Body, Message
 from sendless.host.mail.sanitize import clean, has_hidden_payload
-from sendless.host.renderer.client import RENDERER
+from sendless.host.renderer.client import OVER_LIMIT, Renderer, RenderFailed
+from sendless.host.renderer.results import Rendered
 
 MAX_CHARACTERS = 500_000
 
@@ -17,13 +19,16 @@ class VisibleText:
     unreadable: str = ""  # why there is no text, if the message exceeded a limit
 
 
-def visible_text(message: Message, *, keep_links: bool, limit: int = MAX_CHARACTERS) -> VisibleText:
+def visible_text(
+    renderer: Renderer, message: Message, *, keep_links: bool, limit: int = MAX_CHARACTERS
+) -> VisibleText:
     if message.unreadable:
         return VisibleText("", unreadable=message.unreadable)
     bodies = [body for body in message.bodies if body.shown]
     documents = [body.content for body in bodies if body.kind == "html"]
-    rendered = RENDERER.render(documents, keep_links, limit + 1)
-    if rendered is None:
+    try:
+        rendered = _render(renderer, documents, keep_links, limit + 1) if documents else []
+    except RenderFailed:
         return VisibleText("", unreadable="its HTML takes too much time or memory to lay out")
     texts = (text for text, _ in rendered)
     parts = [(next(texts) if body.kind == "html" else body.content).strip("\n") for body in bodies]
@@ -34,5 +39,13 @@ def visible_text(message: Message, *, keep_links: bool, limit: int = MAX_CHARACT
     return VisibleText(clean(text, keep_links=keep_links).rstrip(), hidden_dropped, truncated)
 
 
-def visible_html(html: str, *, keep_links: bool = True) -> VisibleText:
-    return visible_text(Message((), (Body("html", html, shown=True),)), keep_links=keep_links)
+def visible_html(renderer: Renderer, html: str, *, keep_links: bool = True) -> VisibleText:
+    return visible_text(renderer, Message((), (Body("html", html, shown=True),)), keep_links=keep_links)
+
+
+def _render(renderer: Renderer, documents: list[str], keep_links: bool, limit: int) -> list[Rendered]:
+    data = json.dumps(documents, ensure_ascii=False).encode()
+    rendered = renderer.call(list[Rendered], "render_html", data, keep_links=keep_links, limit=limit)
+    if len(rendered) != len(documents):
+        raise RenderFailed(OVER_LIMIT)
+    return rendered

@@ -101,7 +101,7 @@ def _review_call(item: PendingRequest) -> None:
 def _review_escalation(item: PendingRequest) -> None:
     try:
         if message := item.message():
-            message_view.show_received(message)
+            message_view.show_received(item.renderer, message)
     except LaneError as error:
         screen.warn(f"The message could not be fetched. {error}")
     screen.field("Kind", item["detail"]["kind"].replace("_", " "))

@@ -7,18 +7,17 @@ from sendless.host.common.refusal import Refusal
 from sendless.host.common.send_packet import recipients_in
 from sendless.host.mail.decoding import decode_words
 from sendless.host.mail.message import Address, Message
-from sendless.host.renderer.client import RENDERER
-from sendless.host.renderer.visible import visible_html
+from sendless.host.renderer.client import Renderer, RenderFailed
+from sendless.host.renderer.results import Inspection
 from sendless.host.review import screen
-from sendless.host.review.markup import Markup
 
 _ADDRESS_HEADERS = {"from": "From", "reply-to": "Reply-To", "to": "To", "cc": "Cc", "bcc": "Bcc"}
 _OMITTED = {"date", "message-id", "mime-version", "content-type", "content-transfer-encoding", "references"}
 
 
-def show_draft(message: Message, written_to: Mapping[str, bool | None]) -> list[str]:
+def show_draft(renderer: Renderer, message: Message, written_to: Mapping[str, bool | None]) -> list[str]:
     """Returns the recipients that were shown."""
-    has_hidden = show_bodies(message)
+    has_hidden = show_bodies(renderer, message)
     for name, value in message.headers:
         if name not in {*_ADDRESS_HEADERS, *_OMITTED, "subject"}:
             screen.field("Header", f"{name}: {decode_words(value)}")
@@ -40,21 +39,21 @@ def show_draft(message: Message, written_to: Mapping[str, bool | None]) -> list[
     return sorted(shown)
 
 
-def show_received(message: Message) -> None:
-    show_bodies(message)
+def show_received(renderer: Renderer, message: Message) -> None:
+    show_bodies(renderer, message)
     show_attachments(message)
     for name, label in (("from", "From"), ("to", "To"), ("subject", "Subject")):
         screen.field(label, decode_words(message.get(name)))
 
 
-def show_bodies(message: Message) -> bool:
+def show_bodies(renderer: Renderer, message: Message) -> bool:
     """Shows every alternative, since mail programs pick differently. Returns whether any has hidden text."""
     has_hidden = False
     for body in message.bodies:
         if body.kind == "plain":
             screen.quote("Text", body.content.rstrip("\n"))
         else:
-            has_hidden |= _show_html(body.content)
+            has_hidden |= _show_html(renderer, body.content)
     return has_hidden
 
 
@@ -64,26 +63,19 @@ def show_attachments(message: Message) -> None:
         screen.field("", f"{len(file.data):,} bytes, SHA-256 {hashlib.sha256(file.data).hexdigest()}")
 
 
-def _show_html(source: str) -> bool:
+def _show_html(renderer: Renderer, source: str) -> bool:
     try:
-        visible, listing = visible_html(source, keep_links=True), RENDERER.list_nodes(source)
-    except Refusal:
-        listing = None
-    if listing is None:
+        found = renderer.call(Inspection, "inspect_html", source.encode())
+    except (Refusal, RenderFailed):
         screen.quote("Hidden", source)
         return True
-    nodes, complete = listing
-    markup = Markup(nodes, visible.text)
-    screen.quote("HTML", visible.text)
-    for label, target in markup.links:
+    screen.quote("HTML", found.text)
+    for label, target in found.links:
         screen.field("Link", " ".join(label.split()) or "(no text)")
         screen.field("goes to", target)
-    # When the nodes do not explain all that is unseen, only the source shows everything that will be sent.
-    if not complete or (visible.hidden_dropped and not markup.hidden):
-        markup.hidden.append(source)
-    for text in markup.hidden:
+    for text in found.hidden:
         screen.quote("Hidden", text)
-    return bool(markup.hidden)
+    return bool(found.hidden)
 
 
 def _addresses(message: Message, name: str) -> list[Address]:

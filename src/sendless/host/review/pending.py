@@ -12,6 +12,7 @@ from sendless.host.common.lane_client import LaneClient
 from sendless.host.common.wire import Code, LaneError
 from sendless.host.mail.message import Message
 from sendless.host.mail.parse import parse
+from sendless.host.renderer.client import Renderer
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class PendingRequest:
     @property
     def agent(self) -> str:
         return self.socket.stem
+
+    @property
+    def renderer(self) -> Renderer:
+        return Renderer(str(self.socket.parent.parent / "renderer.sock"))
 
     def call_gate(self, operation: str, **arguments: object) -> Any:
         return rpc.call(str(self.socket), operation, {"id": self["id"], **arguments})

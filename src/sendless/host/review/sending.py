@@ -19,7 +19,7 @@ def review(item: PendingRequest) -> None:
     message = parse(raw)
     screen.field("Mailbox", packet["account"])
     while True:
-        shown = message_view.show_draft(message, offer["written_to"])
+        shown = message_view.show_draft(item.renderer, message, offer["written_to"])
         if problem := message.unreadable or ("" if shown else "it has no recipient"):
             screen.warn(f"It cannot be sent from here: {problem}.")
         choice = screen.choose(*([] if problem else ["send"]), "deny", "source")

@@ -14,6 +14,7 @@ from sendless.host.gate.calls.ttl_cache import LockedCache
 from sendless.host.gate.config import GateConfig
 from sendless.host.gate.store.activity_log import ActivityLog, LogUnwritable
 from sendless.host.gate.store.ledger import Ledger
+from sendless.host.renderer.client import Renderer
 
 Answer = str | Mapping[str, object]  # a mapping is sent as JSON text
 
@@ -63,6 +64,7 @@ class Call:
             Backoff(self.ledger.clock, context.sleep),
         )
         self.gmail = MailboxView(self.lanes, context.label_caches[mailbox], shared=self.is_shared)
+        self.renderer = Renderer(self.config.renderer)
         self._dispatch = dispatch
 
     def add_to_log(self, *, digest: str | None = None, approver: str | None = None, **ids: object) -> None:

@@ -60,7 +60,7 @@ def new_draft(
     delivered_to = source.address if source else None
     author = identity.choose(call, from_address, delivered_to=delivered_to, is_reply=bool(origin.anchor))
     content = replace(content, sender=author.address, reply_to=author.reply_to, **given)  # type: ignore[arg-type]
-    content = _with_body(content, origin, arguments.body or "", original, author)
+    content = _with_body(call, content, origin, arguments.body or "", original, author)
     return _require_permission(call, _finalize(call, content, origin, arguments), source), origin
 
 
@@ -71,7 +71,7 @@ def updated_draft(
     author = identity.choose(call, content.sender)  # the site may have withdrawn this identity since
     if arguments.body is not None:
         original = _forwardable(call, readable(call, origin.source)) if origin.mode == "forward" else None
-        content = _with_body(content, origin, arguments.body, original, author)
+        content = _with_body(call, content, origin, arguments.body, original, author)
     content = _finalize(call, replace(content, **arguments.recipients()), origin, arguments)  # type: ignore[arg-type]
     needs_source = origin.source and call.permissions.depends_on_mail("draft")
     source = load(call, origin.source) if needs_source else None
@@ -154,11 +154,14 @@ def _reply(call: Call, source: Mail, *, everyone: bool) -> tuple[Content, str]:
 
 
 def _with_body(
-    content: Content, origin: Origin, body: str, original: Message | None, author: SendAs
+    call: Call, content: Content, origin: Origin, body: str, original: Message | None, author: SendAs
 ) -> Content:
     if not body and original is None:
         raise Refusal("body: it cannot be empty.")
-    is_html, body = origin.body_format == "html", identity.add_signature(body, origin.body_format, author)
+    is_html, body = (
+        origin.body_format == "html",
+        identity.add_signature(call, body, origin.body_format, author),
+    )
     if original is not None:
         text, html = forwards.bodies(original, body, note_is_html=is_html)
     else:

@@ -38,12 +38,12 @@ def choose(
     return SendAs(address)
 
 
-def add_signature(body: str, body_format: BodyFormat, identity: SendAs) -> str:
+def add_signature(call: Call, body: str, body_format: BodyFormat, identity: SendAs) -> str:
     if not identity.signature:
         return body
     if body_format == "html":
         return f'{body}\n<br>-- <br>\n<div class="gmail_signature">{identity.signature}</div>'
-    return f"{body}\n\n-- \n{visible_html(identity.signature).text}".lstrip("\n")
+    return f"{body}\n\n-- \n{visible_html(call.renderer, identity.signature).text}".lstrip("\n")
 
 
 def _find_address(addresses: Iterable[str], wanted: str) -> str | None:

@@ -55,7 +55,7 @@ def require_change(
 def require_forwardable(call: Call, mail: Mail, original: Message) -> None:
     """A forward would copy quotations of blocked mail into a draft, which the agent can then read."""
     if varies_by_message(call, "read"):
-        texts = (visible_text(original, keep_links=False).text, original.text or "")
+        texts = (visible_text(call.renderer, original, keep_links=False).text, original.text or "")
         if QuotationFilter(call).must_drop_quotes(mail, "\n".join(texts)):
             call.permissions.deny(Ruling("deny", "quotation"))
 

@@ -16,7 +16,6 @@ from sendless.host.mail.message import Message
 from sendless.host.mail.payload import from_payload, headers_of
 from sendless.host.policy.decide import Facts
 from sendless.host.policy.routing import AddressRegistry, own_address, ownership, route
-from sendless.host.renderer.client import RENDERER
 from sendless.host.renderer.visible import VisibleText
 
 BATCH_SIZE = 11  # a search's usual ten hits, and one to tell whether there are more
@@ -102,14 +101,14 @@ def fetch_outlines(call: Call, thread_id: str) -> None:
 
 
 def opening_of(call: Call, mail: Mail) -> VisibleText:
-    parsed = _store(call, mail.id, mail.parsed.with_opening(keep_links=call.policy.keep_links))
+    parsed = _store(call, mail.id, mail.parsed.with_opening(call.renderer, keep_links=call.policy.keep_links))
     return cast(VisibleText, parsed.opening)
 
 
 def text_of(call: Call, mail: Mail) -> VisibleText:
     if mail.parsed.text:
         return mail.parsed.text
-    parsed = _store(call, mail.id, mail.parsed.with_text(keep_links=call.policy.keep_links))
+    parsed = _store(call, mail.id, mail.parsed.with_text(call.renderer, keep_links=call.policy.keep_links))
     return cast(VisibleText, parsed.text)
 
 
@@ -136,7 +135,6 @@ def address_registry(call: Call) -> AddressRegistry:
 def _fetch_raw(call: Call, ids: Sequence[str]) -> dict[str, Outcome]:
     if not ids:
         return {}
-    RENDERER.prepare()
     return dict(zip(ids, call.gmail.fetch(*(get_message(each, "raw") for each in ids)), strict=True))
 
 

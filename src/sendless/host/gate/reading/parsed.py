@@ -13,6 +13,7 @@ from sendless.host.mail.parse import parse
 from sendless.host.mail.summary import attachment_lines, header_lines
 from sendless.host.policy.account_security import is_account_security
 from sendless.host.policy.decide import Facts
+from sendless.host.renderer.client import Renderer
 from sendless.host.renderer.visible import MAX_CHARACTERS, VisibleText, visible_text
 
 SUMMARY_WIDTH = 200  # characters of each header, and of the snippet, in a search hit
@@ -68,21 +69,23 @@ class Parsed:
     def as_outline(self) -> Self:
         return replace(self, bodies=(), is_outline=True)
 
-    def with_opening(self, *, keep_links: bool) -> Self:
-        opening = self._visible(keep_links, _OPENING_CHARACTERS)
+    def with_opening(self, renderer: Renderer, *, keep_links: bool) -> Self:
+        opening = self._visible(renderer, keep_links, _OPENING_CHARACTERS)
         if opening.truncated:
             return replace(self, opening=opening)
         return replace(self, opening=opening, text=opening, bodies=())
 
-    def with_text(self, *, keep_links: bool) -> Self:
-        text = self._visible(keep_links, MAX_CHARACTERS)
+    def with_text(self, renderer: Renderer, *, keep_links: bool) -> Self:
+        text = self._visible(renderer, keep_links, MAX_CHARACTERS)
         return replace(
             self, opening=replace(text, text=text.text[:_OPENING_CHARACTERS]), text=text, bodies=()
         )
 
-    def _visible(self, keep_links: bool, limit: int) -> VisibleText:
+    def _visible(self, renderer: Renderer, keep_links: bool, limit: int) -> VisibleText:
         assert not self.is_outline
-        return visible_text(replace(self.headers, bodies=self.bodies), keep_links=keep_links, limit=limit)
+        return visible_text(
+            renderer, replace(self.headers, bodies=self.bodies), keep_links=keep_links, limit=limit
+        )
 
     @cached_property
     def size(self) -> int:

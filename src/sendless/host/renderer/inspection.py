@@ -4,13 +4,24 @@ import re
 from collections.abc import Iterable
 
 from sendless.host.mail.sanitize import clean
-from sendless.host.renderer.client import Node
+from sendless.host.renderer.nodes import Node, list_nodes
+from sendless.host.renderer.render import render
+from sendless.host.renderer.results import Inspection, Link
 
 _URL_ATTRIBUTES = re.compile(r"(?:xlink:)?href|src|srcset|(?:form)?action|background|poster|data|ping")
 _STYLE_ATTRIBUTES = re.compile(r"class|style|dir|lang|v?align|width|height|color|face|size")
 _CSS_URL = re.compile(r"""url\(\s*['"]?([^'")]*)""", re.IGNORECASE)
 _INSERTED = re.compile(r"\W|\d+\.")  # by the renderer: bullets, numbers and emoji
 _MAX_INSERTED, _RECENT_LINKS = 4096, 20
+
+
+def inspect_html(source: str) -> Inspection:
+    rendered, (nodes, complete) = render(source, keep_links=True), list_nodes(source)
+    markup = Markup(nodes, text := clean(rendered.text))
+    # When the nodes do not explain all that is unseen, only the source shows everything that will be sent.
+    if not complete or (rendered.hidden_dropped and not markup.hidden):
+        markup.hidden.append(source)
+    return Inspection(text, [Link(*link) for link in markup.links], markup.hidden)
 
 
 class Markup:
