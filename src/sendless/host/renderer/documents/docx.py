@@ -248,10 +248,12 @@ class _Converter:
         return (f"[{context.change}: {before}", f"{after}]") if context.change else (before, after)
 
     def drawing(self, element: Element, context: _Context) -> str:
-        out = []
+        out: list[str] = []
+        below = context.backdrop
         for shape in _children(element, "wsp", "shape", "rect", "roundrect", "oval", "pic"):
             fill = self.styles.fill(shape)
-            inner = context._replace(run=self.styles.base_run, backdrop=fill or context.backdrop)
+            inner = context._replace(run=self.styles.base_run, backdrop=fill or below)
+            below |= fill
             out += (self.blocks(box, inner) for box in _children(shape, "txbxContent"))
             if shape.tag == "pic" or shape.find("imagedata") is not None:
                 out.append("[picture]")

@@ -109,6 +109,8 @@ class Styles:
     def fill(self, shape: Element) -> Backdrop:
         """The fill of a DrawingML or VML shape. Empty if it has none."""
         if (properties := shape.find("spPr")) is None:
+            if shape.find("imagedata") is not None:
+                return PICTURE
             colour = shape.get("fillcolor", "white").partition(" ")[0].replace("white", "ffffff")
             if shape.get("filled") in ("f", "false"):
                 return frozenset()
@@ -133,4 +135,8 @@ class Styles:
             if anchor.find("wrapNone") is not None or is_on(anchor.get("behindDoc")):
                 found |= PICTURE if anchor.find(".//blip") is not None else set()
                 found.update(*map(self.fill, anchor.iter("wsp")))
+        for shape in element.iterfind(".//r/pict/*[@style]"):
+            is_watermark = shape.find("textpath") is not None
+            if "position:absolute" in shape.attrib["style"] and not is_watermark:
+                found |= self.fill(shape)
         return frozenset(found)

@@ -7,9 +7,9 @@ import pypdfium2 as pdfium
 from PIL import Image
 from pypdfium2 import raw
 
-from sendless.host.renderer.documents.pdf_annotations import flatten
-from sendless.host.renderer.documents.pdf_layout import lay_out
-from sendless.host.renderer.documents.pdf_page import list_characters, list_objects
+from sendless.host.renderer.documents.pdf_annotations import flatten, list_links
+from sendless.host.renderer.documents.pdf_layout import add_links, lay_out
+from sendless.host.renderer.documents.pdf_page import list_characters, list_objects, remove_stand_ins
 from sendless.host.renderer.documents.pdf_visibility import split_by_visibility
 from sendless.host.renderer.documents.result import Document, Reason, Unreadable
 
@@ -31,14 +31,14 @@ def _open(data: bytes) -> pdfium.PdfDocument:
     return document
 
 
-def read_pdf(data: bytes, limit: int) -> Document:
+def read_pdf(data: bytes, keep_links: bool, limit: int) -> Document:
     deadline = time.process_time() + MAX_CPU_SECONDS
     texts: list[str] = []
     pictures, length, hidden_dropped = [], 0, False
     with closing(_open(data)) as document:
         pages = len(document)
         for number in range(1, min(pages, MAX_PAGES) + 1):
-            text, is_picture, hidden = _read_page(document, number - 1)
+            text, is_picture, hidden = _read_page(document, number - 1, keep_links)
             marker = f"[page {number}: a picture]" if is_picture else f"[page {number}]"
             texts.append(f"{marker}\n{text}".rstrip())
             pictures += [number] * is_picture
@@ -49,17 +49,24 @@ def read_pdf(data: bytes, limit: int) -> Document:
     return Document("pdf", "\n\n".join(texts), hidden_dropped, len(texts) < pages, pages, tuple(pictures))
 
 
-def _read_page(document: pdfium.PdfDocument, index: int) -> tuple[str, bool, bool]:
+def _read_page(document: pdfium.PdfDocument, index: int, keep_links: bool) -> tuple[str, bool, bool]:
     """The text, whether the page is a picture, and whether hidden words were left out."""
-    page, fields = flatten(document, index)
+    page = document[index]
+    links = list_links(page) if keep_links else []
+    page, fields = flatten(page, index)
     with closing(page):
         objects = list_objects(page)
+        remove_stand_ins(objects.texts)
         seen, hidden = split_by_visibility(page, objects.texts, list_characters(page))
     count = sum(each.box is not None for each in seen)
     is_scan = objects.picture_cover >= MIN_SCAN_COVER and count <= MAX_SCAN_CHARACTERS
     # The unseen text of a scan is the scanner's own reading of it.
     hidden_words = not is_scan and any(each.text.isalnum() for each in hidden)
-    return lay_out(seen, fields), is_scan or (objects.has_drawings and not count), hidden_words
+    return (
+        lay_out(add_links(seen, links), fields),
+        is_scan or (objects.has_drawings and not count),
+        hidden_words,
+    )
 
 
 def draw_page(data: bytes, number: int, longest_side: int) -> Image.Image:

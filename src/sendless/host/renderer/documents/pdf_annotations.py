@@ -1,5 +1,7 @@
-"""Makes form fields, stamps and drawn boxes part of a PDF page, so that they are judged like the rest."""
+"""What lies on top of a PDF page: links, form fields, stamps and drawn boxes."""
 
+import re
+from ctypes import c_int, create_string_buffer
 from typing import NamedTuple
 
 import pypdfium2 as pdfium
@@ -8,7 +10,10 @@ from pypdfium2 import raw
 from sendless.host.renderer.documents.pdf_page import Box, Handle
 
 MAX_ANNOTATIONS = 2000
+MAX_LINKS = 200
+MAX_LINK_BYTES = 4096
 
+_LINK_TARGET = re.compile(r"(?:https?://|mailto:|tel:)\S+", re.IGNORECASE)
 _NOT_DRAWN = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
 _TICKED = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
@@ -19,9 +24,26 @@ class Field(NamedTuple):
     tick: str  # "" for a field that holds text
 
 
-def flatten(document: pdfium.PdfDocument, index: int) -> tuple[pdfium.PdfPage, list[Field]]:
-    page = document[index]
-    fields, any_drawn = [], False
+class Link(NamedTuple):
+    box: Box
+    target: str
+
+
+def list_links(page: pdfium.PdfPage) -> list[Link]:
+    links: list[Link] = []
+    position, link, rect = c_int(), raw.FPDF_LINK(), raw.FS_RECTF()
+    while len(links) < MAX_LINKS and raw.FPDFLink_Enumerate(page, position, link):
+        buffer = create_string_buffer(MAX_LINK_BYTES)
+        raw.FPDFAction_GetURIPath(page.pdf, raw.FPDFLink_GetAction(link), buffer, len(buffer))
+        target = buffer.value.decode(errors="replace")
+        if _LINK_TARGET.fullmatch(target) and raw.FPDFLink_GetAnnotRect(link, rect):
+            links.append(Link(_box(rect), target))
+    return links
+
+
+def flatten(page: pdfium.PdfPage, index: int) -> tuple[pdfium.PdfPage, list[Field]]:
+    """Makes the annotations part of the page, to be judged like the rest. The page is then loaded anew."""
+    document, fields, any_drawn = page.pdf, [], False
     for number in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, number)
         subtype = raw.FPDFAnnot_GetSubtype(annotation)
@@ -51,5 +73,9 @@ def _field(document: pdfium.PdfDocument, annotation: Handle) -> Field:
     raw.FPDFAnnot_GetRect(annotation, rect)
     if document.formenv and raw.FPDFAnnot_GetFormFieldType(document.formenv, annotation) in _TICKED:
         tick = "[x]" if raw.FPDFAnnot_IsChecked(document.formenv, annotation) else "[ ]"
+    return Field(_box(rect), tick)
+
+
+def _box(rect: raw.FS_RECTF) -> Box:
     (left, right), (bottom, top) = sorted((rect.left, rect.right)), sorted((rect.bottom, rect.top))
-    return Field((left, bottom, right, top), tick)
+    return left, bottom, right, top

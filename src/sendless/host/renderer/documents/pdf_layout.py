@@ -7,7 +7,7 @@ written long after the rest of their row, are moved.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sendless.host.renderer.documents.pdf_annotations import Field
+from sendless.host.renderer.documents.pdf_annotations import Field, Link
 from sendless.host.renderer.documents.pdf_page import Character
 
 MAX_MOVED_LINES = 1000  # finding each line's row takes quadratic time
@@ -27,6 +27,26 @@ class _Line:
     baseline: float | None
     size: float
     cells: list[_Cell]
+    field: Field | None = None
+
+    def extend(self, start: "_Line", space: str) -> bool:
+        """Adds the next character, unless it starts another line. `space` is what PDFium put before it."""
+        last, (new,) = self.cells[-1], start.cells
+        gap = new.left - last.right if self.baseline is not None else 0
+        # PDFium breaks the line after a raised or a lowered character.
+        goes_on = self.is_beside(start, 0.1) and 0 <= gap < self.size
+        if self.field is not start.field or (space == "\n" and not goes_on):
+            return False
+        rise = (start.baseline or 0) - (self.baseline or 0)
+        if space and gap > CELL_GAP * max(self.size, start.size):
+            self.cells.append(new)
+        else:
+            is_exponent = (
+                not space and last.text[-1].isdigit() and new.text.isdigit() and rise > self.size / 4
+            )
+            last.text += ("^" if is_exponent else " " if space else "") + new.text
+            last.right = new.right
+        return True
 
     def is_beside(self, other: "_Line", tolerance: float) -> bool:
         if self.baseline is None or other.baseline is None:
@@ -40,12 +60,26 @@ class _Line:
         self.cells = sorted(self.cells + other.cells, key=lambda cell: cell.left)
 
 
+def add_links(characters: list[Character], links: list[Link]) -> list[Character]:
+    """Puts a link's target after its label, as in mail."""
+    marked = list(characters)
+    for (left, bottom, right, top), target in links:
+        inside = [
+            index
+            for index, (_, box, _) in enumerate(characters)
+            if box and left < (box[0] + box[2]) / 2 < right and bottom < (box[1] + box[3]) / 2 < top
+        ]
+        if inside and target.removeprefix("mailto:") not in "".join(characters[i].text for i in inside):
+            last = characters[inside[-1]]
+            marked[inside[-1]] = last._replace(text=f"{last.text} ({target})")
+    return marked
+
+
 def lay_out(characters: list[Character], fields: list[Field]) -> str:
     lines = list(_lines(characters, fields))
     if len(lines) <= MAX_MOVED_LINES:
-        values = [line for line in lines if _is_in_field(line, fields)]
-        moved = set(map(id, values))
-        lines = _join_rows([line for line in lines if id(line) not in moved])
+        values = [line for line in lines if line.field]
+        lines = _join_rows([line for line in lines if not line.field])
         for value in values + [_tick(field) for field in fields if field.tick]:
             _place(value, lines)
     text = "\n".join("\t".join(cell.text for cell in line.cells) for line in lines)
@@ -53,32 +87,31 @@ def lay_out(characters: list[Character], fields: list[Field]) -> str:
 
 
 def _lines(characters: list[Character], fields: list[Field]) -> Iterator[_Line]:
-    line, space = None, ""
+    line, space, last_run = None, "", None
     for text, box, run in characters:
         if not (box and run):
             space = "\n" if text in "\r\n" else space or " "
             continue
-        left, _, right, _ = box
-        gap = left - line.cells[-1].right if line and line.baseline is not None else 0
-        size = max(run.size, box[3] - box[1]) if space or not line else line.size
-        # Two fields on one row are placed one by one.
-        if not line or space == "\n" or (abs(gap) > CELL_GAP * size and _is_in_field(line, fields)):
-            yield from [line] if line else []
-            line = _Line(run.baseline, size, [_Cell(left, right, text)])
-        elif space and gap > CELL_GAP * size:
-            line.cells.append(_Cell(left, right, text))
-        else:
-            line.cells[-1].text += space + text
+        left, bottom, right, top = box
+        if line and run is last_run and not space:
+            line.cells[-1].text += text
             line.cells[-1].right = right
-        space = ""
+            continue
+        field = _field_at(left, run.baseline, fields)
+        start = _Line(run.baseline, max(run.size, top - bottom), [_Cell(left, right, text)], field)
+        if not (line and line.extend(start, space)):
+            yield from [line] if line else []
+            line = start
+        space, last_run = "", run
     yield from [line] if line else []
 
 
-def _is_in_field(line: _Line, fields: list[Field]) -> bool:
-    x, y = line.cells[0].left, line.baseline
-    return y is not None and any(
-        left <= x <= right and bottom <= y <= top for (left, bottom, right, top), tick in fields if not tick
-    )
+def _field_at(x: float, y: float | None, fields: list[Field]) -> Field | None:
+    for field in fields:
+        left, bottom, right, top = field.box
+        if y is not None and not field.tick and left <= x <= right and bottom <= y <= top:
+            return field
+    return None
 
 
 def _join_rows(lines: list[_Line]) -> list[_Line]:

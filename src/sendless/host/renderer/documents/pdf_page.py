@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from ctypes import addressof, c_double, c_float
+from ctypes import addressof, c_double, c_float, c_ulong
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from pypdfium2 import raw
 Handle = Any  # a pointer to one of PDFium's page objects
 Box = tuple[float, float, float, float]  # left, bottom, right and top, in points
 
+_MAX_STAND_IN_BYTES = 18  # eight UTF-16 units and a terminator
 _LINE_END_HYPHEN = "\x02"  # PDFium's mark for a hyphen and the line break after it
 
 
@@ -34,6 +35,17 @@ class Objects(NamedTuple):
     texts: list[Handle]
     has_drawings: bool
     picture_cover: float  # the share of the page that is under pictures
+
+
+def remove_stand_ins(texts: list[Handle]) -> None:
+    """/ActualText is extracted in place of what is drawn. A ligature or an emoji needs only a short one."""
+    size = c_ulong()
+    for text in texts:
+        for index in range(raw.FPDFPageObj_CountMarks(text)):
+            mark = raw.FPDFPageObj_GetMark(text, index)
+            found = raw.FPDFPageObjMark_GetParamStringValue(mark, b"ActualText", None, 0, size)
+            if found and size.value > _MAX_STAND_IN_BYTES:
+                raw.FPDFPageObjMark_RemoveParam(text, mark, b"ActualText")
 
 
 def list_characters(page: pdfium.PdfPage) -> list[Character]:

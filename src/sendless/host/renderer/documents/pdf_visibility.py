@@ -79,7 +79,7 @@ class _Canvas:
 def split_by_visibility(
     page: pdfium.PdfPage, texts: list[Handle], characters: list[Character]
 ) -> tuple[list[Character], list[Character]]:
-    """The seen characters with all white space, and the hidden ones. It leaves the page's text switched off."""
+    """The seen characters with all white space, and the hidden ones. It switches the page's text off."""
     boxes: dict[Run, dict[int, Box]] = defaultdict(dict)
     for index, (_, box, run) in enumerate(characters):
         if run and box:
@@ -92,14 +92,17 @@ def split_by_visibility(
     for is_space, group in groupby(enumerate(characters), lambda each: each[1].box is None):
         word = list(group)
         missing = [each for index, each in word if index not in inked]
-        # A thin letter or a dot in a pale colour can be too faint at this resolution.
-        faint = len(missing) < len(word) and sum(each.text.isalnum() for each in missing) < 2
-        if is_space or not missing or (faint and all(each.run in legible for each in missing)):
+        if is_space or not missing or _is_only_faint(missing, {each.run for i, each in word if i in inked}):
             seen += (each for _, each in word)
         else:
             seen += (each for index, each in word if index in inked)
             hidden += missing
     return seen, hidden
+
+
+def _is_only_faint(missing: list[Character], seen_runs: set[Run | None]) -> bool:
+    """At this resolution, the thin strokes of a word in a pale colour can fall short of the contrast."""
+    return all(each.run in seen_runs and (each.text in "ijlI" or not each.text.isalnum()) for each in missing)
 
 
 def _set_active(handles: list[Handle], active: bool) -> None:

@@ -25,7 +25,7 @@ def _read(found: Format, data: bytes, charset: str, keep_links: bool, limit: int
         case Format.PDF:
             from sendless.host.renderer.documents.pdf import read_pdf
 
-            return read_pdf(data, limit)
+            return read_pdf(data, keep_links, limit)
         case Format.PICTURE:
             from sendless.host.renderer.documents.pictures import count_pages
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from io import StringIO
 
 import xlrd
+from xlrd.biffh import XLRDError
 from xlrd.compdoc import CompDoc
 
 from sendless.host.renderer.appearance import BLACK
@@ -32,7 +33,7 @@ def read_xls(data: bytes, limit: int) -> Document:
             ragged_rows=True,
             ignore_workbook_corruption=True,
         )
-    except xlrd.XLRDError as error:
+    except XLRDError as error:
         raise Unreadable(Reason.LOCKED if "encrypted" in str(error) else Reason.BROKEN) from error
     reader = _Reader(book)
     return SheetWriter(reader.palette, bool(book.datemode)).document(reader.sheets(), limit)
@@ -53,6 +54,7 @@ class _Reader:
         self.styles = dict(enumerate(map(self.style, book.xf_list)))
 
     def style(self, xf: xlrd.formatting.XF) -> Style:
+        assert xf.background
         pattern, fill = xf.background.fill_pattern, self.palette.get(xf.background.pattern_colour_index)
         backdrop = PAPER if pattern == _NO_FILL else PICTURE
         number_format = self.book.format_map.get(xf.format_key)

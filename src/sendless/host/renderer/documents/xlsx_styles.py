@@ -36,6 +36,7 @@ class Styles:
         }
         fonts = {str(index): self.font(each) for index, each in enumerate(root.iterfind("fonts/*"))}
         fills = {str(index): self._fill(each) for index, each in enumerate(root.iterfind("fills/*"))}
+        fills["0"] = PAPER  # Excel ignores what the file says of the first fill
         self.by_index = {
             str(index): Style(
                 formats.get(each.get("numFmtId", "0"), ""),
