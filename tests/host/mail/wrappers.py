@@ -9,7 +9,9 @@ WRAPPED = re.compile(
     r'<<<END_EXTERNAL_UNTRUSTED_CONTENT id="\1">>>',
     re.DOTALL,
 )
-UNTRUSTED_KEYS = {"summary", "headers", "attachments", "body", "name"}
+UNTRUSTED_KEY = re.compile(
+    r"summary|headers|attachments|body|name|text|invitation|delivery_report|attached_mail_\d+"
+)
 _FRAMING = re.compile(
     r"(?i:external_untrusted_content|<\|\w+\|>|<start_of_turn>)|\[/?INST\]|<<SYS>>|<<<.{0,99}>>>"
 )
@@ -25,7 +27,7 @@ def unwrap_result(answer):
     """A tool's answer with the sender's texts unwrapped. Fails if one of them is not in a whole wrapper."""
 
     def unwrap_each(found):
-        return {key: unwrap(value) if key in UNTRUSTED_KEYS else value for key, value in found.items()}
+        return {key: unwrap(value) if UNTRUSTED_KEY.fullmatch(key) else value for key, value in found.items()}
 
     return json.loads(answer, object_hook=unwrap_each)
 

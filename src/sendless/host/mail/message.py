@@ -32,6 +32,23 @@ class Attachment:
     data: bytes
     content_id: str  # without angle brackets; empty if there is none
     inline: bool  # meant to be drawn within the body
+    charset: str = ""
+
+    @property
+    def is_mail(self) -> bool:
+        return self.content_type in ("message/rfc822", "message/global") or self._is_named(".eml")
+
+    @property
+    def is_calendar(self) -> bool:
+        return self.content_type in ("text/calendar", "application/ics") or self._is_named(".ics")
+
+    @property
+    def is_report(self) -> bool:
+        """What a bounce, a read receipt or a spam complaint says in fields."""
+        return self.content_type.endswith(("delivery-status", "disposition-notification", "/feedback-report"))
+
+    def _is_named(self, extension: str) -> bool:
+        return self.filename.strip().lower().endswith(extension)
 
 
 @dataclass(frozen=True)
@@ -102,6 +119,12 @@ class Message:
     @property
     def in_reply_to(self) -> str:
         return next(iter(_MESSAGE_ID.findall(self.get("in-reply-to"))), "")
+
+    @property
+    def references(self) -> list[str]:
+        """The ids of the messages that it follows, nearest first."""
+        named = _MESSAGE_ID.findall(f"{self.get('references')} {self.get('in-reply-to')}")
+        return list(dict.fromkeys(reversed(named)))
 
     @property
     def text(self) -> str | None:

@@ -23,6 +23,7 @@ def header_lines(message: Message, *, keep_links: bool, width: int) -> str:
         **{name: addresses(name) for name in _ADDRESS_HEADERS},
         "Date": clean_line(message.get("date"), min(width, 60), keep_links=keep_links),
         "Subject": clean_line(message.subject, width, keep_links=keep_links),
+        "List-Id": clean_line(decode_words(message.get("list-id")), min(width, 200), keep_links=keep_links),
     }
     return "\n".join(f"{name}: {value}" for name, value in values.items() if value)
 
