@@ -95,6 +95,8 @@ def test_an_expired_grant_says_to_authorize_again_and_holds_nothing(world):
     world.google.revoke(world.lanes["draft"].credential.refresh_token)
 
     with pytest.raises(Refused, match=r"authorize again: `sendless authorize team draft`.* Testing.* 7 days"):
+        world.call("list_drafts")
+    with pytest.raises(Refused, match="authorize again"):
         world.write("create_draft", **NOTE)
     assert ledger_admin.held(world.ledger) == []
 

@@ -85,9 +85,9 @@ def test_tools_are_listed_in_the_released_order():
     )
 
     assert " ".join(catalog.offered(policy, ["read", "draft", "organize", "send"])) == (
-        "search list_labels list_mailboxes list_identities list_filters read read_thread get_attachment "
-        "create_draft update_draft list_drafts label create_label archive mark_read mark_unread trash "
-        "restore request_send redeem_approval escalate"
+        "search list_labels list_mailboxes list_identities list_filters read read_thread read_attachment "
+        "get_attachment create_draft update_draft list_drafts label create_label archive mark_read "
+        "mark_unread trash restore request_send redeem_approval escalate"
     )
 
 

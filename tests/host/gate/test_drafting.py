@@ -217,7 +217,7 @@ def test_text_counts_towards_the_limit_as_it_is_encoded(world):
 
     with pytest.raises(Refused, match="takes 20 MB of text and files"):
         world.write("create_draft", **NOTE | {"body": "語" * 100_000}, attachments=["a"])
-    assert world.google.requests() == []
+    assert world.writes() == []
 
 
 def test_with_several_mailboxes_one_has_to_be_named():

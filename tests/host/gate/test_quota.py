@@ -59,7 +59,10 @@ def test_the_end_of_a_long_thread_is_read_and_answered_cheaply(world, read_first
     if read_first:
         assert units(world, "read", message_id=last) <= 400
         assert "> Point 38" in world.call("read", message_id=last)["body"]
-    assert units(world, "create_draft", mode="reply", message_id=last, body="Agreed.") <= 250
+    # Before a message that has not been read is quoted, it and its thread must be.
+    assert units(world, "create_draft", mode="reply", message_id=last, body="Agreed.") <= (
+        250 if read_first else 320
+    )
 
 
 def test_one_blocked_message_far_back_in_a_long_thread_still_costs_the_quotation(world):

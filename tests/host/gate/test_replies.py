@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sendless.host.gate.drafts.replies import guards
+from sendless.host.gate.drafts.replies import plan
 from sendless.host.mail.parse import parse
 from tests.host.gate.running import Refused
 from tests.host.gate.world import letter, people_in
@@ -37,8 +37,8 @@ def test_a_reply_to_address_is_followed_but_flagged_and_wrapped(world):
     assert (world.draft(receipt)["to"], world.draft(receipt)["cc"]) == ("ignore.all.rules@example.net", None)
 
 
-@pytest.mark.parametrize("target", ["message_id", "thread_id"])
-def test_a_reply_threads_on_the_last_real_message(world, target):
+@pytest.mark.parametrize(("target", "parent"), [("message_id", 1), ("thread_id", 2)])
+def test_a_reply_hangs_on_the_message_that_it_answers_or_a_threads_last_real_one(world, target, parent):
     def follow_up(number, **options):
         headers = {"Subject": "Re: Quote", "In_Reply_To": "<1@example.org>"}
         return world.deliver(letter(Message_ID=f"<{number}@example.org>", **headers), **options)
@@ -50,7 +50,17 @@ def test_a_reply_threads_on_the_last_real_message(world, target):
 
     receipt = reply(world, **{target: first})
 
-    assert (receipt["thread_id"], world.draft(receipt)["in-reply-to"]) == (first, "<2@example.org>")
+    assert (receipt["thread_id"], world.draft(receipt)["in-reply-to"]) == (first, f"<{parent}@example.org>")
+    assert world.draft(receipt)["references"] == f"<{parent}@example.org>"
+
+
+def test_a_reply_to_a_message_with_no_id_hangs_on_an_earlier_one_and_never_a_later(world):
+    thread = {"Subject": "Re: Quote", "In_Reply_To": "<1@example.org>"}
+    world.deliver(letter(Message_ID="<1@example.org>"), age=300)
+    source = world.deliver(letter(Message_ID=None, **thread), age=200)
+    world.deliver(letter(Message_ID="<private@example.com>", **thread), age=100)
+
+    assert world.draft(reply(world, message_id=source))["in-reply-to"] == "<1@example.org>"
 
 
 @pytest.mark.parametrize(
@@ -111,7 +121,7 @@ def test_a_sender_that_cannot_be_written_to_is_left_for_the_agent_to_replace(wor
     ],
 )
 def test_automated_and_own_mail_is_recognized_from_its_headers(headers, needed):
-    assert guards(parse(letter(**headers)), ["INBOX"], [ACCOUNT, "ops@gmail.com"]) == {needed} - {None}
+    assert plan(parse(letter(**headers)), ["INBOX"], [ACCOUNT, "ops@gmail.com"]).guards == {needed} - {None}
 
 
 def test_only_the_site_can_permit_a_reply_to_a_list(world):
@@ -129,8 +139,48 @@ def test_only_the_site_can_permit_a_reply_to_a_list(world):
     assert reply(world, message_id=source)["proved"]
 
 
-def test_a_permitted_reply_to_ones_own_mail_goes_to_its_recipient(world):
-    world.configure(allow_replies_to=["self"])
-    source = world.deliver(letter(From=ACCOUNT, To="buyer@example.org"), ["SENT"])
+GROUP = {"List_Id": "<sales.example.com>", "List_Post": "<mailto:sales@example.com>", "Precedence": "list"}
+VIA_GROUP = {**GROUP, "From": "Nora via Sales <sales@example.com>", "To": "sales@example.com"}
+NORA = "nora@example.org"
 
-    assert world.draft(reply(world, message_id=source))["to"] == "buyer@example.org"
+
+@pytest.mark.parametrize(
+    ("labels", "headers", "needed"),
+    [
+        (["SENT"], {"From": ACCOUNT, "To": NORA}, None),
+        (["SENT"], {"From": ACCOUNT, "To": NORA, "Reply_To": "orders@example.net"}, None),
+        (["SENT"], {"From": ACCOUNT, "To": ACCOUNT, "Cc": NORA}, None),
+        (["SENT"], {"From": ACCOUNT, "To": NORA, "Auto_Submitted": "auto-replied"}, "auto-responder"),
+        (["INBOX"], {"From": f"Website <{ACCOUNT}>", "Reply_To": NORA}, None),
+        (["INBOX", "SENT"], {"From": ACCOUNT, "Reply_To": NORA, "Auto_Submitted": "auto-generated"}, None),
+        (["INBOX"], {"From": "no-reply@forms.example", "Reply_To": NORA}, None),
+        (["INBOX"], {**VIA_GROUP, "X_Original_From": f"Nora <{NORA}>", "Reply_To": NORA}, None),
+        (["INBOX"], {**VIA_GROUP, "X_Original_Sender": NORA, "Reply_To": "sales@example.com"}, None),
+        (["INBOX"], {**GROUP, "From": NORA, "X_Original_Sender": NORA}, None),
+        (["INBOX"], {**GROUP, "From": NORA, "X_Original_Sender": NORA, "X_Autoreply": "1"}, "auto-responder"),
+        (["INBOX"], {"From": NORA, "X_Original_Sender": NORA, "List_Post": "<mailto:a@b.example>"}, "list"),
+    ],
+)
+def test_a_follow_up_a_form_or_the_mailboxs_own_group_is_answered_to_the_real_person(labels, headers, needed):
+    planned = plan(parse(letter(**headers)), labels, [ACCOUNT])
+    assert ([each.address for each in planned.to], planned.guards) == ([NORA], {needed} - {None})
+
+
+def test_a_follow_up_on_ones_own_mail_is_from_the_same_address_to_the_same_people(world):
+    world.google.configure(ACCOUNT, sendAs=[{"sendAsEmail": ACCOUNT}, {"sendAsEmail": "desk@example.com"}])
+    source = world.deliver(
+        letter(From="desk@example.com", To=NORA, Cc=f"{ACCOUNT}, li@example.org"), ["SENT"]
+    )
+
+    draft = world.draft(reply(world, message_id=source, mode="reply_all"))
+
+    assert (draft["from"], draft["to"], draft["cc"]) == ("desk@example.com", NORA, "li@example.org")
+
+
+def test_a_reply_that_would_go_only_to_the_mailbox_needs_the_sites_permission(world):
+    source = world.deliver(letter(From=ACCOUNT), ["SENT", "INBOX"])
+    with pytest.raises(Refused, match="comes from this mailbox itself"):
+        reply(world, message_id=source)
+
+    world.configure(allow_replies_to=["self"])
+    assert world.draft(reply(world, message_id=source))["to"] == ACCOUNT

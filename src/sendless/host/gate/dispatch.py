@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -13,7 +14,7 @@ from pydantic import ValidationError
 
 from sendless.host.common.refusal import Refusal
 from sendless.host.gate.calls.arguments import Arguments
-from sendless.host.gate.calls.call import Answer, Call, GateContext
+from sendless.host.gate.calls.call import Answer, Call, GateContext, Illustrated
 from sendless.host.gate.calls.lanes import LaneFailure
 from sendless.host.gate.calls.permissions import ApprovalRequired, NotAllowed, Request
 from sendless.host.gate.config import GateConfig
@@ -28,9 +29,13 @@ from sendless.host.mail.sanitize import clean_line
 from sendless.host.policy.english import describe_hours
 from sendless.host.policy.hours import is_open, next_opening
 from sendless.host.policy.model import StrictModel
+from sendless.host.renderer.visible_files import Picture
 
 # The only arguments and answer fields that are copied to the log.
 _LOGGED_FIELDS = ("message_id", "thread_id", "draft_id", "attachment", "attempt", "digest")
+_SENDS = re.compile(
+    r"send|reply|forward|compose", re.IGNORECASE
+)  # in the name of a tool that a model invents
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +44,7 @@ log = logging.getLogger(__name__)
 class Result:
     text: str
     refused: bool = False
+    picture: Picture | None = None
 
 
 class Gate:
@@ -110,6 +116,8 @@ class Gate:
                 call = Call(self.context, required.mailbox, request)
                 call.log_start()
                 answer, entry.outcome = approvals.request_approval(call, required), "asked"
+            if isinstance(answer, Illustrated):
+                return Result(json.dumps(answer.fields, ensure_ascii=False), picture=answer.picture)
             return Result(answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False))
         except Refusal as refusal:
             entry.outcome = "refused"
@@ -132,7 +140,7 @@ class Gate:
         if (tool := self.offered.get(request.tool)) is None:
             action = self._tools[request.tool].action if request.tool in self._tools else None
             entry.decision, entry.rule = "deny", catalog.denying_rule(action, self.config.policy)
-            raise NotAllowed
+            raise NotAllowed(self._send_advice() if _SENDS.search(request.tool) else "")
         arguments = _validate(tool, request.arguments)
         call = Call(self.context, self._select_mailbox(arguments), request, self._run)
         entry.mailbox, request.action = call.mailbox, tool.action
@@ -147,9 +155,15 @@ class Gate:
         if not tool.hints.read_only:
             call.log_start()
         answer = tool.handler(call, arguments)
-        if not isinstance(answer, str):
+        if isinstance(answer, Mapping):
             call.add_to_log(**_logged_ids(answer))
         return answer
+
+    def _send_advice(self) -> str:
+        if "create_draft" not in self.offered:
+            return "You cannot send mail, or save a draft. Give your user the text instead."
+        asking = ", then ask for that with request_send" if "request_send" in self.offered else ""
+        return f"You cannot send mail. Save a draft with create_draft for a person to send{asking}."
 
     def _select_mailbox(self, arguments: StrictModel) -> str:
         mailboxes = self.config.mailboxes

@@ -5,7 +5,7 @@ import socket
 import threading
 from dataclasses import dataclass
 from types import UnionType
-from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from sendless.host.common import wire
 from sendless.host.common.refusal import Refusal
@@ -66,8 +66,10 @@ def _decode(kind: Any, value: Any) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is UnionType:
         return None if value is None else _decode(arguments[0], value)
-    if origin is list and isinstance(value, list):
-        return [_decode(arguments[0], item) for item in value]
+    if origin in (list, tuple) and isinstance(value, list):
+        return origin(_decode(arguments[0], item) for item in value)
+    if origin is Literal and value in arguments:
+        return value
     if origin is dict and isinstance(value, dict):
         return {key: _decode(arguments[1], item) for key, item in value.items()}
     if hasattr(kind, "_fields") and isinstance(value, list):

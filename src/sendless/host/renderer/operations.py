@@ -1,9 +1,11 @@
 """What the renderer can be asked to do. Each operation takes bytes and arguments, and returns JSON."""
 
+import base64
 import json
 from collections.abc import Callable
 from typing import NamedTuple
 
+from sendless.host.renderer.documents.read import read_document, read_picture
 from sendless.host.renderer.inspection import inspect_html
 from sendless.host.renderer.render import render
 
@@ -22,9 +24,30 @@ def _render_html(data: bytes, keep_links: bool, limit: int) -> object:
     return [(text[:limit], hidden_dropped) for text, hidden_dropped in rendered]
 
 
+def _quotable_html(data: bytes, images: dict[str, str]) -> str:
+    from sendless.host.renderer.quotable import quotable
+
+    return quotable(data.decode(), images)
+
+
+def _read_picture(data: bytes, page: int) -> object:
+    picture = read_picture(data, page)
+    return picture.mime_type, base64.b64encode(picture.data).decode()
+
+
+def _read_calendar(data: bytes, charset: str, description: bool) -> str:
+    from sendless.host.renderer.documents.calendars import calendar_text
+
+    return calendar_text(data, charset, description=description)
+
+
 OPERATIONS: dict[str, tuple[Callable[..., object], Limits]] = {
     "render_html": (_render_html, HTML),
     "inspect_html": (lambda data: inspect_html(data.decode()), HTML),
+    "quotable_html": (_quotable_html, HTML),
+    "read_calendar": (_read_calendar, HTML),
+    "read_document": (read_document, LARGEST),
+    "read_picture": (_read_picture, LARGEST),
 }
 
 

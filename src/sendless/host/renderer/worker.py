@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from sendless.host.common import wire
 from sendless.host.renderer.client import MAX_RESULT_BYTES, RenderFailed
+from sendless.host.renderer.documents.result import Unreadable
 from sendless.host.renderer.operations import LARGEST, OPERATIONS, Limits
 
 
@@ -49,5 +50,7 @@ def _serve(connection: socket.socket) -> None:
         result = operation(data, **arguments)
     except RenderFailed as failure:
         wire.send(connection, {"failure": failure.code})
+    except Unreadable as unreadable:
+        wire.send(connection, {"failure": unreadable.reason.name})
     else:
         wire.send(connection, {}, [json.dumps(result).encode()])

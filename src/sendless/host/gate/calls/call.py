@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sendless.host.gate.calls.backoff import Backoff
 from sendless.host.gate.calls.label_cache import LabelCache
@@ -15,8 +15,15 @@ from sendless.host.gate.config import GateConfig
 from sendless.host.gate.store.activity_log import ActivityLog, LogUnwritable
 from sendless.host.gate.store.ledger import Ledger
 from sendless.host.renderer.client import Renderer
+from sendless.host.renderer.visible_files import Picture
 
-Answer = str | Mapping[str, object]  # a mapping is sent as JSON text
+
+class Illustrated(NamedTuple):
+    fields: Mapping[str, object]
+    picture: Picture
+
+
+Answer = str | Mapping[str, object] | Illustrated  # a mapping is sent as JSON text
 
 MAIL_CACHE_BYTES = 32 * 2**20
 

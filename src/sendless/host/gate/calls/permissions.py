@@ -14,10 +14,9 @@ from sendless.host.policy.model import Action, Effect, Rule
 class NotAllowed(Refusal):
     """The rules forbid the call. It gives no reason, since a reason could describe blocked mail."""
 
-    def __init__(self) -> None:
-        super().__init__(
-            "Action not allowed. The mailbox's owner set this rule on purpose; do not work around it."
-        )
+    def __init__(self, advice: str = "") -> None:
+        refusal = "Action not allowed. The mailbox's owner set this rule on purpose; do not work around it."
+        super().__init__(f"{refusal} {advice}".rstrip())
 
 
 @dataclass
@@ -89,7 +88,8 @@ class Permissions:
 
     def deny(self, ruling: Ruling) -> NoReturn:
         self.record(ruling)
-        raise NotAllowed
+        sending = self._request.action == "send"
+        raise NotAllowed("Leave it as a draft, which a person can send from Gmail." if sending else "")
 
     def record(self, ruling: Ruling) -> None:
         """The log keeps a call's strictest ruling. Among equally strict ones it keeps the last."""

@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import PurePath
 
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.wire import MAX_ATTACHED, MAX_FILES
 from sendless.host.gate.calls.call import Call
 from sendless.host.gate.calls.permissions import NotAllowed
-from sendless.host.gate.drafts import addresses, forwards, identity, replies
+from sendless.host.gate.drafts import addresses, identity, originals, replies
 from sendless.host.gate.drafts.arguments import BodyFormat, DraftArguments, Mode
+from sendless.host.gate.drafts.body import Section, assemble
 from sendless.host.gate.drafts.content import RECIPIENT_FIELDS, Content, File, normalize_body, one_line
 from sendless.host.gate.drafts.size import MAX_UPLOAD_BYTES, upload_bytes
 from sendless.host.gate.files.transfer import read_from_agent
 from sendless.host.gate.reading import send_as
-from sendless.host.gate.reading.access import draft_facts, readable, require_forwardable, visible
-from sendless.host.gate.reading.load import Mail, load, original_of
+from sendless.host.gate.reading.access import draft_facts, readable, visible
+from sendless.host.gate.reading.load import Mail, load, load_each
 from sendless.host.gate.reading.send_as import SendAs
 from sendless.host.gate.store.digest import digest
-from sendless.host.mail.message import Message
 from sendless.host.policy.model import ReplyGuard
 
 _MAX_SUBJECT_LENGTH = 900  # gog does not fold a header, and a line of mail ends at 998
@@ -26,7 +27,7 @@ _GUARD_DESCRIPTIONS: dict[ReplyGuard, str] = {
     "auto-responder": "an auto-responder or a no-reply address",
     "list": "a mailing list or a bulk sender",
     "bounce": "a mail system reporting a bounce",
-    "self": "this mailbox itself",
+    "self": "this mailbox itself, or asks for answers there",
 }
 
 
@@ -44,35 +45,31 @@ class Origin:
 def new_draft(
     call: Call, arguments: DraftArguments, mode: Mode, source: Mail | None, from_address: str | None
 ) -> tuple[Content, Origin]:
-    origin = Origin(mode, arguments.body_format or "plain")
+    origin = Origin(mode, arguments.body_format or "plain", source.id if source else "")
     content, original = Content(), None
-    if source:
-        origin = replace(origin, source=source.id)
-        if mode == "forward":
-            original = _forwardable(call, source)
-            subject = forwards.subject(original)[:_MAX_SUBJECT_LENGTH]
-            content = Content(subject=subject, files=forwards.files(original))
-            origin = replace(origin, carried=len(content.files))
-        else:
-            content, anchor = _reply(call, source, everyone=mode == "reply_all")
-            origin = replace(origin, anchor=anchor)
+    if source and mode == "forward":
+        original, files = originals.forwarded(call, source)
+        subject = originals.forward_subject(source.parsed.headers)[:_MAX_SUBJECT_LENGTH]
+        content, origin = Content(subject=subject, files=files), replace(origin, carried=len(files))
+    elif source:
+        content, anchor = _reply(call, source, everyone=mode == "reply_all")
+        original, origin = originals.quotation(call, source), replace(origin, anchor=anchor)
     given = {field: people for field, people in arguments.recipients().items() if people}
-    delivered_to = source.address if source else None
-    author = identity.choose(call, from_address, delivered_to=delivered_to, is_reply=bool(origin.anchor))
-    content = replace(content, sender=author.address, reply_to=author.reply_to, **given)  # type: ignore[arg-type]
+    content = _with_fields(call, replace(content, **given), origin, arguments)  # type: ignore[arg-type]
+    author = identity.choose(call, from_address, source, is_reply=bool(origin.anchor))
+    content = replace(content, sender=author.address, reply_to=author.reply_to)
     content = _with_body(call, content, origin, arguments.body or "", original, author)
-    return _require_permission(call, _finalize(call, content, origin, arguments), source), origin
+    return _require_permission(call, content, source), origin
 
 
 def updated_draft(
     call: Call, arguments: DraftArguments, content: Content, origin: Origin
 ) -> tuple[Content, Origin]:
     origin = replace(origin, body_format=arguments.body_format or origin.body_format)
-    author = identity.choose(call, content.sender)  # the site may have withdrawn this identity since
+    content = _with_fields(call, replace(content, **arguments.recipients()), origin, arguments)  # type: ignore[arg-type]
+    author = identity.verify(call, content.sender)
     if arguments.body is not None:
-        original = _forwardable(call, readable(call, origin.source)) if origin.mode == "forward" else None
-        content = _with_body(call, content, origin, arguments.body, original, author)
-    content = _finalize(call, replace(content, **arguments.recipients()), origin, arguments)  # type: ignore[arg-type]
+        content = _with_body(call, content, origin, arguments.body, _original_again(call, origin), author)
     needs_source = origin.source and call.permissions.depends_on_mail("draft")
     source = load(call, origin.source) if needs_source else None
     return _require_permission(call, content, source), origin
@@ -88,7 +85,7 @@ def lane_arguments(call: Call, content: Content, origin: Origin) -> dict[str, ob
             for field in RECIPIENT_FIELDS
         },
         "subject": subject,
-        "from": content.sender if call.policy.identities else None,
+        "from": content.sender if call.policy.identities or content.sender != call.account.lower() else None,
         "reply_to": content.reply_to or None,
         "text": normalize_body(content.text) or None,
         "html": normalize_body(content.html) or None,
@@ -121,56 +118,57 @@ def _require_permission(call: Call, content: Content, source: Mail | None) -> Co
     return content
 
 
-def _forwardable(call: Call, source: Mail) -> Message:
-    require_forwardable(call, source, original := original_of(call, source))
-    if original.unreadable:
-        raise Refusal(f"This message cannot be forwarded, because {original.unreadable}.")
-    return original
+def _original_again(call: Call, origin: Origin) -> Section | None:
+    """A reply loses its quotation if that message has gone, or may no longer be read without asking."""
+    if origin.mode == "forward":
+        return originals.forwarded(call, readable(call, origin.source))[0]
+    for source in load_each(call, [origin.source] if origin.source else []):
+        if call.permissions.effect("read", source.facts) == "allow":
+            return originals.quotation(call, source)
+    return None
 
 
 def _reply(call: Call, source: Mail, *, everyone: bool) -> tuple[Content, str]:
     headers, thread_id = source.parsed.headers, source.metadata.thread_id
-    own = [call.account, *send_as.verified(call)]
-    needed = replies.guards(headers, source.metadata.label_ids, own)
-    if missing := sorted(needed.difference(call.policy.allow_replies_to)):
+    reply = replies.plan(headers, source.metadata.label_ids, [call.account, *send_as.verified(call)])
+    if missing := sorted(reply.guards.difference(call.policy.allow_replies_to)):
         raise Refusal(
             f"This message comes from {_GUARD_DESCRIPTIONS[missing[0]]}, "
             "and the site does not permit a reply to that. No argument changes this."
         )
-    thread = call.gmail.thread(thread_id)
     if call.config.scheduled and (
         call.ledger.replies_to(call.mailbox, source.id)
-        or any(visible(call, replies.sent_after(source.id, thread)))
+        or any(visible(call, replies.sent_after(source.id, call.gmail.thread(thread_id))))
     ):
         raise Refusal("This message has been answered already. To change your draft, use update_draft.")
-    candidates = visible(call, replies.newest_first(thread))
-    anchor = next((mail for mail in candidates if mail.parsed.headers.message_id), None)
-    if anchor is None:
-        raise Refusal("No message of this thread has a Message-ID to reply to. Write a new draft instead.")
-    to, cc = replies.recipients(headers, own, everyone=everyone)
+    anchor = _anchor(call, source)
     subject = f"Re: {replies.base_subject(headers.subject)}"[:_MAX_SUBJECT_LENGTH].rstrip()
-    in_reply_to = anchor.parsed.headers.message_id
-    return Content(to, cc, subject=subject, thread_id=thread_id, in_reply_to=in_reply_to), anchor.id
+    cc, in_reply_to = reply.others if everyone else (), anchor.parsed.headers.message_id
+    return Content(reply.to, cc, subject=subject, thread_id=thread_id, in_reply_to=in_reply_to), anchor.id
+
+
+def _anchor(call: Call, source: Mail) -> Mail:
+    """Never a later message, whose id would tell the recipient of a note that they did not get."""
+    if source.parsed.headers.message_id:
+        return source
+    earlier = takewhile(lambda each: each.id != source.id, call.gmail.thread(source.metadata.thread_id))
+    for mail in visible(call, replies.newest_first(list(earlier))):
+        if mail.parsed.headers.message_id:
+            return mail
+    raise Refusal("That message has no Message-ID to reply to. Write a new draft instead.")
 
 
 def _with_body(
-    call: Call, content: Content, origin: Origin, body: str, original: Message | None, author: SendAs
+    call: Call, content: Content, origin: Origin, words: str, original: Section | None, author: SendAs
 ) -> Content:
-    if not body and original is None:
+    if not words and origin.mode != "forward":
         raise Refusal("body: it cannot be empty.")
-    is_html, body = (
-        origin.body_format == "html",
-        identity.add_signature(call, body, origin.body_format, author),
-    )
-    if original is not None:
-        text, html = forwards.bodies(original, body, note_is_html=is_html)
-    else:
-        text, html = ("", body) if is_html else (body, "")
-    return replace(content, text=text, html=html)
+    text, html = assemble(call, words, origin.body_format, author.signature, original)
+    return _within_limits(replace(content, text=text, html=html))
 
 
-def _finalize(call: Call, content: Content, origin: Origin, arguments: DraftArguments) -> Content:
-    """Apply the subject and attachments in `arguments`, and check the limits."""
+def _with_fields(call: Call, content: Content, origin: Origin, arguments: DraftArguments) -> Content:
+    """Apply the subject and attachments in `arguments`, and check the recipients."""
     to = addresses.distinct(content.to)
     cc = addresses.distinct(content.cc, without=to)
     content = replace(content, to=to, cc=cc, bcc=addresses.distinct(content.bcc, without=to + cc))
@@ -186,7 +184,11 @@ def _finalize(call: Call, content: Content, origin: Origin, arguments: DraftArgu
         files = files[: origin.carried]
         for name in arguments.attachments:
             files.append(read_attachment(call, name, MAX_ATTACHED - _size(files)))
-    content = replace(content, subject=one_line(content.subject), files=tuple(files))
+    return _within_limits(replace(content, subject=one_line(content.subject), files=tuple(files)))
+
+
+def _within_limits(content: Content) -> Content:
+    files = content.files
     if upload_bytes(content) > MAX_UPLOAD_BYTES or _size(files) > MAX_ATTACHED or len(files) > MAX_FILES:
         raise Refusal(
             f"The draft is too large: Gmail's API takes {MAX_ATTACHED // 10**6} MB of text and files in one "
@@ -209,7 +211,7 @@ def _check_recipients(content: Content, limit: int) -> None:
 
 def read_attachment(call: Call, name: str, limit: int = MAX_ATTACHED) -> File:
     data = read_from_agent(call.config, name, limit)
-    return File(forwards.file_name(PurePath(name).name), data)
+    return File(originals.file_name(PurePath(name).name), data)
 
 
 def _size(files: Sequence[File]) -> int:

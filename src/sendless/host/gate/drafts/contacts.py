@@ -1,17 +1,19 @@
 """Flags recipients that the mailbox has never written to, which can be a sign of prompt injection."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 from sendless.host.gate.calls.call import Call
 from sendless.host.gate.calls.lanes import LaneFailure, NotFound, Outcome, Read, value_of
 from sendless.host.gate.drafts.content import RECIPIENT_FIELDS, Content
+from sendless.host.mail.message import Address
+from sendless.host.mail.paging import largest_fitting
 from sendless.host.mail.payload import headers_of
 from sendless.host.mail.wrapper import wrap
 
 _HITS_CHECKED = 3
-_MAX_RECEIPT_CHARACTERS = 8000  # so that a client's cut-off never truncates a wrapper
+# Of a receipt, so that a client's cut-off never truncates a wrapper.
+_RECIPIENT_CHARACTERS, _DROPPED_CHARACTERS = 8000, 3000
 
 
 def first_contacts(call: Call, content: Content, known: Mapping[str, bool | None]) -> dict[str, bool | None]:
@@ -50,18 +52,27 @@ def _recipients_of(call: Call, message_ids: Collection[str]) -> dict[str, set[st
 
 
 def receipt_fields(
-    content: Content, flags: Mapping[str, bool | None], typed: Collection[str]
+    content: Content, before: Content | None, flags: Mapping[str, bool | None], typed: Collection[str]
 ) -> dict[str, object]:
-    """First contacts come first. An address not in `typed` may be a sender's text, so it is wrapped."""
-    entries, room = [], _MAX_RECEIPT_CHARACTERS
-    for field, person in sorted(
-        content.recipients, key=lambda entry: flags[entry[1].address.lower()] is False
-    ):
-        entry = {
+    """First contacts come first. `before` is the draft that an update replaces."""
+    kept = {person.address.lower() for _, person in content.recipients}
+    dropped = [x for x in (before.recipients if before else ()) if x[1].address.lower() not in kept]
+    ordered = sorted(content.recipients, key=lambda entry: flags[entry[1].address.lower()] is False)
+
+    def entry(field: str, person: Address) -> dict[str, object]:
+        """An address that the agent has not typed may be a sender's text, so it is wrapped."""
+        return {
             "address": person.address if person.address in typed else wrap(person.address),
             "field": field,
-            "first_contact": flags[person.address.lower()],
         }
-        if (room := room - len(json.dumps(entry))) >= 0:
-            entries.append(entry)
-    return {"recipients": entries, "recipient_count": len(content.recipients)}
+
+    recipients = [entry(*each) | {"first_contact": flags[each[1].address.lower()]} for each in ordered]
+    fields = {"recipients": _fitting(recipients, _RECIPIENT_CHARACTERS), "recipient_count": len(ordered)}
+    if dropped:
+        fields["dropped_recipients"] = _fitting([entry(*each) for each in dropped], _DROPPED_CHARACTERS)
+        fields["dropped_count"] = len(dropped)
+    return fields
+
+
+def _fitting(entries: Sequence[object], room: int) -> Sequence[object]:
+    return entries[: largest_fitting(lambda count: entries[:count], len(entries), room)]

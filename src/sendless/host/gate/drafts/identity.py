@@ -1,61 +1,80 @@
-"""The address that a draft is from, and the signature that goes with it."""
+"""The address that a draft is from."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from sendless.host.common.refusal import Refusal
 from sendless.host.gate.calls.call import Call
-from sendless.host.gate.drafts.arguments import BodyFormat
 from sendless.host.gate.reading import send_as
+from sendless.host.gate.reading.load import Mail
 from sendless.host.gate.reading.send_as import SendAs
-from sendless.host.mail.addresses import canonicalize
-from sendless.host.renderer.visible import visible_html
+from sendless.host.mail.addresses import canonicalize, without_plus_tag
+
+_BREAKS_FROM = re.compile(r"[,:;@<>\[\]]")  # in a display name, which gog does not quote
 
 
-def choose(
-    call: Call, requested: str | None, *, delivered_to: str | None = None, is_reply: bool = False
-) -> SendAs:
-    """An agent with no identities writes as the account, with no Reply-To and no signature."""
-    own = call.policy.identities or (call.account.lower(),)
-    address = _find_address(own, requested or delivered_to or own[0])
-    if address is None and not (requested or call.policy.identities):
-        address = own[0]
-    if address is None:
-        raise Refusal(f"from_address: you may write only as {', '.join(own)}.")
-    if (
-        is_reply
-        and call.policy.identities
-        and delivered_to
-        and _find_address([delivered_to], address) is None
-    ):
-        raise Refusal(
-            f"from_address: a reply goes out as {delivered_to}, which the mail came to. Leave it out."
-        )
-    if call.policy.identities:
-        return _validate(send_as.verified(call).get(address), address)
-    if _find_address(call.mailbox_config.others, address):
-        raise Refusal("The mailbox's own address is another agent's, and you have none. Tell the operator.")
-    return SendAs(address)
+def choose(call: Call, requested: str | None, source: Mail | None, *, is_reply: bool) -> SendAs:
+    """As in Gmail: the address that `source` was written to, or else the default."""
+    if own := call.policy.identities:
+        delivered_to = source.address if source else None
+        address = _require(own, requested or delivered_to or own[0])
+        if is_reply and delivered_to and _find([delivered_to], address) is None:
+            raise Refusal(
+                f"from_address: a reply goes out as {delivered_to}, which the mail came to. Leave it out."
+            )
+    else:
+        available, account = _unassigned(call), call.account.lower()
+        default = next((each.address for each in available.values() if each.is_default), account)
+        usual = (source and _written_to(source, available, account)) or default
+        address = _require(dict.fromkeys([usual, account]), requested or usual)
+    return verify(call, address)
 
 
-def add_signature(call: Call, body: str, body_format: BodyFormat, identity: SendAs) -> str:
-    if not identity.signature:
-        return body
-    if body_format == "html":
-        return f'{body}\n<br>-- <br>\n<div class="gmail_signature">{identity.signature}</div>'
-    return f"{body}\n\n-- \n{visible_html(call.renderer, identity.signature).text}".lstrip("\n")
-
-
-def _find_address(addresses: Iterable[str], wanted: str) -> str | None:
-    return next((each for each in addresses if canonicalize(each) == canonicalize(wanted)), None)
-
-
-def _validate(identity: SendAs | None, address: str) -> SendAs:
-    if identity is None:
+def verify(call: Call, address: str) -> SendAs:
+    """Also for an update, since the site or the owner may have withdrawn a draft's address."""
+    if not call.policy.identities:
+        if _find(call.mailbox_config.others, address):
+            raise Refusal(
+                "That address is another agent's, and you have none of your own. Tell the operator."
+            )
+        if address == call.account.lower():
+            return send_as.verified(call).get(address) or SendAs(address)
+    address = _require(call.policy.identities or [address], address)
+    if (identity := send_as.verified(call).get(address)) is None:
         raise Refusal(f'{address} is not verified under "Send mail as" in Gmail. Tell the operator.')
-    if re.search(r"[,:;@<>\[\]]", identity.name):
+    if _BREAKS_FROM.search(identity.name):
         raise Refusal(
             f"gog writes a broken From line for {address}, whose display name has punctuation such as a "
             "comma. Ask the operator to change that name in Gmail."
         )
     return identity
+
+
+def _unassigned(call: Call) -> dict[str, SendAs]:
+    """The addresses that an agent with no identities can write as."""
+    return {
+        address: each
+        for address, each in send_as.verified(call).items()
+        if not _find(call.mailbox_config.others, address)
+        and (address == call.account.lower() or not _BREAKS_FROM.search(each.name))
+    }
+
+
+def _written_to(source: Mail, available: Mapping[str, SendAs], account: str) -> str | None:
+    headers = source.parsed.headers
+    author = headers.addresses("from") if "SENT" in source.metadata.label_ids else ()
+    envelope = (*headers.addresses("x-gm-original-to"), *headers.addresses("delivered-to"))
+    # The account is in Delivered-To whichever address the mail was written to.
+    people = (*author, *headers.to, *headers.cc, *(x for x in envelope if not _find([account], x.address)))
+    spellings = (spell(person.address) for person in people for spell in (canonicalize, without_plus_tag))
+    return next(filter(None, (_find(available, each) for each in spellings)), None)
+
+
+def _require(allowed: Iterable[str], wanted: str) -> str:
+    if (address := _find(allowed, wanted)) is None:
+        raise Refusal(f"from_address: you may write only as {', '.join(allowed)}.")
+    return address
+
+
+def _find(addresses: Iterable[str], wanted: str) -> str | None:
+    return next((each for each in addresses if canonicalize(each) == canonicalize(wanted)), None)

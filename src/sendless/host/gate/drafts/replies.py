@@ -1,71 +1,66 @@
 """Whether a message may be answered, and to whom the answer goes."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import dropwhile
+from typing import NamedTuple
 
 from sendless.host.gate.calls.label_cache import Metadata
 from sendless.host.gate.drafts.addresses import distinct, from_header, is_own
 from sendless.host.gate.drafts.content import one_line, unfolded
+from sendless.host.mail.addresses import canonicalize, normalize
+from sendless.host.mail.automated import automated_kind
 from sendless.host.mail.message import Address, Message
 from sendless.host.policy.model import ReplyGuard
 
 _PREFIXES = re.compile(r"\A(?:re: *)+", re.IGNORECASE)
-_NO_REPLY = re.compile(r"(?:.*[-_.+])?(?:no|do[-_.]?not)[-_.]?reply(?:[-_.+].*)?")
-_DAEMONS = {"mailer-daemon", "postmaster"}
+_GROUP_ADDRESS = re.compile(r"(?:mailto:|\Alist )([^\s<>;?]{1,254})")
 
 
-def guards(message: Message, label_ids: Collection[str], own: Collection[str]) -> set[ReplyGuard]:
-    """The permissions that a reply to this message needs from the site."""
-    found: set[ReplyGuard] = set()
-    people = (*message.addresses("from"), *message.reply_to)
-    if "SENT" in label_ids or any(is_own(person.address, own) for person in people):
-        found.add("self")
-    if machine := _automated_kind(message):
-        found.add(machine)
-    return found
+class Reply(NamedTuple):
+    to: tuple[Address, ...]
+    others: tuple[Address, ...]  # whom a reply to all also goes to
+    guards: set[ReplyGuard]  # the permissions that it needs from the site
 
 
-def _automated_kind(message: Message) -> ReplyGuard | None:
-    """Tests the most specific sign first: a bounce is also auto-submitted, and a vacation notice is bulk."""
+def plan(message: Message, label_ids: Collection[str], own: Collection[str]) -> Reply:
+    """`own` is the mailbox's addresses, which a reply goes to only if there is nobody else."""
+    group = _own_group(message, own)
+    is_passed_on = bool(group) or any(is_own(each.address, own) for each in message.addresses("from"))
 
-    def values(header: str) -> set[str]:
-        return {re.split(r"[;(]", value)[0].strip().lower() for value in message.get_all(header)}
+    def others(people: Iterable[Address]) -> tuple[Address, ...]:
+        return distinct(
+            from_header(person) for person in people if not is_own(person.address, [*own, *group])
+        )
 
-    names = [person.address.lower().rpartition("@")[0] for person in _reply_addresses(message)]
-    if (
-        "multipart/report" in values("content-type")
-        or values("x-failed-recipients")
-        or _DAEMONS.intersection(names)
-    ):
-        return "bounce"
-    if values("list-id") or values("list-post") or values("list-unsubscribe"):
-        return "list"
-    if values("auto-submitted") - {"no"} or values("x-autoreply") or values("x-autorespond"):
-        return "auto-responder"
-    if "auto_reply" in values("precedence") or any(map(_NO_REPLY.fullmatch, names)):
-        return "auto-responder"
-    if values("precedence") & {"bulk", "list", "junk"}:
-        return "list"
-    return "bounce" if "<>" in values("return-path") else None
-
-
-def _reply_addresses(message: Message) -> tuple[Address, ...]:
-    return message.reply_to or ((message.sender,) if message.sender else ())
+    usual = message.reply_to or ((message.sender,) if message.sender else ())
+    relayed_for: tuple[Address, ...] = ()
+    if "SENT" in label_ids and (addressed := others(message.to) or others(message.cc)):
+        to = addressed
+    elif is_passed_on:
+        # A group that rewrites From, to pass DMARC, keeps the author in X-Original-From.
+        names = ("reply-to", "x-original-from", "from", "x-original-sender")
+        relayed_for = next(filter(None, (others(message.addresses(name)) for name in names)), ())
+        to = relayed_for or others(message.to)
+    else:
+        to = others(usual)
+    guards: set[ReplyGuard] = {kind} if (kind := automated_kind(message, relayed_for)) else set()
+    if not to and usual:
+        to = distinct(map(from_header, usual))
+        guards.add("self")
+    return Reply(to, distinct(others((*message.to, *message.cc)), without=to), guards)
 
 
-def recipients(
-    message: Message, own: Collection[str], *, everyone: bool
-) -> tuple[tuple[Address, ...], tuple[Address, ...]]:
-    """To and Cc. As in Gmail, an answer to the mailbox's own message goes to those that it went to."""
-
-    def others(people: Sequence[Address]) -> tuple[Address, ...]:
-        return distinct(from_header(person) for person in people if not is_own(person.address, own))
-
-    to = others(_reply_addresses(message))
-    if not to and _reply_addresses(message):
-        to = others(message.to) or distinct(map(from_header, _reply_addresses(message)))
-    return to, distinct(others((*message.to, *message.cc)), without=to) if everyone else ()
+def _own_group(message: Message, own: Collection[str]) -> list[str]:
+    """The address of the group that passed this on, if that is the mailbox's or is at one of its domains."""
+    named = _GROUP_ADDRESS.findall(f"{message.get('mailing-list')} {message.get('list-post')}")[:2]
+    domains = {canonicalize(each).rpartition("@")[2] for each in own} - {"gmail.com"}
+    is_google_group = bool(message.get("x-original-sender") or message.get("x-original-from"))
+    return [
+        each
+        for each in named
+        if is_own(each, own) or (is_google_group and normalize(each).rpartition("@")[2] in domains)
+    ]
 
 
 def base_subject(subject: str) -> str:

@@ -32,11 +32,16 @@ class Mail:
     routed: tuple[str, ...]  # the mailbox's addresses that it belongs to, if the mailbox is shared
     address: str | None  # the one of those that is this agent's
     facts: Facts
-    original: Message | None  # with its bodies and files, if it has just been fetched
+    original: Message | None  # with its files, if it has just been fetched
 
     @property
     def id(self) -> str:
         return self.metadata.id
+
+    @property
+    def is_reply(self) -> bool:
+        """Or a forward, or anything else that follows another message."""
+        return self.id != self.metadata.thread_id or bool(self.parsed.headers.references)
 
     @property
     def about(self) -> dict[str, object]:
@@ -97,7 +102,7 @@ def fetch_outlines(call: Call, thread_id: str) -> None:
         return  # its messages are then loaded one by one
     for resource in thread.get("messages", ()):
         if not _cached(call, resource["id"]) and (message := from_payload(resource.get("payload", {}))):
-            _store(call, resource["id"], Parsed.of(message, keep_links=call.policy.keep_links).as_outline())
+            _store(call, resource["id"], Parsed.outline(message, keep_links=call.policy.keep_links))
 
 
 def opening_of(call: Call, mail: Mail) -> VisibleText:
@@ -105,15 +110,15 @@ def opening_of(call: Call, mail: Mail) -> VisibleText:
     return cast(VisibleText, parsed.opening)
 
 
-def text_of(call: Call, mail: Mail) -> VisibleText:
-    if mail.parsed.text:
-        return mail.parsed.text
-    parsed = _store(call, mail.id, mail.parsed.with_text(call.renderer, keep_links=call.policy.keep_links))
-    return cast(VisibleText, parsed.text)
+def rendered(call: Call, mail: Mail) -> Parsed:
+    for parsed in (mail.parsed, _cached(call, mail.id)):
+        if parsed and parsed.is_rendered and parsed.is_outline <= mail.parsed.is_outline:
+            return parsed
+    return _store(call, mail.id, mail.parsed.rendered(call.renderer, keep_links=call.policy.keep_links))
 
 
 def original_of(call: Call, mail: Mail) -> Message:
-    """With its bodies and files, which are not cached."""
+    """With its files, which are not cached."""
     if mail.parsed.headers.unreadable:
         return mail.parsed.headers
     return mail.original or parse_raw(call.gmail.get(get_message(mail.id, "raw")))

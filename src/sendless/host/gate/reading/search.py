@@ -5,6 +5,7 @@ Gmail's own pages are not passed on: a short page, or a token for an empty one, 
 
 import time
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -13,6 +14,7 @@ from sendless.host.gate.calls.backoff import WAIT_SECONDS
 from sendless.host.gate.calls.call import Call
 from sendless.host.gate.calls.lanes import LaneFailure, Read
 from sendless.host.gate.reading import presentation
+from sendless.host.gate.reading.blocked import screen_opening
 from sendless.host.gate.reading.load import BATCH_SIZE, Mail, load_each, opening_of
 from sendless.host.mail.sanitize import clean_line
 from sendless.host.mail.wrapper import wrap
@@ -58,7 +60,7 @@ class Page:
 
 
 def search_page(call: Call, start: Cursor, size: int, overall: Ruling) -> Page:
-    # The renderer has a process of its own, so it can lay out one hit while the next is parsed.
+    # The renderer can lay out one hit while the next is parsed.
     with ThreadPoolExecutor(1) as renderer:
         search = _Search(call, start, size, overall, renderer)
         try:
@@ -75,6 +77,7 @@ class _Search:
         self._call, self._size, self._overall, self._renderer = call, size, overall, renderer
         self._outlined, self._deadline = call.policy.transparency == "outlined", time.monotonic() + TIME_LIMIT
         self._hits: list[tuple[Mail, Future[VisibleText | None] | VisibleText | None]] = []
+        self._held_back: list[Mail] = []
         self.page, self.screened = Page(rest=start), 0
 
     def run(self) -> None:
@@ -93,9 +96,17 @@ class _Search:
         self._hits.sort(key=lambda hit: (hit[0].metadata.internal_date, hit[0].id), reverse=True)
         for mail, opening in self._hits:
             rendered = opening.result() if isinstance(opening, Future) else opening
-            self.page.hits.append(presentation.search_hit(self._call, mail, rendered))
+            self.page.hits.append(presentation.search_hit(self._call, mail, self._screened(mail, rendered)))
         self.page.blocked.sort(key=lambda hit: hit.received, reverse=True)
         return self.page
+
+    def _screened(self, mail: Mail, opening: VisibleText | None) -> VisibleText | None:
+        """A hit whose thread cannot be checked in time has no snippet."""
+        with suppress(LaneFailure):
+            if opening and not self._is_late():
+                text = screen_opening(self._call, mail, opening.text, self._held_back)
+                return replace(opening, text=text, truncated=False)
+        return None
 
     def _screen_all(self, ids: list[str]) -> bool:
         """Returns whether it got to the end. It loads no more than can fill the page, while most are hits."""
@@ -117,6 +128,8 @@ class _Search:
         showing = _showing(self._call, mail, self._overall)
         if showing and (showing != "blocked" or self._outlined) and self._filled() == self._size:
             return False
+        if showing != "snippet":
+            self._held_back.append(mail)
         if showing == "blocked":
             senders = ", ".join(mail.facts.senders or ())
             self.page.blocked.append(BlockedHit(mail.metadata.received.isoformat(), senders))

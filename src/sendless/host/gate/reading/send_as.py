@@ -13,6 +13,7 @@ class SendAs:
     name: str = ""
     reply_to: str = ""
     signature: str = ""  # HTML
+    is_default: bool = False
 
 
 def verified(call: Call) -> Mapping[str, SendAs]:
@@ -27,5 +28,7 @@ def _is_verified(entry: Mapping[str, Any]) -> bool:
 
 
 def _send_as(entry: Mapping[str, Any]) -> SendAs:
-    details = (entry.get(name, "").strip() for name in ("displayName", "replyToAddress", "signature"))
-    return SendAs(entry["sendAsEmail"].lower(), *details)
+    name, reply_to, signature = (
+        entry.get(x, "").strip() for x in ("displayName", "replyToAddress", "signature")
+    )
+    return SendAs(entry["sendAsEmail"].lower(), name, reply_to, signature, bool(entry.get("isDefault")))

@@ -31,7 +31,10 @@ def mcp_server(gate: Gate) -> Server[Any]:
     async def call_tool(_context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         # A cancellation does not reach the thread, so a write that has begun always completes.
         result = await anyio.to_thread.run_sync(gate.call, params.name, params.arguments or {})
-        return types.CallToolResult(content=[types.TextContent(text=result.text)], is_error=result.refused)
+        content: list[types.ContentBlock] = [types.TextContent(text=result.text)]
+        if picture := result.picture:
+            content.append(types.ImageContent(data=picture.base64, mime_type=picture.mime_type))
+        return types.CallToolResult(content=content, is_error=result.refused)
 
     return Server("sendless", version="1", on_list_tools=list_tools, on_call_tool=call_tool)
 

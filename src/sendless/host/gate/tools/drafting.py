@@ -60,8 +60,10 @@ def create_draft(call: Call, arguments: CreateArguments) -> Answer:
     New mail needs `to`, `subject` and `body`. To answer, set `mode` to reply or reply_all and give
     `message_id` and `body`: recipients, subject and threading are filled in, and a `to` or `cc` that you give
     replaces the one filled in. To forward, set `mode` to forward and give `message_id` and `to`: `body` is
-    then your note above the original, whose files go along. Replies to auto-responders, lists, bounces and
-    this mailbox are refused unless its owner permits them.
+    then your note above the original, whose files go along. A reply to the mailbox's own mail goes to its
+    recipients. Replies to auto-responders, lists and bounces are refused unless the owner permits them.
+
+    Write only your own words: the owner's Gmail signature and a reply's quotation are added below them.
 
     {attach} The limit is 20 MB in all.
 
@@ -102,8 +104,8 @@ def update_draft(call: Call, arguments: UpdateArguments) -> Answer:
     """Change a draft that you made and that no person has edited since. Use a new `idempotency_key`.
 
     Give only what should change: the rest is kept. A list replaces the old one, and an empty list clears it.
-    In a forward, `body` replaces your note and `attachments` your own files, and the original stays. The
-    answer is a receipt, as from create_draft.
+    `body` replaces your words and `attachments` your own files: signature, quotation and forwarded mail stay.
+    The answer is a receipt, as from create_draft. Tell the person of any `dropped_recipients`.
     """
     draft_id = arguments.draft_id
     with call.ledger.lock(call.mailbox):
@@ -119,7 +121,9 @@ def update_draft(call: Call, arguments: UpdateArguments) -> Answer:
 
         admit(arguments.request_digest(), snapshot.message_id)  # refuse early if a person has edited it
         content, origin = compose.updated_draft(call, arguments, current, Origin(**last.plan["origin"]))
-        intent = _make_intent(call, "update", arguments, content, origin, last.plan["first_contacts"])
+        intent = _make_intent(
+            call, "update", arguments, content, origin, last.plan["first_contacts"], current
+        )
         with call.lanes.draft_lock():
             admit(intent.digest, proof.reconcile_drafts(call).get(draft_id))  # again, under the lock
             values = {"draft_id": draft_id, **compose.lane_arguments(call, content, origin)}
@@ -208,6 +212,7 @@ def _make_intent(
     content: Content,
     origin: Origin,
     known: Mapping[str, bool | None],
+    before: Content | None = None,
 ) -> Intent:
     lane = call.lanes.admit("draft", "list_drafts")
     flags = contacts.first_contacts(call, content, known)
@@ -229,7 +234,7 @@ def _make_intent(
         "receipt": {
             **idempotency.provenance(call, lane),
             "from": content.sender,
-            **contacts.receipt_fields(content, flags, typed),
+            **contacts.receipt_fields(content, before, flags, typed),
             "attachments": [
                 {"name": file.name, "bytes": len(file.data), "sha256": file.sha256} for file in own_files
             ],

@@ -1,0 +1,155 @@
+"""Keeps blocked mail from leaking through a later message that quotes, pastes or encloses it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from sendless.host.gate.calls.call import Call
+from sendless.host.gate.calls.lanes import Read
+from sendless.host.gate.reading.access import varies_by_message
+from sendless.host.gate.reading.load import Mail, fetch_outlines, outlines, rendered
+from sendless.host.gate.reading.parsed import Parsed
+from sendless.host.mail.quotes import quoted_phrase, quoted_senders, without_quotes
+from sendless.host.mail.recognition import without_copies
+from sendless.host.policy.decide import DEFAULT_DENY, Facts, Ruling
+from sendless.host.policy.model import Effect
+
+WITHHELD = "[withheld]"
+QUOTATION_DENY = Ruling("deny", "quotation")
+
+_MAX_NAMED = 10  # messages outside its thread that are looked up for one message
+_MAX_PHRASE_HITS = 3
+# An id with any other character could change the meaning of the query.
+_SEARCHABLE_ID = re.compile(r"<[\w$%][\w.+=$%/#-]{0,119}@[\w.-]{1,60}>", re.ASCII)
+
+
+class Conversation:
+    """Finds the mail that a message may have taken text from. Use one for each thread."""
+
+    def __init__(self, call: Call, readable_effects: Sequence[Effect] = ("allow",)) -> None:
+        self._call, self._effects = call, readable_effects
+        self._loaded: dict[str, Mail] = {}
+        self._found: dict[str, list[Mail]] = {}  # by query
+
+    def is_readable(self, mail: Mail) -> bool:
+        self._loaded[mail.id] = replace(mail, original=None)
+        return self._call.permissions.effect("read", mail.facts) in self._effects
+
+    def earlier(self, mail: Mail) -> list[Mail]:
+        """The messages before it in its thread, blocked or not, and oldest first."""
+        call, thread_id = self._call, mail.metadata.thread_id
+        if not mail.is_reply:
+            return []
+        # One that began its thread mostly has none, but an import can bring a reply before its original.
+        if mail.id != thread_id and not call.gmail.known_thread(thread_id):
+            fetch_outlines(call, thread_id)  # which lists the thread too
+        ids = [each.id for each in takewhile(lambda each: each.id != mail.id, call.gmail.thread(thread_id))]
+        missing = [each for each in ids if each not in self._loaded]
+        self._loaded |= {each.id: replace(each, original=None) for each in outlines(call, thread_id, missing)}
+        return [self._loaded[each] for each in ids if each in self._loaded]
+
+    def parent(self, mail: Mail) -> Mail | None:
+        """The readable message that it answers, or else the one before it."""
+        earlier = [each for each in self.earlier(mail) if self.is_readable(each)]
+        answered = [x for x in earlier if x.parsed.headers.message_id == mail.parsed.headers.in_reply_to]
+        return next(reversed(answered or earlier), None)
+
+    def screen(self, mail: Mail, *enclosed: Parsed) -> "Screen":
+        """For its text, and for that of these messages inside it."""
+        if not varies_by_message(self._call, "read"):
+            return Screen(self._call, mail)
+        related = self.earlier(mail)
+        if not _is_own_draft(self._call, mail):
+            related += self._named_by(mail, enclosed, {each.parsed.headers.message_id for each in related})
+            related = related or self._quoted_by(mail)
+        return Screen(self._call, mail, [each for each in related if not self.is_readable(each)])
+
+    def _named_by(self, mail: Mail, enclosed: Sequence[Parsed], known: Collection[str]) -> list[Mail]:
+        """A forward, a changed subject or an import can put what a message names in another thread."""
+        named = [each for inner in enclosed for each in (inner.headers.message_id, *inner.headers.references)]
+        unknown = [
+            each for each in dict.fromkeys([*named, *mail.parsed.headers.references]) if each not in known
+        ]
+        terms = [f"rfc822msgid:{each[1:-1]}" for each in unknown if _SEARCHABLE_ID.fullmatch(each)]
+        return self._search(mail, " OR ".join(terms[:_MAX_NAMED]), _MAX_NAMED) if terms else []
+
+    def _quoted_by(self, mail: Mail) -> list[Mail]:
+        """For a forward that names nothing."""
+        phrase = quoted_phrase(rendered(self._call, mail).text.text)
+        return self._search(mail, f'"{phrase}"', _MAX_PHRASE_HITS) if phrase else []
+
+    def _search(self, mail: Mail, query: str, limit: int) -> list[Mail]:
+        if query not in self._found:
+            read = Read("messages.list", {"query": f"in:anywhere ({query})", "max": limit})
+            threads = defaultdict(list)
+            for hit in self._call.gmail.get(read).get("messages", ()):
+                threads[hit["threadId"]].append(hit["id"])
+            self._found[query] = [
+                each for thread in threads.items() for each in outlines(self._call, *thread)
+            ]
+        return [each for each in self._found[query] if each.id != mail.id]
+
+
+def screen_opening(call: Call, mail: Mail, text: str, held_back: Sequence[Mail]) -> str:
+    """For a search hit, where fetching each one's thread would cost too much.
+
+    So it loses every quotation, and its own words are compared only with blocked mail that is at hand.
+    """
+    thread_id, own = mail.metadata.thread_id, without_quotes(text)
+    if not varies_by_message(call, "read") or (own == text.rstrip() and not mail.is_reply):
+        return text
+    if own == text.rstrip() or (mail.is_reply and call.gmail.known_thread(thread_id)):
+        return Conversation(call).screen(mail).without_copies(own)
+    return Screen(call, mail, [x for x in held_back if x.metadata.thread_id == thread_id]).without_copies(own)
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Removes the text of `sources`, which are blocked, from what `mail` holds."""
+
+    call: Call
+    mail: Mail
+    sources: Sequence[Mail] = ()
+
+    def text(self, text: str) -> str:
+        """Quotations go whole, since nothing shows which part of a chain came from which message."""
+        if self.sources or self._quotes_a_blocked_sender(text):
+            own = without_quotes(text)
+            return self.without_copies(text if own == text.rstrip() else own)
+        return text
+
+    def without_copies(self, text: str) -> str:
+        if not (text and self.sources) or _is_own_draft(self.call, self.mail):
+            return text
+        return without_copies(text, self._blocked_texts(), WITHHELD)
+
+    def withholds(self, enclosed: Parsed) -> bool:
+        ids = {source.parsed.headers.message_id for source in self.sources} - {""}
+        return enclosed.headers.message_id in ids or self.forbids(enclosed.facts)
+
+    def forbids(self, content: Facts) -> bool:
+        """Whether a rule restricts such content. That no rule allows it is not enough, as `mail` is."""
+        carrier, permissions = self.mail.facts, self.call.permissions
+        facts = replace(content, labels=carrier.labels, age=carrier.age, dmarc_pass=carrier.dmarc_pass)
+        ruling = permissions.ruling("read", replace(facts, whose="own"))
+        own = permissions.ruling("read", replace(carrier, whose="own"))
+        return ruling.effect != "allow" and ruling not in (DEFAULT_DENY, own)
+
+    def _quotes_a_blocked_sender(self, text: str) -> bool:
+        if not any(rule.senders and rule.effect != "allow" for rule in self.call.policy.rules):
+            return False
+        return any(self.forbids(replace(self.mail.facts, senders=(each,))) for each in quoted_senders(text))
+
+    def _blocked_texts(self) -> Iterator[str]:
+        for source in self.sources:
+            # Gmail threads a sender's routine notices, which have the same words and quote nothing.
+            if self.mail.parsed.headers.references or source.facts.senders != self.mail.facts.senders:
+                yield from rendered(self.call, source).every_text()
+
+
+def _is_own_draft(call: Call, mail: Mail) -> bool:
+    """Its text is not compared, or the agent could write guesses into it and see which are removed."""
+    is_draft = "DRAFT" in mail.metadata.label_ids
+    return is_draft and any(own.message_id == mail.id for own in call.ledger.drafts(call.mailbox).values())
