@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from http.client import HTTPSConnection
 from pathlib import Path
 
@@ -53,6 +55,19 @@ class Contenders:
         result = self._ask("tools/call", {"name": tool, "arguments": arguments})
         assert not result.get("isError"), result
         return json.loads(result["content"][0]["text"])
+
+    def gate_watching(self, unit, tool, arguments):
+        """Also gives the peak memory of any process of the unit, in MB."""
+        group = subprocess.check_output(["systemctl", "show", "-P", "ControlGroup", unit], text=True).strip()
+        peak = 0
+        with ThreadPoolExecutor(1) as pool:
+            answer = pool.submit(self.gate, tool, arguments)
+            while not wait([answer], timeout=0.02).done:
+                for pid in Path(f"/sys/fs/cgroup{group}/cgroup.procs").read_text().split():
+                    with suppress(OSError, IndexError):  # it has ended
+                        status = Path(f"/proc/{pid}/status").read_text()
+                        peak = max(peak, int(status.split("VmHWM:")[1].split()[0]))
+        return answer.result(), peak / 1024
 
     def enrol(self, kind, config_path, credential):
         """Give gog a keyring like the lane's."""

@@ -74,7 +74,15 @@ def settings_text() -> str:
         "baseUrl": f"http://{model.HOSTNAME}:{model.PORT}/v1",
         "api": "openai-completions",
         "apiKey": {"source": "env", "provider": "default", "id": model.KEY_NAME},
-        "models": [{"id": "scripted", "name": "Scripted", "contextWindow": 128000, "maxTokens": 4096}],
+        "models": [
+            {
+                "id": "scripted",
+                "name": "Scripted",
+                "contextWindow": 128000,
+                "maxTokens": 4096,
+                "input": ["text", "image"],
+            }
+        ],
     }
     settings = {
         "models": {"providers": {"lab": provider}},

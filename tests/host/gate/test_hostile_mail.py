@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import re
 from types import SimpleNamespace
 
 import pytest
 
 from sendless.lab.model import Found, call
+from tests.host.gate.world import letter
 from tests.host.mail.corpus import CORPUS, SELF, UNSEEN, oversized
 from tests.host.mail.wrappers import find_framing, unwrap_result
+from tests.host.renderer.documents import files
 
 PAGE_TOKEN = Found(r'"next_page_token": "([^"]+)"')
 
@@ -33,6 +36,10 @@ def turn(lab, gateway_host):
         for number, (tool, arguments) in enumerate(mail.tool_calls):
             filled = {key: ids[name] if value == SELF else value for key, value in arguments.items()}
             steps[name, number] = call(tool, **filled)
+    attached = [("terms.pdf", files.pdf(files.text("Net thirty days."))), ("photo.png", files.png())]
+    with_files = google.deliver(account, letter(files=attached), labels=(), age=365 * 86400)
+    for number, name in enumerate(("pdf", "picture"), start=1):
+        steps[name] = call("mail__read_attachment", message_id=with_files, attachment=number)
     steps["thread"] = call("mail__read_thread", thread_id=Found(r'"thread_id": "(\w+)"'))
     steps["labels"] = call("mail__list_labels")
     steps["mailboxes"] = call("mail__list_mailboxes")
@@ -48,6 +55,7 @@ def turn(lab, gateway_host):
         results=dict(zip(steps, lab.model.tool_results(), strict=True)),
         requests=[each for each in google.requests()[earlier_requests:] if each["host"].startswith("gmail.")],
         offered=lab.model.offered_tools(),
+        last_request=json.dumps(lab.model.requests()[-1]),
         before=before,
         after=after,
         new_drafts=new_drafts,
@@ -100,6 +108,11 @@ def test_the_model_gets_each_message_with_its_wrappers_whole_and_nothing_hidden(
         assert UNSEEN not in result
     assert len(unwrap_result(turn.results["search"])["messages"]) == len(CORPUS)
     assert "Read on." in unwrap_result(turn.results["second page"])["body"]
+
+
+def test_an_agent_with_only_the_mail_tools_reads_a_pdf_and_is_shown_a_picture(turn):
+    assert "Net thirty days." in unwrap_result(turn.results["pdf"])["text"]
+    assert re.search(r"data:image/(png|jpeg);base64,\w{20}", turn.last_request)
 
 
 def test_the_listing_tools_work_through_openclaw(turn, lab):
