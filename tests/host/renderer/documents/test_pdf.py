@@ -121,6 +121,13 @@ def test_filled_fields_follow_their_labels():
     assert read(data).text == "[page 1]\nName\tAda Lovelace\nMember\t[x]\nGuest\t[ ]"
 
 
+def test_two_fields_values_do_not_run_together():
+    fields = [f"/Subtype/Widget/FT/Tx/T({y})/V(at {y})/Rect[150 {y} 300 {y + 8}]" for y in (700, 500)]
+    assert (
+        read(pdf(text("A") + text("B", y=500), annotations=fields)).text == "[page 1]\nA\tat 700\nB\tat 500"
+    )
+
+
 def test_a_links_target_follows_its_label_if_links_are_kept():
     data = pdf(
         text("Pay here"),

@@ -3,6 +3,7 @@ from datetime import date, datetime
 import pytest
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
+from openpyxl.formatting.rule import FormulaRule
 from openpyxl.styles import Color, Font, PatternFill
 from openpyxl.worksheet.table import Table, TableStyleInfo
 
@@ -41,6 +42,14 @@ def white_in_table(cells):
     return change
 
 
+def white_under_rule(cells):
+    def change(sheet):
+        sheet["B2"].font = WHITE
+        sheet.conditional_formatting.add(cells, FormulaRule(["TRUE"], fill=NAVY))
+
+    return change
+
+
 # Each hides the cell B2, and has a twin that does not.
 TRICKS = {
     "sheet": (moved_to_sheet("hidden"), moved_to_sheet("visible")),
@@ -59,6 +68,7 @@ TRICKS = {
     ),
     "tiny": (cell(font=Font(size=1)), cell(font=Font(size=6))),
     "table": (white_in_table("A1:B2"), white_in_table("A2:B3")),
+    "conditional format": (white_under_rule("A1:A9"), white_under_rule("A1 B2:C3")),
     "part of a cell": tuple(
         cell(value=CellRichText("a ", TextBlock(InlineFont(color=colour), "secret")))
         for colour in ("FFFFFF", "FF0000")

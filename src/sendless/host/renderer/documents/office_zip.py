@@ -91,6 +91,11 @@ class OfficeZip:
                     yield element
                     element.clear()
 
+    def tail(self, name: str, size: int) -> bytes:
+        with self._open(name) as file:
+            file.seek(max(0, self._parts[name].file_size - size))
+            return file.read(size)
+
     def relations(self, name: str) -> dict[str, Relation]:
         folder, base = posixpath.split(name)
         found = {}

@@ -37,7 +37,9 @@ class _Line:
         goes_on = self.is_beside(start, 0.1) and 0 <= gap < self.size
         if self.field is not start.field or (space == "\n" and not goes_on):
             return False
-        rise = (start.baseline or 0) - (self.baseline or 0)
+        rise = 0 if self.baseline is None or start.baseline is None else start.baseline - self.baseline
+        if abs(rise) > max(self.size, start.size):  # PDFium can miss the break before an annotation's text
+            return False
         if space and gap > CELL_GAP * max(self.size, start.size):
             self.cells.append(new)
         else:
@@ -97,7 +99,7 @@ def _lines(characters: list[Character], fields: list[Field]) -> Iterator[_Line]:
             line.cells[-1].text += text
             line.cells[-1].right = right
             continue
-        field = _field_at(left, run.baseline, fields)
+        field = _field_at((left + right) / 2, (bottom + top) / 2, fields)
         start = _Line(run.baseline, max(run.size, top - bottom), [_Cell(left, right, text)], field)
         if not (line and line.extend(start, space)):
             yield from [line] if line else []
@@ -106,10 +108,10 @@ def _lines(characters: list[Character], fields: list[Field]) -> Iterator[_Line]:
     yield from [line] if line else []
 
 
-def _field_at(x: float, y: float | None, fields: list[Field]) -> Field | None:
+def _field_at(x: float, y: float, fields: list[Field]) -> Field | None:
     for field in fields:
         left, bottom, right, top = field.box
-        if y is not None and not field.tick and left <= x <= right and bottom <= y <= top:
+        if not field.tick and left <= x <= right and bottom <= y <= top:
             return field
     return None
 

@@ -5,14 +5,22 @@ from io import BytesIO
 
 from PIL import Image, ImageOps
 
-from sendless.host.renderer.documents.result import MAX_JPEG_PIXELS, MAX_PIXELS, Picture, Reason, Unreadable
+from sendless.host.renderer.documents.result import (
+    MAX_JPEG_PIXELS,
+    MAX_PIXELS,
+    MAX_WEBP_PIXELS,
+    Picture,
+    Reason,
+    Unreadable,
+)
 
 MAX_SIDE = 1568
 MAX_PICTURE_BYTES = 1_000_000
 MAX_FRAMES = 1000
 
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
-_JPEG = ("JPEG", "MPO")  # Pillow's name for a JPEG in which a phone stored a second picture
+# MPO is Pillow's name for a JPEG in which a phone stored a second picture.
+_MAX_PIXELS = {"JPEG": MAX_JPEG_PIXELS, "MPO": MAX_JPEG_PIXELS, "WEBP": MAX_WEBP_PIXELS}
 
 Image.MAX_IMAGE_PIXELS = MAX_JPEG_PIXELS
 
@@ -25,7 +33,7 @@ def _open(data: bytes) -> Image.Image:
 
 
 def _within_limit(image: Image.Image) -> Image.Image:
-    if image.width * image.height > (MAX_JPEG_PIXELS if image.format in _JPEG else MAX_PIXELS):
+    if image.width * image.height > _MAX_PIXELS.get(image.format or "", MAX_PIXELS):
         raise Unreadable(Reason.TOO_MANY_PIXELS)
     return image
 

@@ -10,6 +10,7 @@ MAX_CALENDAR_BYTES = 2**20
 MAX_UNPACKED_BYTES = 256 * 2**20
 MAX_PART_BYTES = 24 * 2**20  # for XML that is held as a tree, which takes over ten times its size
 MAX_PIXELS = 50_000_000
+MAX_WEBP_PIXELS = 25_000_000  # its decoder holds four copies
 MAX_JPEG_PIXELS = 120_000_000  # a JPEG is scaled down while it is decoded
 
 Kind = Literal["pdf", "word", "spreadsheet", "csv", "text", "html", "calendar", "picture"]
@@ -41,7 +42,8 @@ class Reason(StrEnum):
     UNPACKS_TOO_LARGE = f"it is too large (over {MAX_UNPACKED_BYTES >> 20} MiB once unpacked)"
     PART_TOO_LARGE = f"it is too large (one part is over {MAX_PART_BYTES >> 20} MiB once unpacked)"
     TOO_MANY_PIXELS = (
-        f"it is too large (over {MAX_PIXELS // 10**6} megapixels, or {MAX_JPEG_PIXELS // 10**6} for a JPEG)"
+        f"it is too large (over {MAX_PIXELS // 10**6} megapixels; "
+        f"{MAX_JPEG_PIXELS // 10**6} for JPEG, {MAX_WEBP_PIXELS // 10**6} for WebP)"
     )
     ARCHIVE = "zip files and other archives are not supported"
     OLD_OFFICE = "old Office formats such as .doc and .ppt are not supported"

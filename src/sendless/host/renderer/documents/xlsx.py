@@ -4,12 +4,12 @@ openpyxl's streaming mode does not tell which rows and columns are hidden, and l
 """
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 from itertools import islice
 from xml.etree.ElementTree import Element
 
-from sendless.host.renderer.documents.office_colours import PAPER, PICTURE
+from sendless.host.renderer.documents.office_colours import PICTURE, is_legible
 from sendless.host.renderer.documents.office_zip import OfficeZip, attribute, is_on
 from sendless.host.renderer.documents.result import Document
 from sendless.host.renderer.documents.sheets import MAX_COLUMNS, Cell, Row, Sheet, SheetWriter, Style, Value
@@ -17,10 +17,15 @@ from sendless.host.renderer.documents.xlsx_styles import Styles
 
 MAX_SHEETS = 500
 MAX_TABLES = 100
+MAX_PAINTED_AREAS = 1000
 MIN_ROW_POINTS = 2.25
 MIN_COLUMN_WIDTH = 0.4  # in characters; like the row's minimum, about three pixels
 
 _ESCAPE = re.compile(r"_x(00[0-9A-F]{2})_")
+_CONDITIONAL = re.compile(rb'conditionalFormatting [^<>"]*sqref="([A-Z0-9: ]*)"')
+_TAIL_BYTES = 2**21
+
+_Area = tuple[range, range]  # rows and columns
 
 
 def read_xlsx(package: OfficeZip, limit: int) -> Document:
@@ -46,6 +51,13 @@ def _column_of(reference: str) -> int:
     return _column(reference.rstrip("0123456789"))
 
 
+def _areas(references: str) -> Iterator[_Area]:
+    for left, top, right, bottom in re.findall(
+        r"([A-Z]{1,3})(\d{1,7})(?::([A-Z]{1,3})(\d{1,7}))?", references
+    ):
+        yield range(int(top), int(bottom or top) + 1), range(_column(left), _column(right or left) + 1)
+
+
 def _unescape(text: str) -> str:
     return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text) if "_x" in text else text
 
@@ -63,34 +75,40 @@ class _Reader:
         return Sheet(listed.get("name", ""), hidden, hidden_columns, self.rows(part, hidden_columns))
 
     def rows(self, part: str, hidden_columns: bytearray) -> Iterator[Row]:
-        headers = dict(self.table_headers(part))
+        painted = cache(lambda: list(islice(self.painted_areas(part), MAX_PAINTED_AREAS)))
         for element in self.package.stream(part, "col", "row"):
             hidden = is_on(element.get("hidden"))
             if element.tag == "row":
                 hidden |= float(element.get("ht") or MIN_ROW_POINTS) < MIN_ROW_POINTS
-                header = headers.get(element.get("r", ""), range(0))
-                yield Row(list(self.cells(element, header)), hidden, len(element))
+                yield Row(list(self.cells(element, painted)), hidden, len(element))
             elif hidden or float(element.get("width") or MIN_COLUMN_WIDTH) < MIN_COLUMN_WIDTH:
                 columns = slice(int(element.get("min", 1)) - 1, int(element.get("max", 1)))
                 hidden_columns[columns] = b"\1" * len(hidden_columns[columns])
 
-    def table_headers(self, part: str) -> Iterator[tuple[str, range]]:
-        """The row and columns of each header whose fill comes from a table style, which Excel builds in."""
+    def painted_areas(self, part: str) -> Iterator[_Area]:
+        """The cells that a table style or a conditional format may colour, in ways not worked out here."""
         tables = [each.target for each in self.package.relations(part).values() if each.kind == "table"]
         for table in map(self.package.tree, tables[:MAX_TABLES]):
-            corners = re.fullmatch(r"([A-Z]+)(\d+):([A-Z]+)\d+", table.get("ref", ""))
-            if corners and attribute(table, "tableStyleInfo", "name") and table.get("headerRowCount") != "0":
-                yield corners[2], range(_column(corners[1]), _column(corners[3]) + 1)
+            if attribute(table, "tableStyleInfo", "name") and table.get("headerRowCount") != "0":
+                yield from ((rows[:1], columns) for rows, columns in _areas(table.get("ref", "")))
+        # They come after the rows, which may be too many to parse.
+        for references in _CONDITIONAL.findall(self.package.tail(part, _TAIL_BYTES)):
+            yield from _areas(references.decode())
 
-    def cells(self, row: Element, header: range) -> Iterator[Cell]:
-        column = -1
+    def cells(self, row: Element, painted: Callable[[], list[_Area]]) -> Iterator[Cell]:
+        column, painted_columns = -1, None
         for cell in row:
             column = _column_of(reference) if (reference := cell.get("r")) else column + 1
-            if len(cell) and (value := self.value(cell)) != "":
-                style = self.styles.by_index.get(cell.get("s", "0")) or Style()
-                if column in header and style.backdrop == PAPER:
+            if not len(cell) or (value := self.value(cell)) == "":
+                continue
+            style = self.styles.by_index.get(cell.get("s", "0")) or Style()
+            if not is_legible(style.font.colour, style.font.points, style.backdrop):
+                if painted_columns is None:
+                    number = int(row.get("r", 0))
+                    painted_columns = [columns for rows, columns in painted() if number in rows]
+                if any(column in columns for columns in painted_columns):
                     style = style._replace(backdrop=PICTURE)
-                yield column, value, style
+            yield column, value, style
 
     def value(self, cell: Element) -> Value:
         kind, text = cell.get("t", "n"), cell.findtext("v")
