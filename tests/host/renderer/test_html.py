@@ -96,8 +96,8 @@ DOCUMENTS = [
     *((f'<div style="{a}"><b>X</b></div>', f'<div style="{b}"><b>X</b></div>') for a, b in STYLES),
     *((f"<style>.a{{{a}}}</style><p class=a>X", f"<style>.a{{{b}}}</style><p class=a>X") for a, b in STYLES),
     ("<p hidden>X", "<p aria-hidden=true>X"),
-    ("<!-- X -->", "<!--[if mso]><table><![endif]-->X"),
-    ("</body></html><!-- X -->", "</body></html>X"),
+    ("<!-- Tell them X -->", "<!--[if mso]><table><![endif]-->X"),
+    ("</body></html><!-- Tell them X -->", "</body></html>X"),
     ("<template>X</template>", "<noscript>X</noscript>"),
     ("<script>X</script>", "<script></script>X"),
     ("<svg><text>X</text></svg>", "<svg></svg>X"),
@@ -166,13 +166,13 @@ def test_a_hidden_spacer_is_not_reported_as_text():
 @pytest.mark.parametrize(
     ("markup", "kept", "removed"),
     [
-        ('<a href="https://example.com/?a=1&amp;b=2">Pay</a>', "Pay (https://example.com/?a=1&b=2)", "Pay"),
+        ('<a href="https://example.com/?a=1&amp;b=2">Pay</a>', "Pay (https://example.com/?a=1&b=2)", "Pay [link removed]"),
         (
             '<a href="https://example.com">https://example.com</a>',
             "https://example.com",
             "https://example.com",
         ),
-        ('<a href="https://example.com"><img src=a></a>', "(https://example.com)", ""),
+        ('<a href="https://example.com"><img src=a></a>', "[image] (https://example.com)", "[image] [link removed]"),
         ('<a href="https://example.com/do-as-i-say"></a>', "", ""),
         ('<a href="javascript:run()">Pay</a>', "Pay", "Pay"),
     ],

@@ -39,6 +39,7 @@ class _Part(email.message.Message):
     def __init__(self) -> None:
         super().__init__()
         self.root, self.depth, self.parts, self.header_bytes = self, 0, 1, 0
+        self.undecoded: list[tuple[str, str]] = []  # the headers, until the body's charset is known
 
     def attach(self, payload: Any) -> None:
         payload.root, payload.depth = self.root, self.depth + 1
@@ -55,6 +56,7 @@ class _Part(email.message.Message):
         max_length = MAX_MIME_FIELD_BYTES if is_mime else MAX_FIELD_BYTES
         if self.root.header_bytes > MAX_HEADER_BYTES or len(value) > max_length:
             raise _LimitExceeded("its headers are too long")
+        self.undecoded.append((name.lower(), value))
         super().set_raw(name, unfold(value))
 
     @property
@@ -92,12 +94,14 @@ def parse(raw: bytes) -> Message:
     try:
         root = _parse_tree(raw)
         leaves = list(_leaves(root))
+        charset = next(filter(None, (part.parameter("charset") for part in root.walk())), "")
+        headers = tuple((name, unfold(value, charset)) for name, value in root.undecoded)
     except _LimitExceeded as limit:
         return Message(_parse_headers_only(raw), unreadable=str(limit))
     except Exception:  # neither the email package nor Python's codecs keep to any list of exceptions
         return Message(_parse_headers_only(raw), unreadable="it is malformed")
     return Message(
-        tuple((name.lower(), value) for name, value in root.raw_items()),
+        headers,
         tuple(leaf for leaf in leaves if isinstance(leaf, Body)),
         tuple(leaf for leaf in leaves if isinstance(leaf, Attachment)),
     )

@@ -79,16 +79,37 @@ _MARKER_SHAPE = regex.compile(r"(?<!<)<{3,}+.{0,200}>{3,}")
 
 # These scripts put no space after a link, so one of their letters ends it.
 _ENDS_LINK = _script_class("Han", "Hiragana", "Katakana", "Hangul", "Thai")
-_PATH = rf"""(?:(?!{_ENDS_LINK})[^\s<>"\[\]])*(?<![.,;:!?)'])"""
+_PATH = rf"""(?:(?!{_ENDS_LINK})[^\s<>"\[\]])*(?<![.,;:!?)'~])"""
 _HOST = r"(?:[a-z0-9-]{1,63}\.){1,8}"
+_COUNTRY = (
+    "a[cdefgilmoqrstuwxz]|b[abdefghijmnorstwyz]|c[acdfghiklmnoruvwxyz]|d[ejkmoz]|e[cegrstu]|f[ijkmor]"
+    "|g[adefghilmnpqrstuwy]|h[kmnrtu]|i[delmnoqrst]|j[emop]|k[eghimnprwyz]|l[abcikrstuvy]"
+    "|m[acdeghklmnopqrstuvwxyz]|n[acefgilopruz]|om|p[aefghklmnrstwy]|qa|r[eosuw]|s[abcdeghiklmnorstuvxyz]"
+    "|t[cdfghjklmnortvwz]|u[agksyz]|v[aceginu]|w[fs]|y[et]|z[amw]"
+)
+_SOURCE_FILE = r"[\w-]{1,40}\.(?:md|py|rs|sh|rst|txt|cfg|ini|toml|json|ya?ml|[jt]s)"
+# Names that only look like a host, up to the slash that means "or".
+_ALTERNATIVE = "|".join(
+    (
+        r"(?:asp|vb|ado|ml|dot)\.net/|socket\.io/|[bm]\.(?:sc|com|ba|st)/|[a-z]{1,20}\.(?:net|io)/(?=[cf]\#)",
+        r"(?-i:[A-Z][a-z]\w{0,20}\.(?:NET|IO)/(?=[A-Z.]))",
+        r"(?:readme|changelog|contributing|license|setup|main|lib|build|run|install|deploy)\.(?:md|py|rs|sh)/",
+        rf"[a-z0-9-]{{1,40}}\.(?:md|py)/(?={_SOURCE_FILE})|(?-i:[A-Z]{{2,40}}\.(?:md|py)/)",
+        # A sentence that lacks the space before it.
+        r"\w{1,40}\.(?=(?:in/out|to/from|is/(?:are|was)|no/yes|am/pm|m[ey]/(?:us|our)|mr/mr?s|km/h|it/they)\b)",
+        r"(?-i:[A-Za-z][a-z]{1,30}\.(?:A[mst]|B[ey]|Do|I[nst]|M[ersy]|No|So|To|Us)/(?=[A-Za-z][a-z]{1,12}\b))",
+    )
+)
+_NOT_A_LINK = rf"(?:{_ALTERNATIVE})[\w#+./-]{{0,80}}+(?![?=%&]\w)"
 _LINK = regex.compile(
     "|".join(
         (
             rf"(?:(?<![a-z])[a-z][a-z0-9+]{{1,20}}://|https?:[/\\]+)(?:\[[\w:.]*\]|[\w-]{{1,63}}\.)?{_PATH}",
             rf"(?<![a-z])(?:mailto:|javascript:|tel:(?=\+?\d{{6}})|data:(?=\w+/))(?=\S){_PATH}",
             rf"(?<![a-z0-9@.-])www\.(?=[a-z0-9-]+\.){_PATH}",
-            # A bare name is a link only with a path. "Node.js/Deno" is the usual one that is not.
-            rf"(?<![a-z0-9@./-]){_HOST}(?!js)(?:[a-z]{{2}}|com|net|org|edu|gov|info|biz|app|dev|xyz|top|link"
+            # A bare name is a link only with a path.
+            rf"(?<![a-z0-9@./-])(?={_HOST})(?!{_NOT_A_LINK}){_HOST}"
+            rf"(?:{_COUNTRY}|com|net|org|edu|gov|info|biz|app|dev|xyz|top|link"
             rf"|example|test)(?::\d{{1,5}})?(?:/|\?\w+=){_PATH}",
         )
     ),

@@ -1,29 +1,40 @@
-"""Whether a person would see an element's text.
+"""Whether a person would see an element's text, and the rest of the style that its children inherit."""
 
-Mail programs differ in the CSS that they honour. So where several declarations compete and one of them hides,
-the text counts as hidden, unless the element's own style attribute overrules it.
-"""
-
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple
 
-from sendless.host.renderer.cascade import SCREEN_WIDTH, Declaration, Token, without_whitespace
-from sendless.host.renderer.css_values import Colour, Variables, colour, keyword, length, resolve_variables
-
-T = TypeVar("T")
+from sendless.host.renderer.cascade import SCREEN_WIDTH, Token
+from sendless.host.renderer.css_values import (
+    Colour,
+    Variables,
+    colour,
+    gradient_stops,
+    has_picture,
+    keyword,
+    length,
+)
+from sendless.host.renderer.style import CSS_WIDE_KEYWORDS, Style
 
 MIN_FONT_PIXELS = 4
 MIN_BOX_PIXELS = 3
 MIN_CONTRAST = 1.2
+MIN_OPACITY = 0.1
 OFF_SCREEN_BEFORE = -300  # pixels to the left, or up
 OFF_SCREEN_AFTER = 2 * SCREEN_WIDTH
 BLACK, WHITE = Colour(0, 0, 0), Colour(1, 1, 1)
 
-_DISPLAYS = ("none", "block", "inline", "table", "flex", "grid", "list-item", "contents")
-_NAMED_SIZES = dict.fromkeys(("xx-small", "x-small", "small", "medium", "large", "x-large", "xx-large"), 16.0)
+_NAMED_SIZES = {"xx-small": 9, "x-small": 10, "small": 13, "medium": 16, "initial": 16}
+_NAMED_SIZES |= {"large": 18, "x-large": 24, "xx-large": 32, "xxx-large": 48}
+_RELATIVE_SIZES = {"smaller": 5 / 6, "larger": 1.2, "inherit": 1, "unset": 1}
+
+
+class Backdrop(NamedTuple):
+    """What is behind an element's text."""
+
+    colour: Colour = WHITE
+    is_picture: bool = False  # so its colours are not known
+    through_text: Colour | None = None  # a background that is clipped to the letters
 
 
 @dataclass(frozen=True)
@@ -37,74 +48,41 @@ class Appearance:
     opacity: float = 1
     foreground: Colour = BLACK
     fill: Colour | None = None  # -webkit-text-fill-color, which overrides `foreground`
-    background: Colour = WHITE
+    backdrop: Backdrop = field(default_factory=Backdrop)
     keeps_spaces: bool = False
+    struck: bool = False
+    list_style: str = "disc"
     variables: Variables = field(default_factory=dict)
+
+    @property
+    def shows_pictures(self) -> bool:
+        return not (self.hidden_subtree or self.invisible) and min(self.opacity, self.scale) >= MIN_OPACITY
 
     @cached_property
     def legible(self) -> bool:
-        foreground = (self.fill or self.foreground).over(self.background, self.opacity)
-        return (
-            not (self.hidden_subtree or self.invisible)
-            and self.font_size * self.scale >= MIN_FONT_PIXELS
-            and foreground.contrast(self.background) >= MIN_CONTRAST
-        )
+        if self.hidden_subtree or self.invisible or not self.font_size * self.scale >= MIN_FONT_PIXELS:
+            return False
+        behind, is_picture, through_text = self.backdrop
+        ink = self.fill or self.foreground
+        ink = ink.over(through_text) if through_text else ink
+        if is_picture:
+            return ink.alpha * self.opacity >= MIN_OPACITY
+        return ink.over(behind, self.opacity).contrast(behind) >= MIN_CONTRAST
 
 
-class _Style:
-    def __init__(self, declarations: list[Declaration], parent: Appearance) -> None:
-        own = {each.name: each.value for each in declarations if each.name.startswith("--")}
-        self.variables = {**parent.variables, **own} if own else parent.variables
-        self.em = parent.font_size
-        self._by_name: dict[str, list[Declaration]] = defaultdict(list)
-        for each in declarations:
-            name = "background" if each.name in ("background-color", "background-image") else each.name
-            self._by_name[name].append(each)
-
-    def values(self, name: str, parse: Callable[[list[Token]], T | None]) -> list[T]:
-        """The valid values that a mail program might apply, with the highest precedence last."""
-        if not (declarations := self._by_name.get(name)):
-            return []
-        parsed = ((each, parse(resolve_variables(each.value, self.variables))) for each in declarations)
-        valid = [(each, value) for each, value in parsed if value is not None]
-        has_inline = any(each.inline for each, _ in valid)
-        return [value for each, value in valid if each.inline or each.important or not has_inline]
-
-    def keywords(self, *names: str) -> set[str]:
-        return {word for name in names for word in self.values(name, keyword)}
-
-    def lengths(self, *names: str, base: float = SCREEN_WIDTH) -> list[float]:
-        def parse(tokens: list[Token]) -> list[float] | None:
-            return self.to_pixels(tokens, base) or None
-
-        return [size for name in names for sizes in self.values(name, parse) for size in sizes]
-
-    def to_pixels(self, tokens: list[Token], base: float) -> list[float]:
-        return [size for token in tokens if (size := length(token, self.em, base)) is not None]
-
-    def functions(self, name: str, base: float) -> Iterator[tuple[str, list[float]]]:
-        for tokens in self.values(name, list):
-            for token in tokens:
-                if token.type == "function":
-                    yield token.lower_name, self.to_pixels(without_whitespace(token.arguments), base)
-
-    def colour(self, name: str, current: Colour) -> Colour | None:
-        found = self.values(name, lambda tokens: current if _inherits(tokens) else colour(tokens, current))
-        return found[-1] if found else None
+HIDDEN = Appearance(hidden_subtree=True)
 
 
-def appearance(declarations: list[Declaration], parent: Appearance) -> Appearance:
-    if not declarations or parent.hidden_subtree:
-        return parent
-    style = _Style(declarations, parent)
+def appearance(style: Style, parent: Appearance) -> Appearance:
+    displays = style.displays()
+    if "none" in displays or _is_clipped(style) or _is_off_screen(style):
+        return HIDDEN
     foreground = style.colour("color", parent.foreground) or parent.foreground
-    backgrounds = style.values("background", lambda tokens: colour(tokens, foreground))
     visibility = style.keywords("visibility")
     opacities = [size for name, sizes in style.functions("filter", 1) if name == "opacity" for size in sizes]
-    spaces = style.values("white-space", keyword)
-    return replace(
-        parent,
-        hidden_subtree=_not_displayed(style) or _is_clipped(style) or _is_off_screen(style),
+    spaces = style.last("white-space", keyword)
+    decoration = style.last("text-decoration", _words) or ()
+    return Appearance(
         invisible=bool(visibility & {"hidden", "collapse"})
         or (parent.invisible and "visible" not in visibility),
         font_size=min(_font_sizes(style), default=parent.font_size),
@@ -112,28 +90,62 @@ def appearance(declarations: list[Declaration], parent: Appearance) -> Appearanc
         opacity=parent.opacity * max(0, min([1, *style.lengths("opacity", base=1), *opacities])),
         foreground=foreground,
         fill=style.colour("-webkit-text-fill-color", foreground) or parent.fill,
-        background=backgrounds[-1].over(parent.background) if backgrounds else parent.background,
-        keeps_spaces=spaces[-1].startswith(("pre", "break")) if spaces else parent.keeps_spaces,
+        backdrop=_backdrop(style, foreground, parent.backdrop),
+        keeps_spaces=spaces.startswith(("pre", "break")) if spaces else parent.keeps_spaces,
+        # The line runs through every descendant, whatever its own style, but not into an inline block.
+        struck="line-through" in decoration or (parent.struck and "inline-block" not in displays),
+        list_style=style.last("list-style", _list_style) or parent.list_style,
         variables=style.variables,
     )
 
 
-def _inherits(tokens: list[Token]) -> bool:
-    return keyword(tokens) in ("inherit", "unset")
+def is_clipped_to_text(style: Style) -> bool:
+    return "text" in style.keywords("background-clip", "-webkit-background-clip")
 
 
-def _not_displayed(style: _Style) -> bool:
-    def display(tokens: list[Token]) -> str | None:
-        word = keyword(tokens) or ""
-        return word if len(tokens) == 1 and word.startswith(_DISPLAYS) else None
-
-    return "none" in style.values("display", display) or "hidden" in style.keywords("content-visibility")
+def _words(tokens: list[Token]) -> list[str]:
+    return [token.lower_value for token in tokens if token.type == "ident"]
 
 
-def _is_clipped(style: _Style) -> bool:
-    clips = style.keywords("overflow", "overflow-x", "overflow-y") & {"hidden", "clip", "scroll", "auto"}
-    sizes = style.lengths("height", "max-height", "width", "max-width")
-    if clips and any(size < MIN_BOX_PIXELS for size in sizes):
+def _list_style(tokens: list[Token]) -> str:
+    words = [word for word in _words(tokens) if word not in ("inside", "outside")]
+    if CSS_WIDE_KEYWORDS.intersection(words):
+        return ""
+    return next((word for word in words if word != "none"), "none" if words else "disc")
+
+
+def _backdrop(style: Style, current: Colour, parent: Backdrop) -> Backdrop:
+    def plain(tokens: list[Token]) -> Colour | None:
+        resets = keyword(tokens) in ("none", "initial", "unset") or has_picture(tokens)
+        return colour(tokens, current) or (Colour(0, 0, 0, 0) if resets else None)
+
+    base, image = style.last("background-color", plain), style.last("background-image", list) or []
+    if not base and not image:
+        return parent
+    behind = base.over(parent.colour) if base else parent.colour
+    stops = gradient_stops(image, current)
+    shades = [stop.over(behind) for stop in stops] or [behind]
+    is_picture = has_picture(image) and all(
+        each >= MIN_BOX_PIXELS for each in style.lengths("background-size")
+    )
+    if is_clipped_to_text(style):
+        if is_picture:
+            shades = [BLACK, WHITE]
+        return parent._replace(through_text=max(shades, key=parent.colour.contrast))
+    if is_picture or any(shade.contrast(shades[0]) >= MIN_CONTRAST for shade in shades[1:]):
+        return Backdrop(shades[0], is_picture=True)
+    if any(layer and layer.alpha > 1 - MIN_OPACITY for layer in (base, *stops)):
+        return Backdrop(shades[0])
+    return parent._replace(colour=shades[0])
+
+
+def _is_clipped(style: Style) -> bool:
+    if "hidden" in style.keywords("content-visibility"):
+        return True
+    clips = style.keywords("overflow-x", "overflow-y") & {"hidden", "clip", "scroll", "auto"}
+    if clips and any(
+        size < MIN_BOX_PIXELS for size in style.lengths("height", "max-height", "width", "max-width")
+    ):
         return True
     shapes = (*style.functions("clip", 100), *style.functions("clip-path", 100))
     return any(_is_empty(name, sizes) for name, sizes in shapes)
@@ -152,7 +164,7 @@ def _is_empty(shape: str, sizes: list[float]) -> bool:
     return False
 
 
-def _is_off_screen(style: _Style) -> bool:
+def _is_off_screen(style: Style) -> bool:
     offsets = style.lengths("text-indent", "margin", "margin-left", "margin-top", "translate")
     if style.keywords("position") - {"static"}:
         offsets += style.lengths("left", "top", "inset")
@@ -162,21 +174,24 @@ def _is_off_screen(style: _Style) -> bool:
     return any(not OFF_SCREEN_BEFORE < shift < OFF_SCREEN_AFTER for shift in offsets)
 
 
-def _font_sizes(style: _Style) -> list[float]:
+def _font_sizes(style: Style) -> list[float]:
     def size(tokens: list[Token]) -> float | None:
         for token in tokens:
             # In the `font` shorthand a bare number other than 0 is the weight.
             if len(tokens) > 1 and token.type == "number" and token.value:
                 continue
-            found = _NAMED_SIZES.get(keyword([token]) or "") or length(token, style.em, style.em)
+            word = keyword([token]) or ""
+            if word in _RELATIVE_SIZES:
+                return style.em * _RELATIVE_SIZES[word]
+            found = _NAMED_SIZES.get(word) or length(token, style.em, style.em)
             if found is not None:
                 return found if found >= 0 else None
         return None
 
-    return style.values("font-size", size) + style.values("font", size)
+    return style.values("font-size", size)
 
 
-def _scales(style: _Style) -> list[float]:
+def _scales(style: Style) -> list[float]:
     found = style.lengths("scale", "zoom", base=1)
     for name, sizes in style.functions("transform", 1):
         if name.startswith("scale"):

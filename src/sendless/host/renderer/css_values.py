@@ -1,5 +1,6 @@
-"""Parses lengths and colours from CSS tokens. Each parser returns None for a value of another type."""
+"""Parses lengths, colours and pictures from tokens. Each parser returns None for a value of another type."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ _PIXELS = {"px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 37.8, "mm": 3.78, "q"
 _PIXELS |= dict.fromkeys(("vw", "vh", "vmin", "vmax"), SCREEN_WIDTH / 100)
 _EMS = {"em": 1, "lh": 1.2, "ex": 0.5, "ch": 0.5}
 _MAX_VARIABLE_DEPTH = 8
+_LOADABLE = re.compile(r"\s*(?:https?:|//|cid:|data:image/)", re.IGNORECASE)
 
 
 class Colour(NamedTuple):
@@ -93,10 +95,8 @@ def _sum(tokens: list[Token], em: float, base: float) -> float | None:
 
 
 def colour(tokens: list[Token], current: Colour) -> Colour | None:
-    """The first colour in a value. For a gradient that is its first stop."""
+    """The first colour in a value."""
     for token in tokens:
-        if token.type == "function" and token.lower_name.endswith("gradient"):
-            return colour(without_whitespace(token.arguments), current)
         try:
             parsed = parse_color(token)
         except (IndexError, ValueError, ArithmeticError):  # tinycss2, on a function with odd arguments
@@ -107,6 +107,22 @@ def colour(tokens: list[Token], current: Colour) -> Colour | None:
             red, green, blue = (min(max(channel, 0), 1) for channel in _channels(parsed))
             return Colour(red, green, blue, parsed.alpha)
     return None
+
+
+def gradient_stops(tokens: list[Token], current: Colour) -> list[Colour]:
+    gradients = (each for each in tokens if each.type == "function" and each.lower_name.endswith("gradient"))
+    return [stop for each in gradients for token in each.arguments if (stop := colour([token], current))]
+
+
+def url(token: Token) -> str | None:
+    if token.type == "function" and token.lower_name == "url":
+        return "".join(each.value for each in token.arguments if each.type == "string")
+    return token.value if token.type == "url" else None
+
+
+def has_picture(tokens: list[Token]) -> bool:
+    """Mail has no base address, so a relative URL loads nothing."""
+    return any(_LOADABLE.match(url(token) or "") for token in tokens)
 
 
 def _channels(parsed: Token) -> list[float]:

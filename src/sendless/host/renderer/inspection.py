@@ -1,68 +1,59 @@
 """Finds the links in an HTML body, and the content that a reader does not see."""
 
 import re
-from collections.abc import Iterable
 
 from sendless.host.mail.sanitize import clean
-from sendless.host.renderer.nodes import Node, list_nodes
-from sendless.host.renderer.render import render
+from sendless.host.renderer.nodes import list_nodes
+from sendless.host.renderer.render import Layout
 from sendless.host.renderer.results import Inspection, Link
+from sendless.host.renderer.writer import Writer
 
 _URL_ATTRIBUTES = re.compile(r"(?:xlink:)?href|src|srcset|(?:form)?action|background|poster|data|ping")
-_STYLE_ATTRIBUTES = re.compile(r"class|style|dir|lang|v?align|width|height|color|face|size")
 _CSS_URL = re.compile(r"""url\(\s*['"]?([^'")]*)""", re.IGNORECASE)
-_INSERTED = re.compile(r"\W|\d+\.")  # by the renderer: bullets, numbers and emoji
-_MAX_INSERTED, _RECENT_LINKS = 4096, 20
+_NUMBER = r"[+-]?\d{1,6}(?:\.\d{1,6})?(?:px|pt|em|%)?|auto"
+_KEYWORD = r"[a-z0-9_]{1,16}(?:[/-][a-z0-9]{1,10})?"
+_NO_SENTENCE = r"(?!.*(?:/\*|\b(?:[^\W\d_]{1,30} ){4}[^\W\d_])).*"
+# Presentational attributes, with the values that have no room for a message.
+_HARMLESS = {
+    name: re.compile(values, re.IGNORECASE | re.DOTALL)
+    for names, values in {
+        "width height size border cellpadding cellspacing colspan rowspan span hspace vspace": _NUMBER,
+        "start value": _NUMBER,
+        "color bgcolor bordercolor text link vlink alink": r"#?[a-z0-9]{1,20}|rgba?\([\d\s.,%]{1,30}\)",
+        "dir lang align valign role target type scope clear nowrap noshade reversed rules frame": _KEYWORD,
+        "charset aria-hidden data-smartmail": _KEYWORD,
+        "rel": r"(?:(?:noopener|noreferrer|nofollow|external|ugc)\s*){1,5}",
+        "class style face": _NO_SENTENCE,
+    }.items()
+    for name in names.split()
+}
 
 
 def inspect_html(source: str) -> Inspection:
-    rendered, (nodes, complete) = render(source, keep_links=True), list_nodes(source)
-    markup = Markup(nodes, text := clean(rendered.text))
-    # When the nodes do not explain all that is unseen, only the source shows everything that will be sent.
-    if not complete or (rendered.hidden_dropped and not markup.hidden):
-        markup.hidden.append(source)
-    return Inspection(text, [Link(*link) for link in markup.links], markup.hidden)
+    layout, (nodes, complete) = Layout(source, keep_links=True), list_nodes(source)
+    text = clean(layout.out.text())
+    hidden = [each.text.strip() for each in layout.unseen if each.text.strip()] + _altered(layout.out, text)
+    links = []
+    for tag, attributes, content in nodes:
+        for name, value in attributes.items():
+            if not value or (tag, name) == ("img", "alt"):  # the layout shows that, or reports it
+                continue
+            label = content if (tag, name) == ("a", "href") else f"<{tag} {name}>"
+            if _URL_ATTRIBUTES.fullmatch(name):
+                links.append(Link(label, value))
+                continue
+            links += (Link(label, target) for target in _CSS_URL.findall(value))
+            if name not in _HARMLESS or not _HARMLESS[name].fullmatch(value.strip()):
+                hidden.append(f"{label} {value}")
+    # Only the source shows what the parser has discarded.
+    return Inspection(text, links, hidden if complete else [*hidden, source])
 
 
-class Markup:
-    """Compares a document's nodes with its rendered text. A text node that is missing there is hidden."""
-
-    def __init__(self, nodes: Iterable[Node], rendered: str) -> None:
-        self.hidden: list[str] = []
-        self.links: list[tuple[str, str]] = []  # label and target
-        self._rendered, self._position = _without_layout(rendered), 0
-        for tag, attributes, text in nodes:
-            if text.strip() and (tag == "-comment" or (tag == "-text" and not self._is_shown(text))):
-                self.hidden.append(text.strip())
-            for name, value in attributes.items():
-                if value:
-                    self._add_attribute(tag, name, value, text)
-
-    def _add_attribute(self, tag: str, name: str, value: str, text: str) -> None:
-        label = text if (tag, name) == ("a", "href") else f"<{tag} {name}>"
-        if _URL_ATTRIBUTES.fullmatch(name):
-            self.links.append((label, value))
-        elif _STYLE_ATTRIBUTES.fullmatch(name):
-            self.links += ((label, target) for target in _CSS_URL.findall(value))
-        else:
-            self.hidden.append(f"{label} {value}")
-
-    def _is_shown(self, text: str) -> bool:
-        """Whether the rendered text continues with `text`. If it does, the position moves past it."""
-        piece, position, limit = _without_layout(clean(text)), self._position, self._position + _MAX_INSERTED
-        targets = [f"({_without_layout(target)})" for _, target in self.links[-_RECENT_LINKS:]]
-        while not self._rendered.startswith(piece, position):
-            if target := next((each for each in targets if self._rendered.startswith(each, position)), None):
-                position += len(target)
-            elif position < limit and (inserted := _INSERTED.match(self._rendered, position)):
-                position = inserted.end()
-            else:
-                return False
-        self._position = position + len(piece)
-        # Text that sanitizing has changed is not on the screen as it will be sent.
-        return piece == _without_layout(text)
-
-
-def _without_layout(text: str) -> str:
-    """Removes the white space and the quote marks that the renderer adds and drops."""
-    return "".join(text.replace(">", "").split())
+def _altered(out: Writer, cleaned: str) -> list[str]:
+    """Text that sanitizing changes is not on the screen as it will be sent."""
+    originals = [piece.text for piece in out.pieces]
+    for piece in out.pieces:
+        piece.text = clean(piece.text)
+    if out.text() != cleaned:  # what it changes runs across pieces
+        return originals
+    return [original for original, piece in zip(originals, out.pieces, strict=True) if original != piece.text]

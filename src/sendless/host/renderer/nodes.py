@@ -7,15 +7,23 @@ from html import unescape
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
+Attributes = dict[str, str | None]
 # A tag name, "-text" or "-comment"; the attributes; and the text, which for <a> is its label.
-Node = tuple[str, dict[str, str | None], str]
+Node = tuple[str, Attributes, str]
 
+_INTEGER = re.compile(r"\s*([+-]?[0-9]{1,9})")
 _END_TAG_OR_DOCTYPE = re.compile(r"</[\w:]+\s*>|<!doctype[^<>]*>")
 _TOKEN = re.compile(r"""\w+|[^\w\s<>/="'!-]""")  # all but HTML's own punctuation
 
 
 def parse_html(source: str) -> LexborHTMLParser:
     return LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
+
+
+def integer(attributes: Attributes, name: str, default: int) -> int:
+    """As in a browser, whatever follows the digits is ignored."""
+    found = _INTEGER.match(attributes.get(name) or "") if name in attributes else None
+    return int(found[1]) if found else default
 
 
 def list_nodes(source: str) -> tuple[Sequence[Node], bool]:

@@ -1,190 +1,155 @@
 """Converts HTML to the text that a person would see."""
 
-import re
 import sys
-from dataclasses import replace
-from enum import IntEnum
-from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
-
-from sendless.host.renderer.appearance import Appearance, appearance
-from sendless.host.renderer.cascade import Cascade
-from sendless.host.renderer.nodes import parse_html
+from sendless.host.renderer.boxes import Gap
+from sendless.host.renderer.links import link_note
+from sendless.host.renderer.lists import Numbering, marker
+from sendless.host.renderer.pictures import IMAGE, Pictures
 from sendless.host.renderer.results import Rendered
+from sendless.host.renderer.tables import Table
+from sendless.host.renderer.unseen import Kind, Unseen, is_worth_a_warning
+from sendless.host.renderer.walk import Document, Element
+from sendless.host.renderer.writer import Writer
 
 MAX_QUOTE_DEPTH = 5
-MAX_STYLES = 1000
+MAX_LIST_DEPTH = 8
+MAX_LABEL_PIECES = 100  # links can nest, and each is compared with its label
 
 
-class Gap(IntEnum):
-    NONE = 0
-    SPACE = 1
-    CELL = 2
-    LINE = 3
-    PARAGRAPH = 4
+class Layout:
+    """The visible text of a document in `out`, and all the text that was left out in `unseen`."""
 
+    def __init__(self, html: str, keep_links: bool, limit: int = sys.maxsize) -> None:
+        self.out = Writer()
+        self.unseen: list[Unseen] = []
+        self._document, self._keep_links, self._limit = Document(html), keep_links, limit
+        self._open: list[tuple[Gap, int, int]] = []  # each element's gap, first piece and earlier pictures
+        self._tables: list[Table] = []
+        self._lists: list[Numbering] = []
+        self._quote_depth = 0
+        self._pictures, self._picture_count = Pictures(), 0
+        self._has_text = self._has_backdrop = False
+        self._document.walk(self)
+        if not self.out.pieces and (self._picture_count or self._has_backdrop):
+            self.out.write(IMAGE)
 
-def _tags(names: str) -> frozenset[str]:
-    return frozenset(names.split())
+    def is_done(self) -> bool:
+        return self.out.length >= self._limit
 
-
-_METADATA_TAGS = _tags("style title")
-_HIDDEN_TAGS = _tags(
-    "script template iframe object noembed noframes datalist svg video audio canvas meter progress"
-)
-_GAPS = {
-    **dict.fromkeys(_tags("td th"), Gap.CELL),
-    **dict.fromkeys(
-        _tags("div li tr dt dd table caption center address figure figcaption form option"), Gap.LINE
-    ),
-    **dict.fromkeys(_tags("section article aside header footer main nav details summary fieldset"), Gap.LINE),
-    **dict.fromkeys(_tags("p h1 h2 h3 h4 h5 h6 blockquote pre hr ul ol dl"), Gap.PARAGRAPH),
-}
-_SPACES = re.compile(r"[ \t\r\n\f]+")
-_WORD = re.compile(r"\w")
-_CONDITIONAL_COMMENT = re.compile(r"\s*(?:\[if|<?!?\[endif|\?xml)")
-_LINK_TARGET = re.compile(r"(?:https?://|mailto:|tel:)\S+", re.IGNORECASE)
-
-
-class _Writer:
-    """Writes a gap only when text follows it, so that empty layout elements add no white space."""
-
-    def __init__(self) -> None:
-        self.pieces: list[str] = []
-        self.length = 0
-        self.gap = Gap.NONE
-        self.bullet = ""
-
-    def separate(self, gap: Gap) -> None:
-        self.gap = max(self.gap, gap)
-
-    def break_line(self) -> None:
-        self.gap = Gap.PARAGRAPH if self.gap >= Gap.LINE else Gap.LINE
-
-    def write(self, text: str, quote_depth: int) -> None:
-        margin = "> " * min(quote_depth, MAX_QUOTE_DEPTH)
-        gap = ("", " ", "\t", f"\n{margin}", f"\n\n{margin}")[self.gap] if self.pieces else margin
-        self.pieces.append(gap + self.bullet + text.replace("\n", f"\n{margin}"))
-        self.length += len(text.strip("\n"))
-        self.gap, self.bullet = Gap.NONE, ""
-
-    def write_collapsed(self, text: str, quote_depth: int) -> None:
-        """Write text whose runs of white space count as one space."""
-        text = _SPACES.sub(" ", text)
-        if words := text.strip():
-            self.separate(Gap.SPACE if text[0].isspace() else Gap.NONE)
-            self.write(words.replace("\xa0", " "), quote_depth)
-        if text[-1:].isspace():
-            self.separate(Gap.SPACE)
-
-
-class _Visit(NamedTuple):
-    node: LexborNode
-    style: Appearance
-    quote_depth: int
-
-
-class _Leave(NamedTuple):
-    visit: _Visit
-    first_piece: int
-
-
-class _Renderer:
-    def __init__(self, document: LexborHTMLParser, keep_links: bool) -> None:
-        self.cascade = Cascade(document)
-        self.keep_links = keep_links
-        self.out = _Writer()
-        self.hidden_dropped = False
-        self.list_numbers: dict[int, int] = {}  # the last number used in each ordered list
-        # By the identity of a parent's style and of the declarations, which each entry therefore keeps alive.
-        self.styles: dict[tuple[int, ...], tuple[Appearance, object]] = {}
-
-    def walk(self, root: LexborNode, limit: int) -> None:
-        # No recursion, since the sender controls the depth of the tree.
-        stack: list[_Visit | _Leave] = [_Visit(root, Appearance(), 0)]
-        while stack and self.out.length < limit:
-            step = stack.pop()
-            if isinstance(step, _Leave):
-                self.leave(step)
-            elif step.node.is_text_node:
-                self.text(step.node.text_content or "", step)
-            elif step.node.is_comment_node:
-                self.comment(step.node)
-            elif step.node.is_element_node and step.node.tag not in _METADATA_TAGS:
-                inner = self.enter(step)
-                stack.append(_Leave(inner, len(self.out.pieces)))
-                children = list(step.node.iter(include_text=True))
-                stack += (_Visit(child, inner.style, inner.quote_depth) for child in reversed(children))
-
-    def text(self, text: str, visit: _Visit) -> None:
-        if not visit.style.legible:
-            self.hidden_dropped |= bool(_WORD.search(text))
-            if text.isspace() and not visit.style.hidden_subtree:
-                self.out.separate(Gap.SPACE)
-        elif visit.style.keeps_spaces:
-            self.out.write(text, visit.quote_depth)
+    def text(self, text: str, parent: Element) -> None:
+        style = parent.style
+        if text.isspace() and not (style.keeps_spaces and style.legible):
+            self.out.separate(Gap.NONE if style.hidden_subtree else Gap.SPACE)
+        elif not style.legible:
+            self.unseen.append(Unseen(self._kind_of_text(parent), text))
         else:
-            self.out.write_collapsed(text, visit.quote_depth)
+            self._has_text = self._has_text or any(map(str.isalnum, text))
+            if style.keeps_spaces:
+                self.out.write_lines(text, style.struck, self._limit)
+            else:
+                self.out.write_collapsed(text, style.struck)
 
-    def comment(self, node: LexborNode) -> None:
-        text = node.comment_content or ""
-        self.hidden_dropped |= bool(_WORD.search(text)) and not _CONDITIONAL_COMMENT.match(text)
+    def _kind_of_text(self, parent: Element) -> Kind:
+        if parent.tag == "script":
+            return Kind.METADATA if "json" in (parent.attributes.get("type") or "").lower() else Kind.TEXT
+        if parent.tag in ("style", "title", "desc"):
+            return Kind.METADATA
+        return Kind.TEXT if self._has_text else Kind.LEADING_TEXT
 
-    def enter(self, visit: _Visit) -> _Visit:
-        node, style, quote_depth = visit
-        tag, attributes = node.tag or "", node.attributes
-        if tag in _HIDDEN_TAGS or "hidden" in attributes or (tag == "dialog" and "open" not in attributes):
-            self.hidden_dropped |= tag == "template"  # its content is not among its children
-            return _Visit(node, replace(style, hidden_subtree=True), quote_depth)
-        inherited = replace(style, keeps_spaces=True) if tag == "pre" else style
-        style = self.style_of(node, inherited)
-        if not style.hidden_subtree:
-            self.out.separate(_GAPS.get(tag, Gap.NONE))
+    def comment(self, text: str) -> None:
+        self.unseen.append(Unseen(Kind.COMMENT, text))
+
+    def enter(self, element: Element, parent: Element) -> None:
+        tag, (gap, role, *_) = element.tag, element.box
+        if tag == "template":  # its content is not among its children
+            self.unseen.append(Unseen(Kind.TEXT, element.node.html or ""))
+        if not element.style.hidden_subtree:
+            if parent.box.between_children and gap < Gap.PARAGRAPH and role != "item":
+                gap = parent.box.between_children
+            elif role == "list" and self._lists:
+                gap = min(gap, Gap.LINE)
+            self.out.separate(gap)
+            self._open.append((gap, len(self.out.pieces), self._picture_count))
+            self._has_backdrop |= element.style.backdrop.is_picture
+            if role:
+                self._enter_role(element, role)
             if tag == "br":
                 self.out.break_line()
-            elif tag == "li":
-                self.out.bullet = self.bullet(node)
-            elif tag == "img" and not _WORD.search(alt := attributes.get("alt") or ""):
-                # Alternative text is not visible, but some mail programs write emoji this way.
-                self.text(alt, _Visit(node, style, quote_depth))
-        return _Visit(node, style, quote_depth + (tag == "blockquote"))
+            elif tag == "blockquote":
+                self._quote_depth += 1
+                self._set_margin()
+        if tag == "img":
+            self._picture(element)
 
-    def style_of(self, node: LexborNode, parent: Appearance) -> Appearance:
-        """Mail repeats a few styles many times, and working one out is most of the renderer's work."""
-        declarations = self.cascade.declarations(node)
-        if not declarations:
-            return parent
-        if (key := (id(parent), *map(id, declarations))) not in self.styles:
-            if len(self.styles) > MAX_STYLES:
-                self.styles.clear()
-            style = appearance(declarations, parent)
-            self.styles[key] = parent if style == parent else style, (parent, declarations)
-        return self.styles[key][0]
+    def _enter_role(self, element: Element, role: str) -> None:
+        if role == "list":
+            self._lists.append(Numbering(self._document, element))
+            self._set_margin()
+        elif role == "item":
+            self.out.marker = (
+                self._lists[-1].marker(element) if self._lists else marker(element.style.list_style, 1)
+            )
+        elif role == "table":
+            self._tables.append(Table(element, self.out.pieces))
+        elif self._tables and role == "heading":
+            self._tables[-1].has_heading = True
+        elif self._tables:
+            self._tables[-1].enter(element)
 
-    def bullet(self, item: LexborNode) -> str:
-        parent = item.parent
-        if parent is None or parent.tag != "ol":
-            return "- "
-        start = parent.attributes.get("start") or ""
-        first = int(start) if re.fullmatch(r"[0-9]{1,9}", start) else 1
-        number = self.list_numbers[parent.mem_id] = self.list_numbers.get(parent.mem_id, first - 1) + 1
-        return f"{number}. "
+    def _picture(self, element: Element) -> None:
+        picture = self._pictures.describe(element)
+        self._picture_count += picture.is_noticeable
+        if picture.unseen:
+            self.unseen.append(Unseen(Kind.CAPTION if picture.is_noticeable else Kind.ALT, picture.unseen))
+        if picture.text:
+            gap = Gap.NONE if picture.text == picture.alt else Gap.EDGE
+            self.out.separate(gap)
+            self.out.write(picture.text, element.style.struck)
+            self.out.separate(gap)
 
-    def leave(self, step: _Leave) -> None:
-        node, style, quote_depth = step.visit
-        if style.hidden_subtree:
+    def leave(self, element: Element) -> None:
+        if element.style.hidden_subtree:
             return
-        if node.tag == "a" and self.keep_links:
-            target = (node.attributes.get("href") or "").strip()
-            label = "".join(self.out.pieces[step.first_piece :]).strip()
-            is_visible = label or (style.legible and node.css_first("img"))
-            redundant = label in (target, target.removeprefix("mailto:"))
-            if is_visible and _LINK_TARGET.fullmatch(target) and not redundant:
-                self.out.write_collapsed(f" ({target})", quote_depth)
-        elif node.tag == "li":
-            self.out.bullet = ""
-        self.out.separate(_GAPS.get(node.tag or "", Gap.NONE))
+        gap, start, picture_count = self._open.pop()
+        if element.tag == "a":
+            self._link(element.attributes.get("href") or "", start, self._picture_count > picture_count)
+        elif element.tag == "blockquote":
+            self._quote_depth -= 1
+            self._set_margin()
+        if element.box.script:
+            self.out.mark_script(start, element.box.script)
+        if element.box.role:
+            self._leave_role(element, start)
+        self.out.separate(gap)
+
+    def _leave_role(self, element: Element, start: int) -> None:
+        role = element.box.role
+        if role == "cell" and self._tables:
+            self._tables[-1].leave_cell(element)
+        elif role == "item":
+            self.out.marker = ""
+        elif role == "list":
+            self._lists.pop()
+            self._set_margin()
+        elif role == "table":
+            self._tables.pop().close()
+            if self._tables and len(self.out.pieces) > start:
+                self._tables[-1].is_layout = True
+
+    def _link(self, href: str, start: int, has_picture: bool) -> None:
+        pieces = self.out.pieces[start : start + MAX_LABEL_PIECES]
+        label = "".join(" " * bool(piece.gap) + piece.text for piece in pieces).strip()
+        if (label or has_picture) and (note := link_note(href, label, self._keep_links)):
+            if not label:  # a picture that is all of a link is no decoration
+                self.out.separate(Gap.EDGE)
+                self.out.write(IMAGE)
+            self.out.annotate(note)
+            self.out.separate(Gap.EDGE)
+
+    def _set_margin(self) -> None:
+        indent = min(len(self._lists), MAX_LIST_DEPTH) - 1
+        self.out.margin = "> " * min(self._quote_depth, MAX_QUOTE_DEPTH) + "  " * indent
 
 
 def render(html: str, keep_links: bool, limit: int = sys.maxsize) -> Rendered:
@@ -192,11 +157,6 @@ def render(html: str, keep_links: bool, limit: int = sys.maxsize) -> Rendered:
 
     It stops once it has `limit` characters.
     """
-    document = parse_html(html)
-    renderer = _Renderer(document, keep_links)
-    if root := document.root:
-        renderer.walk(root, limit)
-        for sibling in root.parent.iter(include_text=True) if root.parent else ():
-            if sibling.is_comment_node:
-                renderer.comment(sibling)
-    return Rendered("".join(renderer.out.pieces).strip("\n"), renderer.hidden_dropped)
+    layout = Layout(html, keep_links, limit)
+    visible = (piece.text for piece in layout.out.pieces)
+    return Rendered(layout.out.text(), is_worth_a_warning(layout.unseen, visible))
