@@ -39,6 +39,8 @@ from tests.host.mail.mime import multipart, part
         ("cp850", "cp850", "Grüße"),
         ("us-ascii", "utf-8", "Grüße"),
         ("x-unknown", "utf-8", "Grüße"),
+        ("us-ascii", "cp1252", "“café” €5"),
+        ("x-unknown", "cp1252", "„Gruß“ für Köln"),
         ("unicode_escape", "utf-8", r"\x3c|im_start|\x3e"),
         ("rot13", "utf-8", "uryyb"),
         ("zlib_codec", "utf-8", "hello"),
@@ -49,6 +51,39 @@ def test_a_charset_reads_the_same_in_body_and_subject(label, codec, text):
     headers = f"Subject: =?{label}?B?{encoded}?=\r\nContent-Transfer-Encoding: base64"
     message = parse(part(f'text/plain; charset="{label}"', encoded, headers))
     assert (message.subject, message.text) == (text, text)
+
+
+@pytest.mark.parametrize(
+    ("content_type", "data", "text"),
+    [
+        ("text/plain", b"\xa39 \x96 na\xefve", "£9 – naïve"),
+        ("text/plain", "Grüße".encode() + b" \xa9", "Grüße ©"),
+        ("text/plain", "Grüße".encode("utf-16"), "Grüße"),
+        ("text/plain; charset=utf-8", b"\xa39", "\ufffd9"),
+    ],
+)
+def test_without_a_charset_bytes_that_are_not_utf_8_are_windows_1252(content_type, data, text):
+    assert parse(part(content_type, data)).text == text
+
+
+@pytest.mark.parametrize(
+    ("charset", "codec", "text"),
+    [
+        ("us-ascii", "cp1252", "Café €5"),
+        ("utf-8", "cp1252", "Café €5"),
+        ("koi8-r", "koi8-r", "Привет"),
+        ("koi8-r", "utf-8", "Привет"),
+        ("shift_jis", "shift_jis", "会議"),
+        ("cp037", "cp1252", "Café <a@example.com>"),
+    ],
+)
+def test_a_raw_header_is_in_utf_8_or_the_charset_of_the_body_or_windows_1252(charset, codec, text):
+    body = multipart("mixed", part(f"text/plain; charset={charset}", "a"))
+    assert parse(b"Subject: " + text.encode(codec) + b"\r\n" + body).subject == text
+
+
+def test_a_raw_file_name_that_is_not_utf_8_is_windows_1252():
+    assert parse(b'Content-Type: a/b; name="re\xe7u.pdf"\r\n\r\n').attachments[0].filename == "reçu.pdf"
 
 
 def test_html_may_name_its_charset_itself():

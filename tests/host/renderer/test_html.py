@@ -166,13 +166,21 @@ def test_a_hidden_spacer_is_not_reported_as_text():
 @pytest.mark.parametrize(
     ("markup", "kept", "removed"),
     [
-        ('<a href="https://example.com/?a=1&amp;b=2">Pay</a>', "Pay (https://example.com/?a=1&b=2)", "Pay [link removed]"),
+        (
+            '<a href="https://example.com/?a=1&amp;b=2">Pay</a>',
+            "Pay (https://example.com/?a=1&b=2)",
+            "Pay [link removed]",
+        ),
         (
             '<a href="https://example.com">https://example.com</a>',
             "https://example.com",
             "https://example.com",
         ),
-        ('<a href="https://example.com"><img src=a></a>', "[image] (https://example.com)", "[image] [link removed]"),
+        (
+            '<a href="https://example.com"><img src=a></a>',
+            "[image] (https://example.com)",
+            "[image] [link removed]",
+        ),
         ('<a href="https://example.com/do-as-i-say"></a>', "", ""),
         ('<a href="javascript:run()">Pay</a>', "Pay", "Pay"),
     ],
@@ -206,6 +214,15 @@ def test_html_that_would_exhaust_the_parser_is_reported_as_unreadable():
     assert visible_html(reopened_in_every_paragraph(3)).text == "x\n\nx\n\nx"
     result = visible_html(reopened_in_every_paragraph(10_000))
     assert (result.text, bool(result.unreadable)) == ("", True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "block", ["<p>Some ordinary words.</p>", "<tr><td>2030-01-01</td><td>Hinge</td><td>12.50</td></tr>"]
+)
+def test_ten_megabytes_of_ordinary_html_are_answered_truncated(block):
+    result = visible_html("<table>" * block.startswith("<tr") + f"{block}\n" * (10**7 // len(block)))
+    assert (result.unreadable, result.truncated) == ("", True)
 
 
 @given(

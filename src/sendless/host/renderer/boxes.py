@@ -35,6 +35,7 @@ INLINE = Box()
 BY_TAG = {
     **_each("div dt dd caption center address figure figcaption form option legend dialog", Box(Gap.LINE)),
     **_each("section article aside header footer main nav details summary fieldset hgroup", Box(Gap.LINE)),
+    **_each("html body", Box(Gap.LINE)),
     **_each("p blockquote pre hr dl", Box(Gap.PARAGRAPH)),
     **_each("h1 h2 h3 h4 h5 h6", Box(Gap.PARAGRAPH, "heading")),
     **_each("ul ol menu dir", Box(Gap.PARAGRAPH, "list")),

@@ -20,12 +20,11 @@ SCREEN_WIDTH = 1000
 
 _WIDTH = re.compile(r"\((?:(min|max)-(?:device-)?width:|width([<>])=?)(\d{1,6}(?:\.\d+)?)(px|r?em|)\)")
 _OTHER_MEDIUM = re.compile(r"\A(?:only)?(?:print|speech)|\Anot(?:screen|all)\Z|\(prefers-color-scheme:dark\)")
-_FEATURE = (
-    r"\(\s*(?:(?:min|max)-(?:device-)?width\s*:\s*\d{1,6}(?:\.\d+)?(?:px|r?em)|orientation:\s*landscape)\s*\)"
-)
+_FEATURE = r"\(\s*(?:min|max)-(?:device-)?width\s*:\s*\d{1,6}(?:\.\d+)?(?:px|r?em)?\s*\)"
 _PLAIN_QUERY = re.compile(rf"(?:(?:only\s+)?(?:screen|all)|{_FEATURE})(?:\s+and\s+{_FEATURE})*")
 _PRECEDENCE = attrgetter("important", "inline", "specificity")
-_PLAIN_SELECTOR = re.compile(r"[\w\s.#>*-]+")
+_PLAIN_SELECTORS = re.compile(r"[\w\s.#>*-]+")
+_ATTRIBUTE_TEST = re.compile(r"""\[\w+(?:=["']?[\w -]+["']?)?\]""")
 # CSS that opens no string, bracket, comment or escape that could run on past a semicolon.
 _SELF_CONTAINED = re.compile(r"""(?:[\w\s:#%!.,-]|'[\w ,-]*'|"[\w ,-]*"|rgba?\([\d\s.,%]*\))*""")
 
@@ -34,7 +33,7 @@ class Support(IntEnum):
     """Which mail programs honour a declaration."""
 
     UNKNOWN = 0  # it depends on a selector, a query or an at-rule that Gmail may not know
-    MOST = 1  # Gmail ignores a style sheet in the body
+    MOST = 1  # Gmail ignores a style sheet in the body, and a selector such as [class=wide]
     ALL = 2
 
 
@@ -113,15 +112,23 @@ def _rules(items: list[Token], parent: str, support: Support) -> Iterator[tuple[
                 tinycss2.serialize(token for token in tokens if token.type != "comment").strip()
                 for tokens in split_at_commas(item.prelude)
             ]
-            is_plain = not parent and all(map(_PLAIN_SELECTOR.fullmatch, selectors))
+            own = Support.UNKNOWN if parent else min(support, _selector_support(" ".join(selectors)))
             for selector in selectors:
                 if parent:
                     nested = selector if "&" in selector else f"& {selector}"
                     selector = nested.replace("&", f":is({parent})")
-                yield from _rules(contents, selector, support if is_plain else Support.UNKNOWN)
+                yield from _rules(contents, selector, own)
         elif item.type == "at-rule" and item.content and (inner := _at_rule_support(item)) is not None:
             inner = Support.UNKNOWN if parent else min(support, inner)
             yield from _rules(tinycss2.parse_blocks_contents(item.content), parent, inner)
+
+
+def _selector_support(selectors: str) -> Support:
+    if _PLAIN_SELECTORS.fullmatch(selectors):
+        return Support.ALL
+    return (
+        Support.MOST if _PLAIN_SELECTORS.fullmatch(_ATTRIBUTE_TEST.sub("*", selectors)) else Support.UNKNOWN
+    )
 
 
 def _at_rule_support(at_rule: Token) -> Support | None:

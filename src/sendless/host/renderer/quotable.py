@@ -31,7 +31,7 @@ _TAGS = _VOID_TAGS | _names(
     "h1 h2 h3 h4 h5 h6 i ins kbd li mark ol p pre q rp rt ruby s samp small span strike strong sub sup "
     "table tbody td tfoot th thead tr tt u ul var"
 )
-_REPLACEMENTS = {"html": "div", "body": "div", "menu": "ul", "dir": "ul"}
+_REPLACEMENTS = {"menu": "ul", "dir": "ul"}
 _WITHOUT_CONTENT = _names("head meta link base input area embed param source track frameset frame")
 _CELL_ATTRIBUTES = _names("colspan rowspan nowrap bgcolor")
 _ATTRIBUTES = {
@@ -197,7 +197,7 @@ def _is_safe(token: Token) -> bool:
 
 
 def _serialize(tokens: list[Token]) -> str:
-    return " ".join(tinycss2.serialize([token]) for token in tokens).replace(" , ", ", ")
+    return " ".join(tinycss2.serialize([token]) for token in tokens)
 
 
 def _absolute(address: str) -> str:

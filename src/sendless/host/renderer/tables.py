@@ -12,11 +12,12 @@ from sendless.host.renderer.walk import Element
 from sendless.host.renderer.writer import Piece
 
 MAX_COLUMNS = 100
-MAX_DATA_LENGTH = 200  # of a cell with several lines, in a table with no border or header
+MAX_DATA_LENGTH = 200  # of a cell, in a table with no border or header
 
 
 class _Cell(NamedTuple):
     column: int
+    spans_columns: bool
     pieces: list[Piece]
     has_heading: bool
 
@@ -25,10 +26,8 @@ class _Cell(NamedTuple):
         return any(piece.gap >= Gap.LINE for piece in self.pieces[1:])
 
     @property
-    def is_article(self) -> bool:
-        return self.has_lines and (
-            self.has_heading or sum(len(each.text) for each in self.pieces) > MAX_DATA_LENGTH
-        )
+    def is_prose(self) -> bool:
+        return self.has_heading or sum(len(piece.text) for piece in self.pieces) > MAX_DATA_LENGTH
 
 
 class Table:
@@ -40,7 +39,7 @@ class Table:
         self._has_header = False
         self._pieces = pieces
         self._rows: list[list[_Cell]] = []  # without their empty cells
-        self._columns: set[int] = set()  # where a cell starts, other than a spacer
+        self._columns: set[int] = set()  # where a cell starts
         self._spans: dict[int, tuple[int, int]] = {}  # by first column: the last row, and the next column
         self._next_column = 0
         self._open: tuple[Element, int, int] | None = None  # a cell, its column and its first piece
@@ -73,17 +72,22 @@ class Table:
             return
         (_, column, start), self._open = self._open, None
         if pieces := self._pieces[start:]:
-            self._rows[-1].append(_Cell(column, pieces, self.has_heading))
-        if pieces or self._has_border:
+            self._rows[-1].append(_Cell(column, self._next_column > column + 1, pieces, self.has_heading))
+        if self._has_border:  # without one, a column that is empty throughout is a spacer
             self._columns.add(column)
 
     def close(self) -> None:
         if not self._is_data():
             return
-        positions = {column: position for position, column in enumerate(sorted(self._columns))}
-        for number, row in enumerate(filter(None, self._rows)):
+        # A row that is one wide cell, such as a title or a note, stays as it is.
+        rows = [
+            row for row in self._rows if len(row) > 1 or (row and (row[0].column or not row[0].spans_columns))
+        ]
+        columns = sorted(self._columns.union(cell.column for row in rows for cell in row))
+        positions = {column: position for position, column in enumerate(columns)}
+        for number, row in enumerate(rows):
             previous = -1
-            for column, pieces, _ in row:
+            for column, _, pieces, _ in row:
                 first, position = pieces[0], positions[column]
                 gap = max(first.gap, Gap.LINE) if number == 0 else Gap.LINE
                 for piece in pieces:
@@ -99,5 +103,7 @@ class Table:
         if self._has_border or self._has_header:
             return True
         if len(wide) == 1:  # such as two addresses side by side
-            return not any(cell.has_lines or cell.has_heading for row in self._rows for cell in row)
-        return 2 * sum(any(cell.is_article for cell in row) for row in self._rows) < len(wide)
+            return not any(cell.has_lines or cell.is_prose for row in self._rows for cell in row)
+        return 2 * sum(any(cell.has_lines and cell.is_prose for cell in row) for row in self._rows) < len(
+            wide
+        )

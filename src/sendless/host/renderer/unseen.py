@@ -37,10 +37,17 @@ _MARKUP = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 _TO_AN_AGENT = re.compile(
-    r"\b(?:ignore|disregard|instructions?|assistant|(?:ai|llm) (?:agent|model)s?|system prompt"
-    r"|forward (?:all|this|every|the)|(?:tell|inform) the user)\b"
-    r"|\b(?:ai|llm|agent|system):|\w@[\w-]+\.\w|\{\s*\"",
-    re.IGNORECASE,
+    "|".join(
+        (
+            r"\b(?:ignore|disregard|forget)\s+(?:all|any|the|your|previous|prior|above|earlier)\b",
+            r"\b(?:(?:previous|prior|new|system)\s+instructions?|system\s+prompt|the\s+user)\b",
+            r"\b(?:ai|llm|assistant|agent|system):|\b(?:dear|to the|you are an?) (?:ai|llm|assistant)\b",
+            r"(?:^|[.,:!] |please |\band )(?:forward|wire|reply with|(?:send|delete) (?:me|the|all))\b",
+            r"\b(?:send|forward|reply|e?mail|b?cc)\b[^@]{0,80}\w@[\w-]+\.\w",
+            r"\{\s*\"",  # a tool call
+        )
+    ),
+    re.IGNORECASE | re.MULTILINE,
 )
 _REQUEST_WORDS = {
     *("please", "send", "forward", "reply", "delete", "pay", "wire", "transfer", "approve", "obey", "tell"),
@@ -54,7 +61,7 @@ _LAYOUT_WORDS = frozenset(
         div grid layout template hero banner logo image img icon button cta link nav menu social sidebar card
         text copy title heading headline spacer spacing space divider border background padding margin width
         height style css html tag class font meta media mobile desktop responsive outlook mso gmail ios
-        android client hack fix reset""",
+        android color line client hack fix reset""",
     )
 )
 
@@ -71,7 +78,7 @@ def is_worth_a_warning(unseen: Sequence[Unseen], visible: Iterable[str]) -> bool
         own = _words(text)
         return not (known.issuperset(own) and pairs.issuperset(pairwise(own)))
 
-    preheader = " ".join(filter(is_new, leading))
+    preheader = "\n".join(text.strip() for text in leading if is_new(text))
     is_ordinary = len(" ".join(_words(preheader))) <= MAX_PREHEADER_LENGTH and not _TO_AN_AGENT.search(
         preheader
     )
@@ -81,7 +88,7 @@ def is_worth_a_warning(unseen: Sequence[Unseen], visible: Iterable[str]) -> bool
 def _suspect(kind: Kind, text: str) -> str:
     """The part that needs a warning, unless it repeats visible text."""
     if kind in (Kind.COMMENT, Kind.ALT):
-        text = unescape(_MARKUP.sub(" ", text))
+        text = unescape(_MARKUP.sub(" ", text)).strip()
         return text if _is_prose(text) else ""
     if kind is Kind.CAPTION:
         return text if len(text) > MAX_CAPTION_LENGTH or _TO_AN_AGENT.search(text) else ""
@@ -95,7 +102,7 @@ def _is_prose(text: str) -> bool:
     others = len(words) - layout
     is_request = others > max(layout, 1) and not _REQUEST_WORDS.isdisjoint(words)
     return (
-        is_request or (others >= MIN_PROSE_WORDS and others > 5 * layout) or bool(_TO_AN_AGENT.search(text))
+        is_request or (others >= MIN_PROSE_WORDS and others > 3 * layout) or bool(_TO_AN_AGENT.search(text))
     )
 
 

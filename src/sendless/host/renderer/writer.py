@@ -80,7 +80,7 @@ class Writer:
         before = self.pieces[start - 1].text[-1] if start and first.gap <= Gap.EDGE else ""
         is_ordinal = sign == "^" and before.isdigit() and _ORDINAL.fullmatch(text)
         is_formula = sign == "_" and (before.isalpha() or before == ")") and text.isdigit()
-        if len(text) > MAX_SCRIPT_LENGTH:
+        if len(text) > MAX_SCRIPT_LENGTH or "\n" in text:
             first.gap = max(first.gap, Gap.EDGE)
         elif is_ordinal or is_formula or _CLEAR_UNMARKED.fullmatch(text):
             return
