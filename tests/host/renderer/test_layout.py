@@ -166,6 +166,7 @@ def test_a_noticeable_picture_is_marked(markup, text):
     (f"<a href=https://example.com><img {PICTURE} alt=Shop></a>", "[image: Shop] [link removed]"),
     (f"x <a href=https://example.com><img {PICTURE} alt=''></a>", "x [image] [link removed]"),
     (f"x<a href=https://example.com><img {PICTURE} width=1><i hidden>y</i></a>", "x"),
+    ("<a href=https://example.com><table><td><a href=https://example.com>a", "a [link removed]"),
     ("<a href=#top>Top</a> <a name=a>b</a>", "Top b"),
     ("<a href='mailto:a@example.com?subject=b'>A@example.com</a>", "A@example.com"),
     ("<a href=mailto:b@example.com>a@example.com</a>", "a@example.com [link removed]"),

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -53,6 +55,19 @@ def test_no_style_that_reaches_outside_survives(style):
     assert inner(f"<p style='{style}'>x") == "<p>x</p>"
 
 
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "19<span style='position:relative;top:-8px'>99</span>",
+        "<s>12<span style=position:absolute>3</span></s>",
+        "<div style='background:url(cid:a);color:#fff'>x</div>",
+        "<p style='background:linear-gradient(red,blue);background-clip:text;color:transparent'>x",
+    ],
+)
+def test_text_reads_the_same_without_the_style_that_it_relied_on(markup):
+    assert render(quotable(markup, {}), keep_links=False) == render(markup, keep_links=False)
+
+
 def test_an_attached_picture_becomes_its_name():
     markup = "<img src='CID:a%40b'> <img src=cid:c alt=d><img src=cid:a@b hidden>"
     assert inner(markup, {"a@b": "<b>.png"}) == "[attached image: &lt;b&gt;.png] [image]"
@@ -99,6 +114,11 @@ ordinary = st.one_of(
 odd = st.builds("<{}{}>".format, st.sampled_from(["", "/"]), st.sampled_from(ODD_TAGS)) | st.just("<!--")
 
 
+def words(markup):
+    text = render(markup, keep_links=False).text
+    return re.findall(r"\w+", text.replace("[link removed]", "").replace("[image]", ""))
+
+
 @settings(derandomize=True, max_examples=400, deadline=None)
 @given(st.lists(ordinary | odd, max_size=25).map("".join))
 def test_a_quotation_hides_nothing_and_leaves_the_text_around_it_alone(markup):
@@ -113,6 +133,5 @@ def test_a_quotation_hides_nothing_and_leaves_the_text_around_it_alone(markup):
 @given(st.lists(ordinary, max_size=25).map("".join))
 def test_a_quotation_has_the_visible_words_of_the_original(markup):
     fragment = quotable(markup, {})
-    text = render(markup, keep_links=False).text
-    assert render(fragment, keep_links=False).text.split() == text.split() or text == "[image]"
+    assert words(fragment) == words(markup)
     assert inspect_html(fragment).hidden == []

@@ -132,7 +132,7 @@ class _Copy:
         if element.box.script != box.script:
             css += f";vertical-align:{({'^': 'super', '_': 'sub'}).get(element.box.script, 'baseline')}"
         if element.box.gap and not box.gap:
-            css += ";display:inline-block"
+            css += ";display:inline-block" + ";text-decoration:line-through" * element.style.struck
         attributes["style"] = css.lstrip(";")
         allowed = _ATTRIBUTES["*"] | _ATTRIBUTES.get(tag, set())
         written = (

@@ -104,6 +104,5 @@ class Table:
             return True
         if len(wide) == 1:  # such as two addresses side by side
             return not any(cell.has_lines or cell.is_prose for row in self._rows for cell in row)
-        return 2 * sum(any(cell.has_lines and cell.is_prose for cell in row) for row in self._rows) < len(
-            wide
-        )
+        articles = sum(any(cell.has_lines and cell.is_prose for cell in row) for row in wide)
+        return 2 * articles < len(wide)

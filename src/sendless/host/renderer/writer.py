@@ -68,8 +68,9 @@ class Writer:
                 self.write(line, struck and not line.isspace())
 
     def annotate(self, note: str) -> None:
-        self.pieces[-1].note += f" {note}"
-        self.length += len(note) + 1
+        if not (last := self.pieces[-1]).note.endswith(note):  # links can nest
+            last.note += f" {note}"
+            self.length += len(note) + 1
 
     def mark_script(self, start: int, sign: str) -> None:
         """Marks the pieces from `start` on as raised or lowered, unless they read correctly without."""
