@@ -105,7 +105,7 @@ def test_a_one_time_code_is_recognized_whatever_follows_it(raw, code):
 
 @given(malformed_mails)
 def test_a_reply_to_list_mail_is_guarded_whatever_its_other_headers(raw):
-    assert replies.guards(parse(b"List-Id: <news.example.org>\r\n" + raw), [], []) == {"list"}
+    assert replies.plan(parse(b"List-Id: <news.example.org>\r\n" + raw), [], []).guards == {"list"}
 
 
 @given(st.lists(st.tuples(sentences, st.booleans()), max_size=8))

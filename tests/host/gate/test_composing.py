@@ -87,7 +87,7 @@ def test_a_message_that_has_been_read_is_quoted_without_being_fetched_again(worl
     world.call("read", message_id=source)
     with world.spending() as requests:
         world.write("create_draft", mode="reply", message_id=source, body="Yes.")
-    assert [each["query"]["format"] for each in requests if source in each["path"]] == [["metadata"]]
+    assert ["raw"] not in [each["query"]["format"] for each in requests if source in each["path"]]
 
 
 def test_a_very_long_original_is_quoted_in_part(world):

@@ -95,7 +95,12 @@ def test_its_text_comes_through_only_without_a_rule_and_the_carriers_own_always(
 
 
 @pytest.mark.parametrize(
-    "carrier", [letter(f"FYI\n\n{HEADINGS['thunderbird']}\n\n{ADVICE}"), enclosing(advice(), "FYI")]
+    "carrier",
+    [
+        *(letter(f"FYI\n\n{HEADINGS[each]}\n\n{ADVICE}") for each in ("thunderbird", "outlook, french")),
+        enclosing(advice(), "FYI"),
+    ],
+    ids=["thunderbird", "outlook", "enclosed"],
 )
 @pytest.mark.parametrize(
     ("rules", "shown"),

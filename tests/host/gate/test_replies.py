@@ -75,6 +75,12 @@ def test_a_reply_stays_in_its_thread_whatever_the_subject(world, subject):
     assert (receipt["thread_id"], world.draft(receipt)["bcc"]) == (source, None)
 
 
+def test_a_subject_in_raw_latin_1_is_answered_in_its_own_letters(world):
+    source = world.deliver("Subject: Réunion reportée\r\n".encode("latin-1") + letter(Subject=None))
+
+    assert world.draft(reply(world, message_id=source))["subject"] == "Re: Réunion reportée"
+
+
 def test_a_reply_cannot_take_another_subject(world):
     with pytest.raises(Refused, match="threads a reply only under its own subject"):
         reply(world, message_id=world.deliver(letter()), subject="Another matter")

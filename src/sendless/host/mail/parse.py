@@ -159,6 +159,5 @@ def _leaf(part: _Part) -> Body | Attachment:
         content = decode(data, part.parameter("charset") or (meta[1].decode() if meta else None))
         return Body("html" if is_html else "plain", content.replace("\r\n", "\n"), shown=True)
     content_id = part.get("content-id", "").strip("<> ")
-    return Attachment(
-        filename, part.declared_type, data, content_id, inline=bool(content_id) and not attached
-    )
+    inline = bool(content_id) and not attached
+    return Attachment(filename, part.declared_type, data, content_id, inline, part.parameter("charset"))

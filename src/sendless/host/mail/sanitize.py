@@ -115,6 +115,8 @@ _LINK = regex.compile(
     ),
     regex.IGNORECASE,
 )
+# How Outlook writes the sender of a quoted message, which the rules need.
+_OUTLOOK_ADDRESS = re.compile(r"\[mailto:([\w.+'-]{1,64}@[\w.-]{1,255})\]", re.ASCII)
 
 # The patterns above are slow. Each can match only a text in which its quick test here finds something.
 _MAY_BE_INVISIBLE = re.compile(r"[^\t\n -~\xa0-\xac\xae-\u02ff\u2010-\u2027]")  # or a line break
@@ -132,7 +134,7 @@ def clean(text: str, *, keep_links: bool = True) -> str:
     if _MAY_BE_INVISIBLE.search(text):
         text = _INVISIBLE.sub(lambda match: match[1] or "", _LINE_BREAK.sub("\n", text))
     if not keep_links and _MAY_BE_LINK.search(fold(text)):
-        text = substitute(_LINK, lambda _: LINK_REMOVED, text)
+        text = substitute(_LINK, lambda _: LINK_REMOVED, _OUTLOOK_ADDRESS.sub(r"<\1>", text))
     if _MAY_BE_FRAMING.search(fold(text)):
         text = substitute(_FRAMING, lambda _: REMOVED, text)
         text = substitute(_MARKER_SHAPE, with_round_brackets, text)

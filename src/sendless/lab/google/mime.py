@@ -105,7 +105,11 @@ def _parse_part(message: Message, part_id: str) -> Part:
 
 
 def _decode_header(name: str, value: str) -> str:
-    text = re.sub(r"\r?\n", "", value).encode(errors="surrogateescape").decode(errors="replace")
+    data = re.sub(r"\r?\n", "", value).encode(errors="surrogateescape")
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:  # assumed, since Google does not document it
+        text = data.decode("cp1252", "replace")
     if "=?" in text:
         # Python's header parser raises many exception types on bad input. Gmail leaves such a header encoded.
         with suppress(Exception):

@@ -143,7 +143,7 @@ def _has_blocked_text(screen: Screen, file: Attachment) -> bool:
     if file.filename.lower().endswith(_OTHER_MAIL_FILES):
         return True  # it holds mail that cannot be checked
     try:
-        text = visible_file(screen.call.renderer, file, keep_links=screen.call.policy.keep_links).text.text
+        visible = visible_file(screen.call.renderer, file, keep_links=screen.call.policy.keep_links).text
     except FileUnreadable:
         return False
-    return screen.without_copies(text) != text
+    return visible.truncated or screen.without_copies(visible.text) != visible.text
