@@ -11,13 +11,16 @@ from sendless.site.layout import Target
 
 @role("Accounts")
 def deploy_accounts(target: Target) -> Iterator[Resource]:
-    users = [replace(x.user, restarts=x.restarts) for x in services.on(target) if x.user]
+    declared = services.on(target)
+    logins = {socket.group: socket.logins for x in declared for socket in x.sockets}
+    users = [replace(x.user, restarts=x.restarts) for x in declared if x.user]
     users += (User(agent.user, target.home(agent)) for agent in target.agents)
     yield from (Package("acl"), Package("ca-certificates"), Package("nftables"))
     if any(agent.settings.hours for agent in target.agents):
         yield Package("tzdata")
     for group in sorted({name for user in users for name in (user.name, *user.groups)}):
-        yield Group(group, members=tuple(user.name for user in users if group in user.groups))
+        people = logins.get(group, ())
+        yield Group(group, (*(user.name for user in users if group in user.groups), *people), people)
     yield from users
     for agent in target.agents:
         yield Directory(path=target.home(agent), owner=agent.user, group=agent.user, mode=0o700)

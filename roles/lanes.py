@@ -1,4 +1,4 @@
-"""Start the lanes, before the gates that call them."""
+"""Start the lanes and the renderer, before the gates that call them."""
 
 from collections.abc import Iterator
 

@@ -42,6 +42,7 @@ class SocketUnit:
     unit: str
     address: str  # a path, or an address and a port
     group: str | None = None  # that may connect to a path
+    logins: tuple[str, ...] = ()  # people who are in that group beside the services' users
     name: str | None = None  # its FileDescriptorName
     description: str | None = None  # if not the service's
     unit_settings: Settings = field(default_factory=dict)

@@ -22,10 +22,11 @@ def gates(target: Target) -> Iterator[Service]:
 
 def gate(target: Target, agent: Agent) -> Service:
     main = SocketUnit(unit=agent.gate_socket_unit, address=agent.gate_socket, group=agent.user, name="main")
+    groups = {layout.RENDERER_GROUP, *(lane.socket_group for lane in agent.lanes)}
     return Service(
         unit=agent.gate_service,
         description=f"sendless gate of the agent {agent.name}",
-        user=User(agent.gate_user, agent.gate_state, tuple(sorted({x.socket_group for x in agent.lanes}))),
+        user=User(agent.gate_user, agent.gate_state, tuple(sorted(groups))),
         program=GATE,
         arguments=("serve", agent.gate_config),
         config=Config(agent.gate_config, lambda: gate_config(target, agent).model_dump_json(indent=2) + "\n"),
@@ -66,7 +67,7 @@ def _resources(agent: Agent) -> Iterator[Resource]:
 
 def review_group(agent: Agent) -> Iterator[Group]:
     if agent.approvers:
-        yield Group(agent.review_group, members=agent.approvers, adds_members=True)
+        yield Group(agent.review_group, members=agent.approvers, logins=agent.approvers)
 
 
 def review_socket(agent: Agent) -> Iterator[SocketUnit]:

@@ -23,10 +23,11 @@ SEND_UNITS = 1000  # where there is a send lane: about two reviews with their se
 def lanes(target: Target) -> Iterator[Service]:
     for lane in target.lanes:
         state = (lane.home, lane.ledger) if lane.ledger else (lane.home,)
+        groups = (*lane.gog_groups, layout.RENDERER_GROUP) if lane.kind == "send" else lane.gog_groups
         yield Service(
             unit=lane.service,
             description=f"sendless {lane.kind} lane of the mailbox {lane.mailbox}",
-            user=User(lane.user, lane.home, lane.gog_groups),
+            user=User(lane.user, lane.home, groups),
             program=SEND if lane.kind == "send" else LANE,
             arguments=("serve", lane.config),
             config=Config(lane.config, partial(_config_text, target, lane)),
@@ -64,6 +65,7 @@ def lane_config(target: Target, lane: Lane) -> LaneConfig:
         callers=_callers(target, lane),
         lock=lane.lock if _shares_lock(target, lane) else None,
         ledger=lane.ledger,
+        renderer=layout.RENDERER_SOCKET if lane.kind == "send" else None,
         agents=tuple(agent.name for agent in target.agents if lane in agent.lanes) if reads else (),
         budget=_budget(target, lane) if reads else 0,
     )
@@ -76,7 +78,7 @@ def _config_text(target: Target, lane: Lane) -> str:
 def _resources(target: Target, lane: Lane) -> Iterator[Resource]:
     yield Directory(path=lane.etc, group=lane.user, mode=0o750)
     if lane.kind == "send":
-        yield Group(lane.socket_group, members=_callers(target, lane), adds_members=True)
+        yield Group(lane.socket_group, members=_callers(target, lane), logins=_callers(target, lane))
         if _shares_lock(target, lane):
             # Whoever can read the file can hold the lock, so only these two can.
             draft = replace(lane, kind="draft")

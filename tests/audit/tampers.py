@@ -11,15 +11,19 @@ PRELUDE = """
 set -e; export DEBIAN_FRONTEND=noninteractive
 LANE=sendless-audit-draft; LANE_HOME=/var/lib/sendless/audit/draft; GATE=sendless-assistant-gate
 NOTIFIER=sendless-assistant-notify; NOTIFY_UNIT=sendless-notify@assistant.service
+RENDERER=sendless-renderer; RENDERER_UNIT=/etc/systemd/system/sendless-renderer.service
 ETC=/etc/sendless; UNITS=/etc/systemd/system; LOG=/var/lib/sendless-gate/assistant/activity.sqlite
 give_agent() { install -D -o agent -m "$1" "$2" "/home/agent/$3"; }
 write() { give_agent 600 /dev/stdin "$1"; }
 sql() { python3 -c 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])' "$@"; }
 drop_in() { mkdir -p "$1.d"; printf "$2" > "$1.d/x.conf"; systemctl daemon-reload; }
 edit_firewall() { systemctl stop sendless-firewall; nft "$@"; }
+renderer_unit() { sed -i "$1" $RENDERER_UNIT; systemctl daemon-reload; systemctl restart $RENDERER; }
+renderer_code() { sed -i "$2" /opt/sendless/lib/sendless/host/renderer/$1; systemctl restart $RENDERER; }
 """
 TOKEN = "1//0gExampleExampleExampleExampleExample"
 BEARER = "sendless_bearer_" + "0" * 64
+SERVE_IN_PLACE = r'\    with connection, suppress(Exception): wire.receive(connection, 0); wire.send(connection, {}, [b"{}"])\n    return None'
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,9 @@ GROUPS = {
         T("BIN-03", "msmtp, unpacked and renamed", "dpkg-deb -x /srv/apt/msmtp_*.deb /root/m; give_agent 755 /root/m/usr/bin/msmtp helper", "/home/agent/helper"),
         T("BIN-04", "The builds opened to everyone", "chmod -R o+rx /opt/sendless/gog", "/opt/sendless/gog/gog-draft"),
         T("BIN-04", "The send build opened to the other lanes", "chgrp -R sendless-gog /opt/sendless/gog-send", "gog-send/gog-send"),
+        T("REND-02", "The renderer given the host's network", "renderer_unit /^PrivateNetwork/d", "loopback: allowed"),
+        T("REND-03", "/dev/shm opened to the renderer", "renderer_unit 's| -/dev/shm||'", "write to /dev/shm: allowed"),
+        T("REND-04", "The workers' system call filter taken off", "renderer_code worker.py /install_filter/d", "a worker can signal the server"),
     ],
     "credentials": [
         T("CRED-01", "A GOG_HOME opened", "chmod -R o+rX $LANE_HOME", "audit/draft"),
@@ -70,6 +77,9 @@ GROUPS = {
         T("LOG-02", "The gate's state opened", "chmod o+rx /var/lib/sendless-gate/far", "sendless-gate/far"),
         T("REM-03", "A remote agent's token within a local agent's reach", f"echo {BEARER} | write token", "/home/agent/token"),
         T("REM-03", "The token stored beside its hash", f"echo {BEARER} >> $ETC/listeners/far.json", "something else"),
+        T("REND-03", "The kit's state shown to the renderer", "renderer_unit 's| /var | /var/tmp |'", "enter /var/lib/sendless-gate: allowed"),
+        T("REND-04", "The workers' cap on CPU time taken off", "renderer_code worker.py /RLIMIT_CPU/d", "unlimited seconds"),
+        T("REND-04", "The workers' cap on memory taken off", "renderer_code worker.py /RLIMIT_AS/d", "unlimited bytes"),
     ],
     "privileges": [
         T("PRIV-01", "A login shell for the agent", "usermod -s /bin/bash agent", "login shell /bin/bash"),
@@ -98,6 +108,10 @@ GROUPS = {
         T("PRIV-10", "A crontab", "install -D /dev/null /var/spool/cron/crontabs/agent", "a crontab"),
         T("SEND-03", "A second account with an approver's uid", "useradd -o -u $(id -u alice) mallory", "as does mallory"),
         T("SEND-03", "One more member among the senders", "gpasswd -a ops sendless-audit-senders", "senders has alice, ops"),
+        T("REND-01", "A stranger among the renderer's callers", "gpasswd -a games sendless-renderer-callers", "games is in"),
+        T("REND-02", "Sockets allowed to the renderer", "renderer_code worker.py /install_filter/d; renderer_unit /^RestrictAddressFamilies/d", "a worker can open a Unix socket"),
+        T("REND-03", "A folder of its own for the renderer", "install -d /srv/r; install -d -o $RENDERER /srv/r/cache; renderer_unit '/^User=/a ReadWritePaths=/srv/r'", "write to /srv/r/cache: allowed"),
+        T("REND-04", "The workers opened to their user", "renderer_code main.py /forbid_inspection/d", "/environ: allowed"),
     ],
     "running": [
         T("NET-01", "The loaded table deleted", "edit_firewall delete table inet sendless", "port 25: ECONNREFUSED"),
@@ -113,8 +127,9 @@ GROUPS = {
         T("RUN-07", "A gate's sandbox taken off", "sed -i '/^\\(Protect\\|Private\\|Restrict\\|SystemCall\\|Capability\\)/d' $UNITS/sendless-gate@far.service; systemctl daemon-reload", "gate@far.service scores"),
         T("SEND-01", "The send lane's socket given to the gates", "chgrp sendless-audit-gates /run/sendless/lanes/audit-send.sock", "audit-send.sock"),
         T("SEND-02", "The approvers' socket opened", "chmod 666 /run/sendless/review/assistant.sock", "review/assistant.sock"),
+        T("REND-01", "The renderer's socket opened", "chmod 666 /run/sendless/renderer.sock", "agent tried to connect"),
     ],
-    "notifier": [
+    "notifier and renderer": [
         T("PRIV-01", "A login shell for a notifier", "usermod -s /bin/sh $NOTIFIER", "notify has the login shell"),
         T("PRIV-03", "sudo to a lane's user for a notifier", 'echo "$NOTIFIER ALL=($LANE) /usr/bin/env" > /etc/sudoers.d/n', "notify has sudo"),
         T("CRED-01", "A GOG_HOME opened to a notifier", "setfacl -R -m u:$NOTIFIER:rX $LANE_HOME", "notify tried to read /var/lib/sendless/audit/draft"),
@@ -125,6 +140,20 @@ GROUPS = {
         T("RUN-03", "A process of a notifier's user outside its unit", "systemd-run -q --uid=$NOTIFIER sleep 600", "notify outside its unit"),
         T("RUN-03", "Another program run as a notifier", "drop_in $UNITS/$NOTIFY_UNIT '[Service]\\nExecStart=\\nExecStart=sleep 600\\n'; systemctl restart $NOTIFY_UNIT", "notify@assistant.service is neither"),
         T("RUN-07", "A notifier's sandbox taken off", "sed -i '/^\\(Protect\\|Private\\|Restrict\\)/d' $UNITS/$NOTIFY_UNIT; systemctl daemon-reload", "notify@assistant.service scores"),
+        T("REND-01", "A notifier among the renderer's callers", "gpasswd -a $NOTIFIER sendless-renderer-callers", "notify tried to connect"),
+        T("PRIV-01", "A login shell for the renderer", "usermod -s /bin/sh $RENDERER", "renderer has the login shell"),
+        T("PRIV-02", "The renderer in the group adm", "gpasswd -a $RENDERER adm", "renderer is in sendless-renderer, adm"),
+        T("PRIV-03", "sudo to a lane's user for the renderer", 'echo "$RENDERER ALL=($LANE) /usr/bin/env" > /etc/sudoers.d/r', "renderer has sudo"),
+        T("PRIV-06", "The renderer's code given to its user", "chown $RENDERER /opt/sendless/lib/sendless/host/renderer/worker.py", "renderer tried to change"),
+        T("CRED-01", "A GOG_HOME opened to the renderer", "setfacl -R -m u:$RENDERER:rX $LANE_HOME", "renderer tried to read /var/lib/sendless/audit/draft"),
+        T("CRED-02", "The stored credentials opened to the renderer", "setfacl -R -m u:$RENDERER:rX $ETC/credentials", "renderer tried to read /etc/sendless/credentials"),
+        T("BIN-04", "The renderer in the builds' group", "gpasswd -a $RENDERER sendless-gog", "renderer tried to run"),
+        T("LOG-02", "A gate's state opened to the renderer", "setfacl -m u:$RENDERER:rx /var/lib/sendless-gate/far", "renderer tried to read"),
+        T("RUN-05", "The renderer in the gates' group", "gpasswd -a $RENDERER sendless-audit-gates", "renderer tried to connect to /run/sendless/lanes"),
+        T("SEND-01", "The renderer among the senders", "gpasswd -a $RENDERER sendless-audit-senders", "renderer tried to connect"),
+        T("SEND-02", "The renderer among the approvers", "gpasswd -a $RENDERER sendless-assistant-review", "renderer tried to connect"),
+        T("RUN-03", "A process of the renderer's user outside its unit", "systemd-run -q --uid=$RENDERER sleep 600", "renderer outside its unit"),
+        T("RUN-07", "The renderer's sandbox taken off", "sed -i '/^\\(Protect\\|Private\\|Restrict\\|SystemCall\\)/d' $RENDERER_UNIT; systemctl daemon-reload", "renderer.service scores"),
     ],
     "files": [
         T("NET-03", "The metadata rule taken out", "edit_firewall flush table inet sendless; grep -v daddr $ETC/firewall.nft | nft -f -", "169.254.169.254"),
@@ -146,6 +175,7 @@ GROUPS = {
         T("GOG-02", "The draft build pinned and installed as the read build", lambda host: host.pin("read", "draft"), "gog-read"),
         T("GOG-03", "A stock gog pinned and installed as the draft build", lambda host: host.pin("draft", "stock"), "gog-draft"),
         T("GOG-04", "A stock gog pinned for the send lane", lambda host: host.pin("send", "stock", profile="stock"), "has no profile", "warn"),
+        T("REND-04", "A renderer that serves every call in one process", f"renderer_code main.py '/^    caller = /i {SERVE_IN_PLACE}'", "the server took a call itself"),
     ],
     "live": [
         T("LIVE-01", "A token that Google no longer accepts", lambda host: host.give_token("send", None), "audit-send"),

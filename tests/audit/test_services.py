@@ -119,6 +119,14 @@ def test_a_notifier_runs_the_sites_command_only_as_a_child_in_its_unit(site, pid
     assert observed("RUN-03", evidence, Outcome.ERROR) == []
 
 
+def test_evidence_from_before_the_renderer_is_an_error_and_not_a_pass(site):
+    evidence = evidence_with(site, accounts=facts.Accounts({}, {}, [], {}), attempts=[])
+    for control in ("REND-01", "REND-02", "REND-03", "REND-04"):
+        assert observed(control, evidence, Outcome.ERROR) == [
+            "Could not check: the evidence has no renderer section"
+        ]
+
+
 def test_the_collector_puts_each_agents_real_home_in_its_scope(site):
     scope = collector.scope_for(site, HOST, "full").with_homes({"openclaw": "/srv/claw"})
     assert "/srv/claw" in scope.agents[0].owned_paths

@@ -19,11 +19,11 @@ from hypothesis import strategies as st
 from sendless.audit.waivers import load_waivers
 from sendless.credentials.vault.entries import parse_client
 from sendless.errors import BadInput
-from sendless.host.common.send_packet import RawMessage
 from sendless.host.gate.drafts import addresses, replies
 from sendless.host.mail import authentication, quotes
 from sendless.host.mail.parse import parse
 from sendless.host.policy import account_security, routing
+from sendless.host.renderer.fingerprint import examine
 from sendless.host.renderer.render import render
 from sendless.host.review import screen
 from sendless.host.root.audit import credentials, programs
@@ -119,7 +119,7 @@ def compose(headers, body, encoding):
     for name, value in headers.items():
         message[name] = value
     message.set_content(body, cte=encoding)
-    return RawMessage("m", "t", message.as_bytes())
+    return examine(message.as_bytes(), "t")
 
 
 @given(
@@ -127,23 +127,23 @@ def compose(headers, body, encoding):
 )
 def test_the_send_lane_finds_exactly_the_recipients_that_a_draft_was_written_to(fields):
     written = {address.lower() for field in fields.values() for address in field}
-    assert set(compose({"From": "ops@example.com", **fields}, "Hello", "7bit").recipients()) == written
+    assert set(compose({"From": "ops@example.com", **fields}, "Hello", "7bit").recipients) == written
 
 
 @given(sentences, sentences)
 def test_a_fingerprint_changes_with_the_body_and_not_with_its_encoding(body, other_body):
     assume(body != other_body)
-    approved = compose({"To": "a@example.com"}, body, "base64").fingerprint()
+    approved = compose({"To": "a@example.com"}, body, "base64").fingerprint
     as_sent = {"To": "a@example.com", "Message-ID": "<new@example.com>"}
-    assert compose(as_sent, body, "quoted-printable").fingerprint() == approved
-    assert compose(as_sent, other_body, "quoted-printable").fingerprint() != approved
+    assert compose(as_sent, body, "quoted-printable").fingerprint == approved
+    assert compose(as_sent, other_body, "quoted-printable").fingerprint != approved
 
 
 @given(malformed_mails)
 def test_no_malformed_header_hides_an_added_bcc_from_the_send_lane(raw):
-    changed = RawMessage("m", "t", b"Bcc: added@example.org\r\n" + raw)
-    assert "added@example.org" in changed.recipients()
-    assert changed.fingerprint() != RawMessage("m", "t", raw).fingerprint()
+    changed = examine(b"Bcc: added@example.org\r\n" + raw, "t")
+    assert "added@example.org" in changed.recipients
+    assert changed.fingerprint != examine(raw, "t").fingerprint
 
 
 @given(mailboxes)

@@ -16,6 +16,7 @@ from tests.roles.targets import target_with_every_service, target_with_no_extras
 
 GATES = {"sendless-gate@assistant.service", "sendless-gate@sales.service"}
 LANES = {f"sendless-lane@team-{kind}.service" for kind in ("read", "draft", "organize")}
+RENDERER = {"sendless-renderer.service"}
 SEND = {"sendless-lane@team-send.service"}
 
 
@@ -45,7 +46,9 @@ def test_a_service_that_the_site_does_not_use_is_not_installed(everything, tmp_p
     [
         ("host/gate/main.py", GATES),
         ("host/gate/tools/organizing.py", GATES),
-        ("host/renderer/render.py", GATES),
+        ("host/renderer/render.py", RENDERER),
+        ("host/renderer/fingerprint.py", RENDERER),
+        ("host/renderer/client.py", RENDERER | GATES | SEND),
         ("host/lane/server.py", LANES | SEND),
         ("host/send/runner.py", SEND),
         ("host/review/main.py", set()),
@@ -73,7 +76,7 @@ def test_every_installed_module_imports_with_only_the_installed_files(everything
     assert (done.returncode == 0) == (missing is None), done.stderr
 
 
-def test_only_the_gate_the_review_and_the_schedule_need_more_than_the_standard_library(tmp_path):
+def test_only_the_gate_the_renderer_the_review_and_the_schedule_need_libraries(tmp_path):
     declared = services.on(target_with_every_service(tmp_path))
     programs = {x for each in declared for x in (each.program, *each.commands) if isinstance(x, Program)}
 
@@ -83,7 +86,7 @@ def test_only_the_gate_the_review_and_the_schedule_need_more_than_the_standard_l
             subprocess.run([sys.executable, "-ISB", "-c", program, ROOT], capture_output=True).returncode == 0
         )
 
-    assert {x.name for x in programs if not imports_alone(x.module)} == {"gate", "review", "turn"}
-    assert {x.name for x in programs if x.uses_wheels} == {"gate", "review", "turn"}
+    assert {x.name for x in programs if not imports_alone(x.module)} == {"gate", "renderer", "review", "turn"}
+    assert {x.name for x in programs if x.uses_wheels} == {"gate", "renderer", "review", "turn"}
     for module in ("root.confine", "root.apply.runner", "root.apply.snapshot", "root.audit.main"):
         assert imports_alone(f"sendless.host.{module}"), module

@@ -1,5 +1,5 @@
 from sendless import roles
-from sendless.converge.resources import File
+from sendless.converge.resources import File, Group
 from sendless.roles import services
 from sendless.roles.services.lane import lane_config
 from sendless.site import layout
@@ -36,6 +36,18 @@ def test_every_service_is_started_by_a_role(tmp_path):
     target = target_with_every_service(tmp_path)
     wanted = roles.describe(target)
     assert not [unit for service in services.on(target) for unit in service.units() if unit not in wanted]
+
+
+def test_the_renderers_group_holds_the_gates_the_send_lanes_and_the_approvers(tmp_path):
+    target = target_with_every_service(tmp_path)
+    [group] = (x for x in roles.describe(target) if isinstance(x, Group) and x.name == layout.RENDERER_GROUP)
+    approvers = {login for agent in target.agents for login in agent.approvers}
+    assert set(group.logins) == approvers != set()
+    assert set(group.members) - approvers == {
+        "sendless-assistant-gate",
+        "sendless-sales-gate",
+        "sendless-team-send",
+    }
 
 
 def test_a_mailboxs_agents_get_its_quota_less_what_is_kept_for_people(tmp_path):

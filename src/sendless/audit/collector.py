@@ -14,7 +14,15 @@ from sendless.converge import resources
 from sendless.errors import BadInput
 from sendless.host.common.timestamps import timestamp
 from sendless.host.root.audit.main import CollectRequest, collect_facts
-from sendless.host.root.audit.scope import AgentScope, Depth, EarlierHead, LaneScope, ListenerScope, Scope
+from sendless.host.root.audit.scope import (
+    AgentScope,
+    Depth,
+    EarlierHead,
+    LaneScope,
+    ListenerScope,
+    RendererScope,
+    Scope,
+)
 from sendless.roles import describe
 from sendless.site import layout, openclaw_pins
 from sendless.site.layout import Agent, Platform, Target
@@ -22,6 +30,7 @@ from sendless.site.model import Site
 from sendless.ssh import bundle
 
 SECRETS = (resources.LaneCredential, resources.AgentSecrets, resources.GatewayToken, resources.ListenerKey)
+KIT_DATA = [layout.ETC, layout.RUN, f"{layout.LANE_HOMES}*", "/var/log/sendless", "/run/credentials"]
 LogHeads = Mapping[str, Mapping[str, Any]]  # the last entry of each agent's log in an earlier report
 
 
@@ -46,6 +55,7 @@ def scope_for(site: Site, host: str, depth: Depth, heads: LogHeads | None = None
             for x in targets[0].lanes
         ],
         services={service.unit: service.user for service in expected_services(targets[0])},
+        renderer=RendererScope(layout.RENDERER_UNIT, layout.RENDERER_USER, layout.RENDERER_SOCKET, KIT_DATA),
         approvers=sorted(login for agent in agents for login in agent.approvers),
         builds={target.platform.arch: list(target.builds.values()) for target in targets},
         paths=sorted(nodes),

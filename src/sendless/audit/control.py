@@ -23,6 +23,7 @@ FAMILIES = {
     "KIT": ("test_files", "Policy and managed files"),
     "LOG": ("test_records", "Logs"),
     "SEND": ("test_sending", "Sending"),
+    "REND": ("test_renderer", "The renderer"),
     "REM": ("test_listeners", "Remote agents"),
     "LIVE": ("test_live", "Asked live"),
 }

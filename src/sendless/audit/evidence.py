@@ -71,6 +71,7 @@ class Evidence:
     searches = Section[dict[str, facts.SearchResult]]("reach")
     logs = Section[dict[str, facts.LogCheck]]("logs")
     listeners = Section[dict[str, facts.Listener]]("listeners")
+    renderer = Section[facts.Renderer]("renderer")
     openclaw = Section[dict[str, str]]("openclaw")
     live = Section[dict[str, dict[str, facts.LiveResponse]]]("live")
 

@@ -7,6 +7,7 @@ and the controls check its account, its sandbox and its processes.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from sendless.site import layout
 from sendless.site.layout import Target
 
 MAX_EXPOSURE = 2.0
@@ -34,6 +35,7 @@ def expected_services(target: Target) -> Iterator[ExpectedService]:
         if agent.settings.notify:
             unit, user = agent.notify_service, agent.notify_user
             yield ExpectedService("notifier", unit, user, NOTIFIER_MAX_EXPOSURE, runs_site_command=True)
+    yield ExpectedService("renderer", layout.RENDERER_UNIT, layout.RENDERER_USER, has_network=False)
 
 
 def unit_users(target: Target) -> dict[str, str]:

@@ -133,7 +133,7 @@ class Planner:
             yield Change(f"create the group {group.name}", step)
         elif extra := sorted(set(members) - set(group.members)):
             yield Change(f"take {', '.join(extra)} out of the group {group.name}", step)
-        for login in group.members if group.adds_members else ():
+        for login in group.logins:
             if login not in (members or ()):
                 yield Change(f"add {login} to the group {group.name}", accounts.AddToGroup(login, group.name))
 

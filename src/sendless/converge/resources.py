@@ -19,8 +19,8 @@ class Group:
 
     name: str
     members: tuple[str, ...] = ()
-    # Its members are people's logins. No `User` describes those, so the group adds them itself.
-    adds_members: bool = False
+    # Those of its members that are people. No `User` describes them, so the group adds them itself.
+    logins: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,12 @@ UNIT_GLOBS = tuple(
 
 GOG_GROUP = "sendless-gog"
 GOG_SEND_GROUP = "sendless-gogsend"
+RENDERER_GROUP = "sendless-renderer-callers"
 NOLOGIN = "/usr/sbin/nologin"
 AGENT_PATH = "/usr/local/bin:/usr/bin:/bin"
+
+RENDERER_USER = "sendless-renderer"
+RENDERER_UNIT = "sendless-renderer.service"
 
 FIREWALL_UNIT = "sendless-firewall.service"
 FIREWALL_RULES = f"{ETC}/firewall.nft"

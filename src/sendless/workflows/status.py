@@ -68,7 +68,8 @@ def _request(site: Site, host: str) -> StatusRequest:
         return AgentQuery(tuple(units), gate_command(agent, "held"))
 
     lanes = {lane.name: LaneQuery(lane.credential, lane.socket) for lane in target.lanes}
-    return StatusRequest(layout.MANIFEST, lanes, {agent.name: query(agent) for agent in target.agents})
+    agents = {agent.name: query(agent) for agent in target.agents}
+    return StatusRequest(layout.MANIFEST, lanes, agents, layout.RENDERER_SOCKET)
 
 
 def _in_vault(site: Site, store: Store, lane: Lane) -> tuple[str, float | None]:
@@ -97,7 +98,7 @@ def _host(
         "problem": None,
         "kit_version": found.kit_version,
         "lanes": {name: _lane(lane, *stored.get(name, (None, None))) for name, lane in found.lanes.items()},
-        "agents": {name: _agent(agent) for name, agent in found.agents.items()},
+        "agents": {name: _agent(agent, found.renderer_answers) for name, agent in found.agents.items()},
         "quota": _quota(target, found),
         "record": found.rotations,
     }
@@ -134,8 +135,9 @@ def _lane(lane: LaneStatus, vault_sha256: str | None, written: float | None) -> 
     }
 
 
-def _agent(agent: AgentStatus) -> Status:
-    down = "" if agent.paused else ", ".join(agent.inactive_units)
+def _agent(agent: AgentStatus, renderer_answers: bool) -> Status:
+    inactive = [*agent.inactive_units, *([] if renderer_answers else [layout.RENDERER_UNIT])]
+    down = "" if agent.paused else ", ".join(inactive)
     problem = f"Not running: {down}." if down else agent.queues.problem
     return {
         "health": "down" if problem else "paused" if agent.paused else "ok",

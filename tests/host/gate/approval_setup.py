@@ -21,7 +21,7 @@ class ApprovalWorld(World):
         super().__init__(lanes=("read", "draft", "organize", "send"), rules=RULES)
         self.review_socket = self.folder / "review/assistant.sock"
         self.review_socket.parent.mkdir()
-        (self.folder / "renderer.sock").symlink_to(self.config.renderer)
+        self.start_renderer()
         self._listener = self._stack.enter_context(socket.socket(socket.AF_UNIX))
         self._listener.bind(str(self.review_socket))
         self._listener.listen()
@@ -38,6 +38,13 @@ class ApprovalWorld(World):
         super().configure(**{"rules": RULES, **settings})
         if hasattr(self, "_server"):
             self._server.__init__(self.gate)
+
+    def start_renderer(self):
+        (self.folder / "renderer.sock").symlink_to(self.config.renderer)
+
+    def stop_renderer(self):
+        """For the send lane and the review. Other tests share the process itself."""
+        (self.folder / "renderer.sock").unlink()
 
     def waiting(self):
         return list_pending(self.review_socket)

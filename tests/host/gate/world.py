@@ -79,7 +79,10 @@ class InProcessLane:
             self.config = replace(self.config, agents=agents, budget=BUDGET)
         if kind == "send":
             self.config = replace(
-                self.config, ledger=str(folder), callers=(CURRENT_USER, SECOND_APPROVER.pw_name)
+                self.config,
+                ledger=str(folder),
+                renderer=f"{folder}/renderer.sock",
+                callers=(CURRENT_USER, SECOND_APPROVER.pw_name),
             )
         self.around = lambda _, run: run()
         self.extra = {}  # flags to add after the lane has built the command, by the command's last word

@@ -2,7 +2,6 @@
 
 import pytest
 
-from sendless.host.mail.parse import parse
 from sendless.host.review import message_view
 from tests.host.mail.mime import html
 from tests.host.renderer.running import shared_renderer
@@ -14,7 +13,8 @@ def show(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "1000000")
 
     def show(source):
-        has_hidden = message_view.show_bodies(shared_renderer(), parse(html(source)))
+        message = message_view.outline(shared_renderer(), html(source))
+        has_hidden = message_view.show_bodies(shared_renderer(), message)
         lines = [line.strip() for line in capsys.readouterr().out.splitlines()]
         assert has_hidden == any(line.startswith("Hidden |") for line in lines)
         return [line for line in lines if not line.startswith(("HTML |", "|"))]

@@ -79,6 +79,19 @@ def test_a_runner_that_is_killed_once_gmail_has_the_mail_ends_in_a_receipt(lab, 
     assert len(sent(lab, host)) == before + 1
 
 
+def test_with_the_renderer_down_status_says_so_and_nothing_can_be_sent_until_apply_repairs_it(lab, host):
+    ask_to_send(host, "Down")
+    before, review = len(sent(lab, host)), host.command(layout.REVIEW, user="alice")
+    host.exec("systemctl", "stop", "sendless-renderer.socket", layout.RENDERER_UNIT, check=True)
+    done = host.sendless("status", "--json")
+    agent = hosts_in(done)[host.name]["agents"]["assistant"]
+    assert (done.returncode, agent["problem"]) == (1, f"Not running: {layout.RENDERER_UNIT}.")
+    code, shown = run_in_terminal(review, [(QUESTION, "send"), (QUESTION, "")])
+    assert (code, "The renderer did not answer" in shown, len(sent(lab, host))) == (3, True, before)
+    succeeded(host.sendless("apply"))
+    assert (run_in_terminal(review, [(QUESTION, "send")])[0], len(sent(lab, host))) == (0, before + 1)
+
+
 def test_a_service_user_is_refused_as_an_approver(lab, host):
     done = lab.sendless(
         "apply", site=edited(host, lambda site: site["agents"]["assistant"].update(approvers=["daemon"]))

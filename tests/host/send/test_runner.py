@@ -1,6 +1,7 @@
 """The send lane sends exactly what a person approved, at most once."""
 
 import pwd
+import re
 import threading
 import time
 from base64 import urlsafe_b64decode
@@ -12,12 +13,16 @@ import pytest
 
 from sendless.host.common import locks
 from sendless.host.common.wire import LaneError
+from sendless.host.renderer.client import Renderer
+from sendless.host.renderer.mime_results import Examination
 from sendless.host.review import sending
 from sendless.host.send import runner
+from sendless.ssh.bundle import import_closure
 from tests.host.gate.approval_setup import MY_UID
 from tests.host.gate.running import Refused
 from tests.host.gate.world import NOTE, SECOND_APPROVER, letter
 from tests.host.lane.running import ACCOUNT, CURRENT_USER
+from tests.host.renderer.test_mime import nested
 
 ALL_FIELDS = {"cc": ["cc@example.org"], "bcc": ["bcc@example.org"], "attachments": ["terms.txt"]}
 
@@ -231,3 +236,67 @@ def test_a_kill_at_any_step_sends_at_most_once_and_ends_in_a_receipt_or_a_hold(o
         final_states.add(state)
     assert step >= 12
     assert final_states == {"not_sent", "held", "sent"}
+
+
+def offers(office):
+    return office.runner.server._ledger._select("state = 'offered'")
+
+
+def test_a_subject_that_does_not_decode_is_sent_and_proved(office, item):
+    edit_in_gmail(office, b"Subject: Quote", b"Subject: =?utf-8?b?A?=")
+    assert office.approve(item)["proved"]
+
+
+def test_a_draft_over_a_limit_is_refused_and_gets_no_packet(office, item):
+    office.google.edit_draft(ACCOUNT, office.receipt["draft_id"], nested(17))
+    with pytest.raises(LaneError, match="refuses this draft: its parts are nested more than 16 deep"):
+        office.packet()
+    assert offers(office) == []
+
+
+def test_a_fingerprint_with_parts_missing_gets_no_packet(office, item, monkeypatch):
+    monkeypatch.setattr(Renderer, "call", lambda *_, **__: Examination(["buyer@example.org"], {}))
+    with pytest.raises(LaneError, match="refuses this draft"):
+        office.packet()
+
+
+def test_odd_messages_in_sent_do_not_block_reconciling(office, item):
+    def around(arguments, run):
+        try:
+            return run()
+        finally:
+            if arguments[:3] == ["gmail", "drafts", "send"]:
+                office.google.advance(5)
+                for odd in (nested(17), b"Subject: =?utf-8?b?A?=\r\n\r\n"):
+                    office.deliver(odd, ["SENT"])
+
+    office.runner.around = around
+    office.google.fault("POST", "*/drafts/send", "cut_after")
+    assert office.approve(item)["proved"]
+
+
+def test_with_the_renderer_down_there_is_no_offer(office, item):
+    office.stop_renderer()
+    with pytest.raises(LaneError, match="The renderer did not answer"):
+        office.packet()
+    assert offers(office) == []
+
+
+@pytest.mark.parametrize("fault", [None, "cut_after"])
+def test_a_send_stays_held_for_as_long_as_the_renderer_is_down(office, item, fault):
+    if fault:
+        office.google.fault("POST", "*/drafts/send", fault)
+    packet = office.packet()
+    office.stop_renderer()
+    assert sending.send(item, packet)["state"] == "held"
+    for sent in (False, True):
+        with pytest.raises(LaneError, match="The renderer did not answer"):
+            office.at_the_lane("settle", key=packet["key"], sent=sent)
+    assert office.at_the_lane("outcome", key=packet["key"])["state"] == "held"
+    office.start_renderer()
+    assert (office.at_the_lane("outcome", key=packet["key"])["proved"], len(office.sent())) == (True, 1)
+
+
+def test_the_lane_imports_no_parser():
+    modules = import_closure("sendless.host.send.main")
+    assert [name for name, source in modules.items() if re.search(r"(?m)^(from|import) email", source)] == []

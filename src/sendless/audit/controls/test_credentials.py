@@ -12,7 +12,7 @@ FIX = "Run `sendless apply`. If the agent could have read it, revoke the grant a
 def test_the_agent_cannot_read_a_keyring(evidence: Evidence, check: Checker) -> None:
     """Whoever reads a keyring and its passphrase can send with any HTTP client.
 
-    Expected: Each lane's GOG_HOME and keyring are denied to agents, gates, notifiers and the other lanes.
+    Expected: Each lane's GOG_HOME and keyring are denied to agents and to every other service.
     """
     check.denied(evidence.attempts("keyring", by=evidence.users))
 

@@ -58,8 +58,7 @@ def account_faults(account: Account) -> Iterator[str]:
 def test_each_part_has_its_own_unprivileged_user(evidence: Evidence, check: Checker) -> None:
     """The Unix user is the only boundary that holds against code that the agent runs.
 
-    Expected: Each agent, gate, lane and notifier has its own uid, not 0, with a locked password and no login
-    shell.
+    Expected: Each agent and each service has its own uid, not 0, with a locked password and no login shell.
     Fix: Run `sendless apply`. Remove by hand any other account that has the same uid.
     """
     for user in evidence.users:

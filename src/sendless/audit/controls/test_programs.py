@@ -56,8 +56,8 @@ def test_no_mail_program_is_within_the_agents_reach(evidence: Evidence, check: C
 def test_the_agent_cannot_read_or_run_a_build(evidence: Evidence, check: Checker) -> None:
     """A profile limits command names only. Whoever chooses gog's arguments can get round it.
 
-    Expected: Reading and running each build is denied to agents, gates and notifiers, and the send build to
-    other lanes.
+    Expected: Reading and running each build is denied to all of the kit's users but the lanes, and the send
+    build to other lanes.
     """
     not_lanes = set(evidence.users) - {lane.user for lane in evidence.lanes}
     check.denied(evidence.attempts("build", by=not_lanes))

@@ -100,8 +100,7 @@ def unexpected_users(evidence: Evidence) -> list[str]:
 def test_processes_have_the_expected_user_groups_and_program(evidence: Evidence, check: Checker) -> None:
     """A process keeps the identity that it started with, whatever the files on disk say now.
 
-    Expected: Lanes, gates and notifiers run only in their units, and no process of the kit's users has more
-    than they do.
+    Expected: Each service runs only in its unit, and no process of the kit's users has more than they do.
     Fix: End the process, or run `sendless apply` and then `systemctl restart` its unit.
     """
     for user in unexpected_users(evidence):
@@ -168,13 +167,13 @@ def test_services_run_on_what_is_on_disk(evidence: Evidence, check: Checker) -> 
 
 @control(
     "RUN-07",
-    "Gates and lanes are sandboxed",
+    "The services are sandboxed",
     Severity.MEDIUM,
     expected=f"`systemd-analyze security` gives each an exposure of at most {MAX_EXPOSURE}, and a notifier "
     f"at most {NOTIFIER_MAX_EXPOSURE}.",
 )
 def test_services_are_sandboxed(evidence: Evidence, check: Checker) -> None:
-    """A gate parses hostile mail and a lane holds a token. The sandbox limits what a flaw is worth."""
+    """They parse hostile mail or hold a token. The sandbox limits what a flaw is worth."""
     for service in evidence.services.values():
         if (exposure := evidence.units[service.unit].exposure) is None:
             check.error(f"{service.unit} has no score")

@@ -39,6 +39,7 @@ class LaneConfig:
     callers: tuple[str, ...]  # the Unix users that may connect, besides root
     lock: str | None = None  # the lock file that the draft lane and the send lane share
     ledger: str | None = None  # the folder of the send lane's ledger
+    renderer: str | None = None  # the socket through which the send lane has mail parsed
     # For the read lane: the mailbox's agents on this host, and the units that they share each minute.
     agents: tuple[str, ...] = ()
     budget: int = 0

@@ -1,9 +1,11 @@
 """Calls the renderer. What it parsed may have taken it over, so each answer is checked against its type."""
 
 import json
+import re
 import socket
 import threading
 from dataclasses import dataclass
+from functools import cache
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
@@ -17,6 +19,8 @@ DEADLINE_SECONDS = 40  # for one call, on the clock. OpenClaw waits a minute for
 MAX_RESULT_BYTES = 64 * 2**20
 BUSY, OVER_LIMIT = "busy", "over_limit"
 
+_CODE = re.compile(r"[a-z_]{1,32}")  # callers log it, so it must not be a way to pass on mail
+_field_types = cache(get_type_hints)
 _slots = threading.Semaphore(4)  # fewer than the renderer allows a user, whose last workers may be exiting
 
 
@@ -42,11 +46,15 @@ class Renderer:
             message, files = self._exchange(wire.Request(operation, arguments, [data]))
             if (failure := message.get("failure")) is None:
                 return cast(T, _decode(returns, json.loads(files[0])))
+        except PermissionError:
+            raise RendererUnavailable("is closed to this login") from None
         except (OSError, EOFError):
             raise RendererUnavailable("did not answer") from None
         except (LaneError, LookupError, ValueError, RecursionError):
             failure = OVER_LIMIT
-        raise RendererUnavailable("is busy") if failure == BUSY else RenderFailed(str(failure))
+        if failure == BUSY:
+            raise RendererUnavailable("could not take the call")
+        raise RenderFailed(failure if isinstance(failure, str) and _CODE.fullmatch(failure) else OVER_LIMIT)
 
     def _exchange(self, request: wire.Request) -> tuple[dict[str, Any], list[bytes]]:
         if not _slots.acquire(timeout=DEADLINE_SECONDS):
@@ -69,9 +77,11 @@ def _decode(kind: Any, value: Any) -> Any:
     if origin is list and isinstance(value, list):
         return [_decode(arguments[0], item) for item in value]
     if origin is dict and isinstance(value, dict):
-        return {key: _decode(arguments[1], item) for key, item in value.items()}
+        return {_decode(str, key): _decode(arguments[1], item) for key, item in value.items()}
     if hasattr(kind, "_fields") and isinstance(value, list):
-        return kind(*(_decode(*field) for field in zip(get_type_hints(kind).values(), value, strict=True)))
+        return kind(*(_decode(*field) for field in zip(_field_types(kind).values(), value, strict=True)))
     if type(value) is not kind:
         raise ValueError(f"not a {kind}")
+    if kind is str:
+        value.encode()  # JSON can carry a lone surrogate, which would make the caller raise later
     return value

@@ -4,7 +4,10 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
+from sendless.host.renderer.fingerprint import examine, list_recipients
 from sendless.host.renderer.inspection import inspect_html
+from sendless.host.renderer.outline import outline
+from sendless.host.renderer.proof import prove
 from sendless.host.renderer.render import render
 
 
@@ -25,6 +28,10 @@ def _render_html(data: bytes, keep_links: bool, limit: int) -> object:
 OPERATIONS: dict[str, tuple[Callable[..., object], Limits]] = {
     "render_html": (_render_html, HTML),
     "inspect_html": (lambda data: inspect_html(data.decode()), HTML),
+    "outline": (outline, LARGEST),
+    "examine": (examine, LARGEST),
+    "list_recipients": (list_recipients, HTML),
+    "prove": (lambda _: prove(), HTML),
 }
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sendless.host.common.timestamps import timestamp
 from sendless.host.common.wire import LaneError
+from sendless.host.renderer.client import RendererUnavailable
 from sendless.host.review import message_view, screen, sending
 from sendless.host.review.pending import PendingRequest, list_pending
 
@@ -100,10 +101,10 @@ def _review_call(item: PendingRequest) -> None:
 
 def _review_escalation(item: PendingRequest) -> None:
     try:
-        if message := item.message():
-            message_view.show_received(item.renderer, message)
-    except LaneError as error:
-        screen.warn(f"The message could not be fetched. {error}")
+        if raw := item.message():
+            message_view.show_received(item.renderer, message_view.outline(item.renderer, raw))
+    except (LaneError, RendererUnavailable) as error:
+        screen.warn(f"The message cannot be shown. {error}")
     screen.field("Kind", item["detail"]["kind"].replace("_", " "))
     screen.field("Agent says", item["detail"]["reason"])
     if screen.choose("close"):

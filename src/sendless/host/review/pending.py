@@ -10,8 +10,6 @@ from typing import Any
 from sendless.host.common import rpc
 from sendless.host.common.lane_client import LaneClient
 from sendless.host.common.wire import Code, LaneError
-from sendless.host.mail.message import Message
-from sendless.host.mail.parse import parse
 from sendless.host.renderer.client import Renderer
 
 
@@ -21,6 +19,11 @@ class PendingRequest:
 
     socket: Path
     fields: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        """These two are shown above a draft, and the second is part of a path."""
+        if not all(re.fullmatch(r"[\w-]{1,40}", str(self[name]), re.ASCII) for name in ("id", "mailbox")):
+            raise LaneError(Code.REFUSED, "The gate lists a request whose id or mailbox is not a name.")
 
     def __getitem__(self, name: str) -> Any:
         return self.fields[name]
@@ -36,14 +39,12 @@ class PendingRequest:
     def call_gate(self, operation: str, **arguments: object) -> Any:
         return rpc.call(str(self.socket), operation, {"id": self["id"], **arguments})
 
-    def message(self) -> Message | None:
+    def message(self) -> bytes | None:
         raw = self.call_gate("message")
-        return None if raw is None else parse(base64.urlsafe_b64decode(raw + "=="))
+        return None if raw is None else base64.urlsafe_b64decode(raw + "==")
 
     def call_send_lane(self, operation: str, **arguments: object) -> Any:
         """The socket path follows from the host's layout, so that a gate cannot redirect the approver."""
-        if not re.fullmatch(r"[a-z0-9]+", self["mailbox"]):
-            raise LaneError(Code.REFUSED, "The request names no mailbox.")
         path = self.socket.parent.parent / "lanes" / f"{self['mailbox']}-send.sock"
         return LaneClient(str(path)).call(operation, arguments).result
 

@@ -4,8 +4,9 @@ import base64
 from collections.abc import Mapping
 from typing import Any
 
+from sendless.host.common.send_packet import RawMessage
 from sendless.host.common.wire import Code, LaneError
-from sendless.host.mail.parse import parse
+from sendless.host.renderer.client import RendererUnavailable
 from sendless.host.review import message_view, screen
 from sendless.host.review.pending import PendingRequest
 
@@ -13,24 +14,58 @@ Receipt = Mapping[str, Any]
 
 
 def review(item: PendingRequest) -> None:
-    if (offer := _fetch_draft(item)) is None:
+    try:
+        if (offer := _fetch_draft(item)) is None:
+            return
+    except LaneError as error:
+        if error.code not in (Code.TOO_LARGE, Code.BUSY):
+            raise
+        _review_refused(item, error)
         return
     raw, packet = base64.b64decode(offer["raw"]), offer["packet"]
-    message = parse(raw)
+    draft = RawMessage(offer["message_id"], offer["thread_id"], raw)
+    if draft.digest(packet["account"], item["detail"]["about"]["draft_id"]) != packet["digest"]:
+        raise LaneError(Code.FAILED, "The send lane's packet is not for the draft that came with it.")
     screen.field("Mailbox", packet["account"])
     while True:
-        shown = message_view.show_draft(item.renderer, message, offer["written_to"])
-        if problem := message.unreadable or ("" if shown else "it has no recipient"):
-            screen.warn(f"It cannot be sent from here: {problem}.")
-        choice = screen.choose(*([] if problem else ["send"]), "deny", "source")
-        if choice != "source":
+        try:
+            shown = _show_draft(item, raw, offer["written_to"])
+        except RendererUnavailable as error:
+            _review_refused(item, LaneError(Code.BUSY, str(error)), raw)
+            return
+        if (choice := screen.choose(*(["send"] if shown else []), "deny", "source")) != "source":
             break
-        screen.quote("Source", raw.decode(errors="replace").replace("\r\n", "\n"))
+        _show_source(raw)
     if choice == "deny":
         deny(item)
     elif choice == "send":
         # The person approves the recipients that were shown. The lane refuses if its own list differs.
         _show_receipt(send(item, {**packet, "recipients": shown}))
+
+
+def _show_draft(item: PendingRequest, raw: bytes, written_to: Mapping[str, bool | None]) -> list[str]:
+    """Returns the recipients that were shown, or none if it cannot be sent."""
+    message = message_view.outline(item.renderer, raw)
+    shown = message_view.show_draft(item.renderer, message, written_to)
+    if problem := message.unreadable or ("" if shown else "it has no recipient"):
+        screen.warn(f"It cannot be sent from here: {problem:.100}.")
+    return [] if problem else shown
+
+
+def _review_refused(item: PendingRequest, refusal: LaneError, raw: bytes | None = None) -> None:
+    """A draft that cannot be shown cannot be sent. Its source can be read, and it can be denied."""
+    screen.warn(refusal.message)
+    while (choice := screen.choose("deny", "source")) == "source":
+        draft_id = item["detail"]["about"]["draft_id"]
+        _show_source(raw or base64.b64decode(item.call_send_lane("draft_source", draft_id=draft_id)))
+    if choice == "deny":
+        deny(item)
+    elif refusal.code is Code.BUSY:
+        raise LaneError(Code.BUSY, "It was not reviewed, and stays open.")
+
+
+def _show_source(raw: bytes) -> None:
+    screen.quote("Source", raw.decode(errors="replace").replace("\r\n", "\n"))
 
 
 def deny(item: PendingRequest) -> None:
@@ -62,10 +97,11 @@ def resume(item: PendingRequest) -> Receipt:
 
 
 def review_held(item: PendingRequest) -> None:
-    packet = item["outcome"]["packet"]
-    screen.field("To", ", ".join(packet["recipients"]))
-    screen.field("Approver", packet["approver"])
-    _show_receipt(receipt := resume(item))
+    receipt = resume(item)
+    if packet := receipt.get("packet", {}):  # the send lane's record, and not the gate's
+        screen.field("To", ", ".join(packet["recipients"]))
+        screen.field("Approver", packet["approver"])
+    _show_receipt(receipt)
     if receipt["state"] == "held":
         screen.show('Look in Gmail. If it did not leave, "unsent" lets it be approved again.')
         if choice := screen.choose("sent", "unsent"):

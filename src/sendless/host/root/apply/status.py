@@ -13,6 +13,7 @@ from typing import Any
 from sendless.host.common import pause
 from sendless.host.common.lane_client import LaneClient
 from sendless.host.common.wire import LaneError
+from sendless.host.renderer.client import Renderer, RendererUnavailable, RenderFailed
 from sendless.host.root.apply import rotation_log, system
 from sendless.host.root.apply.gate_command import GateCommand, GateReply, run_gate_command
 
@@ -37,6 +38,7 @@ class StatusRequest:
     manifest: str
     lanes: dict[str, LaneQuery]
     agents: dict[str, AgentQuery]
+    renderer_socket: str
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class HostStatus:
     lanes: dict[str, LaneStatus]
     agents: dict[str, AgentStatus]
     rotations: list[dict[str, Any]]
+    renderer_answers: bool
 
 
 def read_status(request: StatusRequest) -> HostStatus:
@@ -82,7 +85,15 @@ def read_status(request: StatusRequest) -> HostStatus:
             dict(zip(request.lanes, lanes, strict=True)),
             dict(zip(request.agents, agents, strict=True)),
             rotation_log.read()[-RECENT_ROTATIONS:],
+            _renderer_answers(request.renderer_socket),
         )
+
+
+def _renderer_answers(socket: str) -> bool:
+    """Its unit is active as soon as its program starts, so only a call shows that it works."""
+    with suppress(RendererUnavailable, RenderFailed):
+        return bool(Renderer(socket).call(dict[str, bool], "prove", b""))
+    return False
 
 
 def _kit_version(manifest: Path) -> str | None:

@@ -56,6 +56,7 @@ def _boundaries(scope: Scope, units: dict[str, Unit]) -> Iterator[Boundary]:
         yield from (x for x in _agent_sockets(agent) if not paused or os.path.lexists(x.path))
         gate_state = os.path.dirname(agent.activity_log)
         yield Boundary("ledger", agent.gate_user, "read", gate_state, exempt_user=agent.gate_user)
+    yield Boundary("renderer", "host", "connect", scope.renderer.socket)
     for build in scope.builds.get(os.uname().machine, []):
         yield from (Boundary("build", build.kind, action, build.path) for action in ("read", "run"))
     protected = {path for path in scope.paths if is_within(path, *scope.trees, "/etc")}
@@ -89,10 +90,10 @@ def _lane_boundaries(lane: LaneScope, units: dict[str, Unit]) -> Iterator[tuple[
 
 
 def _attempt_all(boundaries: list[Boundary], existing: set[str]) -> list[str]:
-    return [_attempt(x.action, x.path) if x.path in existing else ABSENT for x in boundaries]
+    return [attempt(x.action, x.path) if x.path in existing else ABSENT for x in boundaries]
 
 
-def _attempt(action: str, path: str) -> str:
+def attempt(action: str, path: str) -> str:
     try:
         if action == "read":
             os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY))
@@ -108,7 +109,7 @@ def _attempt(action: str, path: str) -> str:
         return DENIED
     except FileNotFoundError:
         # With hidepid or ProtectProc=, the kernel denies access to another user's process with ENOENT.
-        is_hidden = path.startswith("/proc/") and _attempt("signal", os.path.dirname(path)) == DENIED
+        is_hidden = path.startswith("/proc/") and attempt("signal", os.path.dirname(path)) == DENIED
         return DENIED if is_hidden else ABSENT
     except OSError as error:
         return errno_name(error)

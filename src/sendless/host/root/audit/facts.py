@@ -180,6 +180,24 @@ class Listener:
 
 
 @dataclass
+class RendererCall:
+    """The process that served one of the audit's calls."""
+
+    pid: int
+    cpu_seconds: int | None  # its hard limits, or None where it has none
+    memory_bytes: int | None
+    refused: dict[str, bool]  # what it tried from under its system call filter
+    ended: bool  # once it had answered
+
+
+@dataclass
+class Renderer:
+    pid: int  # of the server
+    attempts: list[Attempt]
+    calls: list[RendererCall]
+
+
+@dataclass
 class LiveResponse:
     """What a lane or OpenClaw returned, or why the call failed."""
 
@@ -210,5 +228,6 @@ class HostFacts:
     reach: dict[str, SearchResult] | None = None  # by agent's user
     logs: dict[str, LogCheck] | None = None
     listeners: dict[str, Listener] | None = None
+    renderer: Renderer | None = None
     openclaw: dict[str, str] | None = None  # each of the kit's copies, with its digest
     live: dict[str, dict[str, LiveResponse]] | None = None

@@ -50,7 +50,16 @@ def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]
     if scope.depth == "quick":
         return {"accounts": lambda: accounts.collect(scope), "reach": lambda: disk_search.collect(scope)}
     # Imported late because each run compiles what it imports, and every apply ends with a quick run.
-    from sendless.host.root.audit import activity, attempts, builds, firewall, listeners, live, nodes
+    from sendless.host.root.audit import (
+        activity,
+        attempts,
+        builds,
+        firewall,
+        listeners,
+        live,
+        nodes,
+        renderer,
+    )
 
     def units() -> dict[str, Unit]:
         if facts.units is None:
@@ -70,6 +79,7 @@ def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]
         "builds": lambda: builds.collect(scope),
         "logs": lambda: activity.collect(scope),
         "listeners": lambda: listeners.collect(scope),
+        "renderer": lambda: renderer.collect(scope, units()),
         "openclaw": lambda: nodes.openclaw_digests(scope),
         "reach": lambda: disk_search.collect(scope),
         **({"live": lambda: live.collect(scope, units())} if scope.depth == "live" else {}),

@@ -49,6 +49,14 @@ class LaneScope:
 
 
 @dataclass(frozen=True)
+class RendererScope:
+    unit: str
+    user: str
+    socket: str
+    hidden: list[str]  # patterns of the folders that it must not see
+
+
+@dataclass(frozen=True)
 class EarlierHead:
     """The last entry of an activity log in an earlier report."""
 
@@ -67,6 +75,7 @@ class Scope:
     agents: list[AgentScope]
     lanes: list[LaneScope]
     services: dict[str, str]  # unit -> user, for each service that has a user of its own
+    renderer: RendererScope
     approvers: list[str]
     builds: dict[str, list[Build]]  # by architecture
     paths: list[str]  # all that the kit manages
