@@ -78,8 +78,8 @@ GROUPS = {
         T("REM-03", "A remote agent's token within a local agent's reach", f"echo {BEARER} | write token", "/home/agent/token"),
         T("REM-03", "The token stored beside its hash", f"echo {BEARER} >> $ETC/listeners/far.json", "something else"),
         T("REND-03", "The kit's state shown to the renderer", "renderer_unit 's| /var | /var/tmp |'", "enter /var/lib/sendless-gate: allowed"),
-        T("REND-04", "The workers' cap on CPU time taken off", "renderer_code worker.py /RLIMIT_CPU/d", "unlimited seconds"),
-        T("REND-04", "The workers' cap on memory taken off", "renderer_code worker.py /RLIMIT_AS/d", "unlimited bytes"),
+        T("REND-04", "The workers' cap on CPU time taken off", "renderer_code worker.py '/RLIMIT_CPU/s/resource.*/pass/'", "unlimited seconds"),
+        T("REND-04", "The workers' cap on memory taken off", "renderer_code worker.py '/RLIMIT_AS/s/resource.*/pass/'", "unlimited bytes"),
     ],
     "privileges": [
         T("PRIV-01", "A login shell for the agent", "usermod -s /bin/bash agent", "login shell /bin/bash"),

@@ -21,7 +21,6 @@ from sendless.host.root.audit.scope import RendererScope, Scope
 from sendless.host.root.audit.system import CollectionError, errno_name, read_text
 
 TIMEOUT_SECONDS = 30
-EXIT_SECONDS = 3
 SHARED_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue", "/run/lock")
 REQUEST = json.dumps({"format": wire.FORMAT, "operation": "prove"}).encode()
 
@@ -39,7 +38,7 @@ def collect(scope: Scope, units: dict[str, Unit]) -> Renderer:
         with _begin_call(renderer) as (connection, pid):
             paths = [f"/proc/{each}/{name}" for each in (server, pid) for name in ("environ", "mem", "fd")]
             attempts += _try(login, "process", "read", paths)
-            calls.append(_finish_call(connection, pid))
+            calls.append(_finish_call(connection, pid, server))
     return Renderer(server, attempts, calls)
 
 
@@ -118,7 +117,7 @@ def _holder(unit: str, file: os.stat_result) -> int | None:
     return None
 
 
-def _finish_call(connection: socket.socket, pid: int) -> RendererCall:
+def _finish_call(connection: socket.socket, pid: int, server: int) -> RendererCall:
     limits = dict(re.findall(r"Max (cpu time|address space) +\w+ +(\d+)", read_text(f"/proc/{pid}/limits")))
     cpu, memory = (int(limits[name]) if name in limits else None for name in ("cpu time", "address space"))
     with ExitStack() as stack:
@@ -127,6 +126,5 @@ def _finish_call(connection: socket.socket, pid: int) -> RendererCall:
         if not (files := wire.receive(connection, 4096)[1]):
             raise CollectionError("the renderer failed a call")
         refused = {name: value is True for name, value in json.loads(files[0]).items()}
-        return RendererCall(
-            pid, cpu, memory, refused, bool(select.select([process], [], [], EXIT_SECONDS)[0])
-        )
+        ended = pid != server and bool(select.select([process], [], [], TIMEOUT_SECONDS)[0])
+    return RendererCall(pid, cpu, memory, refused, ended)
