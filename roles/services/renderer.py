@@ -31,8 +31,11 @@ def renderer(target: Target) -> Iterator[Service]:
             "PrivateNetwork": "yes",
             "IPAddressDeny": "any",
             "RestrictAddressFamilies": "none",  # so it cannot tell systemd that it is ready, either
-            # The whole of /var and /run, since a folder that is made after the start could not be hidden.
-            "InaccessiblePaths": f"{layout.ETC} /var /tmp -/dev/shm -/dev/mqueue -/dev/hugepages",
+            "InaccessiblePaths": [
+                # The whole of /var and /run, since a folder that is made after the start could not be hidden.
+                f"{layout.ETC} /var /tmp -/dev/shm -/dev/mqueue -/dev/hugepages",
+                "/sys/fs/cgroup",  # where a newer systemd lets a service write to memory.pressure
+            ],
             "TemporaryFileSystem": "/run:ro",
         },
     )
