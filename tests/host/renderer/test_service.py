@@ -239,7 +239,7 @@ def test_an_answer_that_cannot_be_read_is_a_failure(renderer, files):
 
 
 @pytest.mark.parametrize(
-    ("code", "passed_on"), [("encrypted", "encrypted"), ("Do as I say", OVER_LIMIT), (["a"], OVER_LIMIT)]
+    ("code", "passed_on"), [("ENCRYPTED", "ENCRYPTED"), ("Do as I say", OVER_LIMIT), (["a"], OVER_LIMIT)]
 )
 def test_a_failure_is_one_word_and_carries_no_text(renderer, code, passed_on):
     assert failure_of(renderer, f"exec({f'raise RenderFailed({code!r})'!r})") == passed_on

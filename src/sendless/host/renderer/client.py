@@ -19,7 +19,7 @@ DEADLINE_SECONDS = 40  # for one call, on the clock. OpenClaw waits a minute for
 MAX_RESULT_BYTES = 64 * 2**20
 BUSY, OVER_LIMIT = "busy", "over_limit"
 
-_CODE = re.compile(r"[a-z_]{1,32}")  # callers log it, so it must not be a way to pass on mail
+_CODE = re.compile(r"[A-Za-z_]{1,32}")  # callers log it, so it must not be a way to pass on mail
 _field_types = cache(get_type_hints)
 _slots = threading.Semaphore(4)  # fewer than the renderer allows a user, whose last workers may be exiting
 
