@@ -6,7 +6,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from sendless.host.renderer.documents.read import read_document, read_picture
+from sendless.host.renderer.fingerprint import examine, list_recipients
 from sendless.host.renderer.inspection import inspect_html
+from sendless.host.renderer.outline import outline
+from sendless.host.renderer.proof import prove
 from sendless.host.renderer.render import render
 
 
@@ -48,6 +51,10 @@ OPERATIONS: dict[str, tuple[Callable[..., object], Limits]] = {
     "read_calendar": (_read_calendar, HTML),
     "read_document": (read_document, LARGEST),
     "read_picture": (_read_picture, LARGEST),
+    "outline": (outline, LARGEST),
+    "examine": (examine, LARGEST),
+    "list_recipients": (list_recipients, HTML),
+    "prove": (lambda _: prove(), HTML),
 }
 
 
