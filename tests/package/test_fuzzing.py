@@ -24,7 +24,7 @@ from sendless.host.mail import authentication, quotes
 from sendless.host.mail.parse import parse
 from sendless.host.policy import account_security, routing
 from sendless.host.renderer.fingerprint import examine
-from sendless.host.renderer.render import render
+from sendless.host.renderer.html.render import render
 from sendless.host.review import screen
 from sendless.host.root.audit import credentials, programs
 from tests.site.sample import site

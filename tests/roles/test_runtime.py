@@ -46,7 +46,7 @@ def test_a_service_that_the_site_does_not_use_is_not_installed(everything, tmp_p
     [
         ("host/gate/main.py", GATES),
         ("host/gate/tools/organizing.py", GATES),
-        ("host/renderer/render.py", RENDERER),
+        ("host/renderer/html/render.py", RENDERER),
         ("host/renderer/fingerprint.py", RENDERER),
         ("host/renderer/client.py", RENDERER | GATES | SEND),
         ("host/lane/server.py", LANES | SEND),

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sendless.host.gate.drafts.body import as_html
-from sendless.host.renderer.render import render
+from sendless.host.renderer.html.render import render
 from tests.host.gate.world import NOTE, letter, people_in, text_of
 from tests.host.lane.running import ACCOUNT
 from tests.host.mail.wrappers import unwrap_result

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from sendless.host.renderer.documents.read import read_document, read_picture
 from sendless.host.renderer.fingerprint import examine, list_recipients
-from sendless.host.renderer.inspection import inspect_html
+from sendless.host.renderer.html.inspection import inspect_html
+from sendless.host.renderer.html.render import render
 from sendless.host.renderer.outline import outline
 from sendless.host.renderer.proof import prove
-from sendless.host.renderer.render import render
 
 
 class Limits(NamedTuple):
@@ -28,7 +28,7 @@ def _render_html(data: bytes, keep_links: bool, limit: int) -> object:
 
 
 def _quotable_html(data: bytes, images: dict[str, str]) -> str:
-    from sendless.host.renderer.quotable import quotable
+    from sendless.host.renderer.html.quotable import quotable
 
     return quotable(data.decode(), images)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sendless.host.renderer.render import render
+from sendless.host.renderer.html.render import render
 from tests.host.renderer.documents.files import docx, paragraph, read, run
 
 WHITE = '<w:color w:val="FFFFFF"/>'

@@ -12,7 +12,7 @@ from sendless.host.renderer.documents.docx_styles import Properties, Styles, mer
 from sendless.host.renderer.documents.office_colours import PAPER, Backdrop, from_hex
 from sendless.host.renderer.documents.office_zip import OfficeZip, Relation, attribute, switch
 from sendless.host.renderer.documents.result import Document
-from sendless.host.renderer.render import render
+from sendless.host.renderer.html.render import render
 
 MAX_TABLE_COLUMNS = 63  # Word's own limit
 

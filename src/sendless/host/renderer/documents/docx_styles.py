@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
-from sendless.host.renderer.appearance import BLACK, WHITE
-from sendless.host.renderer.css_values import Colour
 from sendless.host.renderer.documents.office_colours import (
     PICTURE,
     Backdrop,
@@ -13,6 +11,8 @@ from sendless.host.renderer.documents.office_colours import (
     theme_colours,
 )
 from sendless.host.renderer.documents.office_zip import OfficeZip, attribute, is_on, switch
+from sendless.host.renderer.html.appearance import BLACK, WHITE
+from sendless.host.renderer.html.css_values import Colour
 
 Properties = dict[str, Element]  # by tag
 

@@ -4,9 +4,9 @@ import colorsys
 import re
 from functools import lru_cache
 
-from sendless.host.renderer.appearance import BLACK, MIN_CONTRAST, MIN_FONT_PIXELS, WHITE
-from sendless.host.renderer.css_values import Colour
 from sendless.host.renderer.documents.office_zip import OfficeZip
+from sendless.host.renderer.html.appearance import BLACK, MIN_CONTRAST, MIN_FONT_PIXELS, WHITE
+from sendless.host.renderer.html.css_values import Colour
 
 Backdrop = frozenset[Colour]  # the colours that may be behind a text
 

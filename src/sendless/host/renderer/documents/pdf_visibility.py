@@ -14,9 +14,9 @@ import pypdfium2 as pdfium
 from PIL import Image, ImageChops
 from pypdfium2 import raw
 
-from sendless.host.renderer.appearance import BLACK, MIN_CONTRAST, MIN_FONT_PIXELS
-from sendless.host.renderer.css_values import Colour
 from sendless.host.renderer.documents.pdf_page import Box, Character, Handle, Run
+from sendless.host.renderer.html.appearance import BLACK, MIN_CONTRAST, MIN_FONT_PIXELS
+from sendless.host.renderer.html.css_values import Colour
 
 MAX_PASSES = 16  # text under this many other texts counts as hidden
 MAX_PIXELS = 4_000_000

@@ -42,7 +42,7 @@ def _read(found: Format, data: bytes, charset: str, keep_links: bool, limit: int
 
             return Document("calendar", calendar_text(data, charset))
         case Format.HTML:
-            from sendless.host.renderer.render import render
+            from sendless.host.renderer.html.render import render
 
             rendered = render(decode(data, charset or None), keep_links, limit + 1)
             return Document("html", rendered.text, rendered.hidden_dropped)

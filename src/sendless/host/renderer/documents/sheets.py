@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from typing import NamedTuple
 
-from sendless.host.renderer.appearance import BLACK
-from sendless.host.renderer.css_values import Colour
 from sendless.host.renderer.documents.number_formats import show
 from sendless.host.renderer.documents.office_colours import PAPER, Backdrop, is_legible
 from sendless.host.renderer.documents.result import Document, join_lines
+from sendless.host.renderer.html.appearance import BLACK
+from sendless.host.renderer.html.css_values import Colour
 
 MAX_CELLS = 1_000_000  # hidden and empty ones add no text, so the limit on text does not bound the work
 MAX_COLUMNS = 16_384

@@ -7,11 +7,11 @@ import xlrd
 from xlrd.biffh import XLRDError
 from xlrd.compdoc import CompDoc
 
-from sendless.host.renderer.appearance import BLACK
-from sendless.host.renderer.css_values import Colour
 from sendless.host.renderer.documents.office_colours import PAPER, PICTURE
 from sendless.host.renderer.documents.result import Document, Reason, Unreadable
 from sendless.host.renderer.documents.sheets import MAX_COLUMNS, Font, Row, Sheet, SheetWriter, Style, Value
+from sendless.host.renderer.html.appearance import BLACK
+from sendless.host.renderer.html.css_values import Colour
 
 _NO_FILL, _SOLID_FILL = 0, 1
 

@@ -4,8 +4,6 @@ from xml.etree.ElementTree import Element
 
 from xlrd.formatting import excel_default_palette_b8, std_format_strings
 
-from sendless.host.renderer.appearance import BLACK, WHITE
-from sendless.host.renderer.css_values import Colour
 from sendless.host.renderer.documents.office_colours import (
     PAPER,
     PICTURE,
@@ -16,6 +14,8 @@ from sendless.host.renderer.documents.office_colours import (
 )
 from sendless.host.renderer.documents.office_zip import OfficeZip, attribute, switch
 from sendless.host.renderer.documents.sheets import Font, Style
+from sendless.host.renderer.html.appearance import BLACK, WHITE
+from sendless.host.renderer.html.css_values import Colour
 
 _THEME_ORDER = ("lt1", "dk1", "lt2", "dk2", *(f"accent{n}" for n in range(1, 7)), "hlink", "folHlink")
 # East Asian versions of Excel build in further formats for dates.

@@ -6,8 +6,8 @@ That text is not normally seen, so it is bounded for each picture and for the wh
 import re
 from typing import NamedTuple
 
-from sendless.host.renderer.nodes import integer
-from sendless.host.renderer.walk import Element
+from sendless.host.renderer.html.nodes import integer
+from sendless.host.renderer.html.walk import Element
 
 IMAGE = "[image]"
 MAX_ALT_LENGTH = 100

@@ -3,8 +3,8 @@
 import pytest
 
 from sendless.host.mail.sanitize import clean
-from sendless.host.renderer.render import render
-from sendless.host.renderer.tables import MAX_COLUMNS
+from sendless.host.renderer.html.render import render
+from sendless.host.renderer.html.tables import MAX_COLUMNS
 
 PICTURE = "src=https://example.com/a.png"
 LONG = "Words that go on. " * 15 + "End."

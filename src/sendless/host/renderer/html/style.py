@@ -7,8 +7,15 @@ honours the other honours it too. So a property can have several values, and tex
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from sendless.host.renderer.cascade import SCREEN_WIDTH, Declaration, Support, Token, without_whitespace
-from sendless.host.renderer.css_values import Colour, Variables, colour, keyword, length, resolve_variables
+from sendless.host.renderer.html.cascade import SCREEN_WIDTH, Declaration, Support, Token, without_whitespace
+from sendless.host.renderer.html.css_values import (
+    Colour,
+    Variables,
+    colour,
+    keyword,
+    length,
+    resolve_variables,
+)
 
 T = TypeVar("T")
 

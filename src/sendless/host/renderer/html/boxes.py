@@ -3,8 +3,8 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from sendless.host.renderer.css_values import keyword
-from sendless.host.renderer.style import Style
+from sendless.host.renderer.html.css_values import keyword
+from sendless.host.renderer.html.style import Style
 
 MIN_SPACE_PIXELS = 4
 MIN_SHIFT_PIXELS = 2

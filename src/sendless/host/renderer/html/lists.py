@@ -2,8 +2,8 @@
 
 from string import ascii_lowercase
 
-from sendless.host.renderer.nodes import integer
-from sendless.host.renderer.walk import Document, Element
+from sendless.host.renderer.html.nodes import integer
+from sendless.host.renderer.html.walk import Document, Element
 
 _BULLETS = ("disc", "circle", "square", "disclosure-open", "disclosure-closed")
 _GREEK = "αβγδεζηθικλμνξοπρστυφχψω"

@@ -1,6 +1,6 @@
 import pytest
 
-from sendless.host.renderer.inspection import inspect_html
+from sendless.host.renderer.html.inspection import inspect_html
 
 
 @pytest.mark.parametrize(

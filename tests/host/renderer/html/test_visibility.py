@@ -2,7 +2,7 @@
 
 import pytest
 
-from sendless.host.renderer.render import render
+from sendless.host.renderer.html.render import render
 
 URL = "https://example.com/a.jpg"
 WHITE = "<p style=color:#fff>X"

@@ -2,15 +2,15 @@
 
 import sys
 
-from sendless.host.renderer.boxes import Gap
-from sendless.host.renderer.links import link_note
-from sendless.host.renderer.lists import Numbering, marker
-from sendless.host.renderer.pictures import IMAGE, Pictures
+from sendless.host.renderer.html.boxes import Gap
+from sendless.host.renderer.html.links import link_note
+from sendless.host.renderer.html.lists import Numbering, marker
+from sendless.host.renderer.html.pictures import IMAGE, Pictures
+from sendless.host.renderer.html.tables import Table
+from sendless.host.renderer.html.unseen import Kind, Unseen, is_worth_a_warning
+from sendless.host.renderer.html.walk import Document, Element
+from sendless.host.renderer.html.writer import Writer
 from sendless.host.renderer.results import Rendered
-from sendless.host.renderer.tables import Table
-from sendless.host.renderer.unseen import Kind, Unseen, is_worth_a_warning
-from sendless.host.renderer.walk import Document, Element
-from sendless.host.renderer.writer import Writer
 
 MAX_QUOTE_DEPTH = 5
 MAX_LIST_DEPTH = 8

@@ -4,11 +4,11 @@ from typing import NamedTuple, Protocol
 
 from selectolax.lexbor import LexborNode
 
-from sendless.host.renderer.appearance import HIDDEN, Appearance, appearance
-from sendless.host.renderer.boxes import BY_TAG, INLINE, Box, box
-from sendless.host.renderer.cascade import Cascade, Declaration
-from sendless.host.renderer.nodes import Attributes, parse_html
-from sendless.host.renderer.style import Style
+from sendless.host.renderer.html.appearance import HIDDEN, Appearance, appearance
+from sendless.host.renderer.html.boxes import BY_TAG, INLINE, Box, box
+from sendless.host.renderer.html.cascade import Cascade, Declaration
+from sendless.host.renderer.html.nodes import Attributes, parse_html
+from sendless.host.renderer.html.style import Style
 
 MAX_STYLES = 1000
 

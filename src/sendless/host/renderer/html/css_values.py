@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tinycss2.color4 import parse_color
 
-from sendless.host.renderer.cascade import SCREEN_WIDTH, Token, split_at_commas, without_whitespace
+from sendless.host.renderer.html.cascade import SCREEN_WIDTH, Token, split_at_commas, without_whitespace
 
 Variables = Mapping[str, list[Token]]
 

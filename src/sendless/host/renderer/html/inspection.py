@@ -3,10 +3,10 @@
 import re
 
 from sendless.host.mail.sanitize import clean
-from sendless.host.renderer.nodes import list_nodes
-from sendless.host.renderer.render import Layout
+from sendless.host.renderer.html.nodes import list_nodes
+from sendless.host.renderer.html.render import Layout
+from sendless.host.renderer.html.writer import Writer
 from sendless.host.renderer.results import Inspection, Link
-from sendless.host.renderer.writer import Writer
 
 _URL_ATTRIBUTES = re.compile(r"(?:xlink:)?href|src|srcset|(?:form)?action|background|poster|data|ping")
 _CSS_URL = re.compile(r"""url\(\s*['"]?([^'")]*)""", re.IGNORECASE)

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sendless.host.renderer.inspection import inspect_html
-from sendless.host.renderer.quotable import quotable
-from sendless.host.renderer.render import Layout, render
+from sendless.host.renderer.html.inspection import inspect_html
+from sendless.host.renderer.html.quotable import quotable
+from sendless.host.renderer.html.render import Layout, render
 
 URL = "https://example.com/a"
 REL = 'rel="noopener noreferrer"'

@@ -6,10 +6,10 @@ another table is layout, so no text is rearranged twice.
 
 from typing import NamedTuple
 
-from sendless.host.renderer.boxes import Gap
-from sendless.host.renderer.nodes import integer
-from sendless.host.renderer.walk import Element
-from sendless.host.renderer.writer import Piece
+from sendless.host.renderer.html.boxes import Gap
+from sendless.host.renderer.html.nodes import integer
+from sendless.host.renderer.html.walk import Element
+from sendless.host.renderer.html.writer import Piece
 
 MAX_COLUMNS = 100
 MAX_DATA_LENGTH = 200  # of a cell, in a table with no border or header

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sendless.host.mail.parse import parse
-from sendless.host.renderer import cascade, visible
-from sendless.host.renderer.render import render
+from sendless.host.renderer import visible
+from sendless.host.renderer.html import cascade
+from sendless.host.renderer.html.render import render
 from sendless.host.renderer.visible import VisibleText
 from tests.host.mail.mime import html, multipart, plain
 from tests.host.renderer.running import shared_renderer

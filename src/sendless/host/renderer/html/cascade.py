@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import tinycss2
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from sendless.host.renderer.defaults import default_styles
-from sendless.host.renderer.nodes import Attributes
+from sendless.host.renderer.html.defaults import default_styles
+from sendless.host.renderer.html.nodes import Attributes
 
 Token = Any  # tinycss2 has no type annotations
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from sendless.host.renderer.cascade import SCREEN_WIDTH, Token
-from sendless.host.renderer.css_values import (
+from sendless.host.renderer.html.cascade import SCREEN_WIDTH, Token
+from sendless.host.renderer.html.css_values import (
     Colour,
     Variables,
     colour,
@@ -14,7 +14,7 @@ from sendless.host.renderer.css_values import (
     keyword,
     length,
 )
-from sendless.host.renderer.style import CSS_WIDE_KEYWORDS, Style
+from sendless.host.renderer.html.style import CSS_WIDE_KEYWORDS, Style
 
 MIN_FONT_PIXELS = 4
 MIN_BOX_PIXELS = 3

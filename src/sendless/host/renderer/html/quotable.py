@@ -11,14 +11,14 @@ from urllib.parse import unquote
 import nh3
 import tinycss2
 
-from sendless.host.renderer.appearance import BLACK, WHITE, Appearance, is_clipped_to_text
-from sendless.host.renderer.boxes import BY_TAG, INLINE, Gap
-from sendless.host.renderer.cascade import Declaration, Token
-from sendless.host.renderer.css_values import keyword, resolve_variables, url
-from sendless.host.renderer.folding import fold_lines
-from sendless.host.renderer.pictures import IMAGE, Pictures
-from sendless.host.renderer.style import Style
-from sendless.host.renderer.walk import Document, Element, Styles
+from sendless.host.renderer.html.appearance import BLACK, WHITE, Appearance, is_clipped_to_text
+from sendless.host.renderer.html.boxes import BY_TAG, INLINE, Gap
+from sendless.host.renderer.html.cascade import Declaration, Token
+from sendless.host.renderer.html.css_values import keyword, resolve_variables, url
+from sendless.host.renderer.html.folding import fold_lines
+from sendless.host.renderer.html.pictures import IMAGE, Pictures
+from sendless.host.renderer.html.style import Style
+from sendless.host.renderer.html.walk import Document, Element, Styles
 
 
 def _names(names: str) -> set[str]:

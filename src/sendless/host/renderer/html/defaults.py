@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from sendless.host.renderer.nodes import Attributes, integer
+from sendless.host.renderer.html.nodes import Attributes, integer
 
 _BY_TAG = {
     **dict.fromkeys(("s", "strike", "del"), "text-decoration:line-through"),

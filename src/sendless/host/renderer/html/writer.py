@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from sendless.host.renderer.boxes import Gap
+from sendless.host.renderer.html.boxes import Gap
 
 MAX_SCRIPT_LENGTH = 24  # a longer one is small print
 
