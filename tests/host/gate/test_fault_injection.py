@@ -176,7 +176,7 @@ class Round:
 def run_rounds(seeds, gate_faults, lane_faults):
     problems, counts = [], Counter()
     for seed in seeds:
-        with World(lanes=["draft"]) as world:
+        with World(lanes=["read", "draft"]) as world:
             round_ = Round(world, seed, gate_faults, lane_faults)
             for number in range(ATTEMPTS_A_ROUND):
                 round_.attempt(f"seed{seed}-{number}")
@@ -187,9 +187,9 @@ def run_rounds(seeds, gate_faults, lane_faults):
     return problems, counts
 
 
-def test_no_fault_makes_a_duplicate_hides_one_or_loses_a_draft(gate_faults):
-    lane_faults = FaultCountdown()
-    problems, counts = run_rounds(range(ROUNDS), gate_faults, lane_faults)
+def test_no_fault_makes_a_duplicate_hides_one_or_loses_a_draft(gate_faults, full):
+    lane_faults, rounds = FaultCountdown(), ROUNDS if full else ROUNDS // 2
+    problems, counts = run_rounds(range(rounds), gate_faults, lane_faults)
     print(
         dict(counts),
         "gate kills:",
@@ -199,9 +199,9 @@ def test_no_fault_makes_a_duplicate_hides_one_or_loses_a_draft(gate_faults):
     )
 
     assert problems == []
-    assert counts["receipts"] > 600
-    assert counts["held"] > 50
-    assert counts["duplicates"] > 50
+    assert counts["receipts"] > 12 * rounds
+    assert counts["held"] > rounds
+    assert counts["duplicates"] > rounds
     assert gate_faults.fired.keys() >= set(range(16))
     assert lane_faults.fired.keys() >= set(range(8))
 

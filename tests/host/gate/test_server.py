@@ -13,6 +13,7 @@ from sendless.host.gate.server.unix_socket import MAX_FRAME
 from tests.host.agent.test_relay import RELAY_LAUNCHER
 from tests.host.gate.running import RunningGate, answer_in
 from tests.host.gate.world import NOTE, World, drafts_in, letter, text_of
+from tests.host.renderer.documents import files
 
 pytestmark = pytest.mark.slow
 
@@ -30,7 +31,7 @@ def gate(world):
 
 
 def test_the_official_client_can_call_every_tool_through_the_relay(world, gate):
-    world.deliver(letter(files=[("parts.csv", b"1,2")], Subject="Parts"))
+    world.deliver(letter(files=[("parts.csv", b"1,2"), ("part.png", files.png())], Subject="Parts"))
 
     async def work():
         command = StdioServerParameters(
@@ -50,6 +51,9 @@ def test_the_official_client_can_call_every_tool_through_the_relay(world, gate):
             await call("read", **target)
             await call("read_thread", thread_id=hit["thread_id"])
             await call("get_attachment", attachment=1, **target)
+            await call("read_attachment", attachment=1, **target)
+            _, picture = (await client.call_tool("read_attachment", {"attachment": 2, **target})).content
+            assert (picture.type, picture.mime_type, picture.data[:5]) == ("image", "image/png", "iVBOR")
             receipt = await call("create_draft", idempotency_key="a", mode="reply", body="Soon.", **target)
             await call("update_draft", idempotency_key="b", draft_id=receipt["draft_id"], body="Friday.")
             await call("create_label", idempotency_key="c", name="Work")
@@ -62,7 +66,7 @@ def test_the_official_client_can_call_every_tool_through_the_relay(world, gate):
             return receipt, unused, await client.call_tool("send", {})
 
     receipt, unused, refusal = anyio.run(work)
-    assert (text_of(world.draft(receipt)), unused, refusal.is_error) == ("Friday.", set(), True)
+    assert (text_of(world.draft(receipt))[:8], unused, refusal.is_error) == ("Friday.\n", set(), True)
 
 
 @pytest.mark.parametrize("loss", ["cancelled", "hung up", "gate killed"])
@@ -110,7 +114,7 @@ def test_each_listed_tool_has_all_four_annotations(gate):
     def having(hint):
         return {tool["name"] for tool in tools if tool["annotations"][hint]}
 
-    reading = {"search", "read", "read_thread", "list_drafts"}
+    reading = {"search", "read", "read_thread", "read_attachment", "list_drafts"}
     changing = {"update_draft", "label", "archive", "mark_read", "mark_unread", "trash", "restore"}
     assert having("readOnlyHint") == {*reading, "list_labels", "list_mailboxes"}
     assert having("destructiveHint") == changing

@@ -3,12 +3,14 @@
 import hashlib
 import random
 from contextlib import ExitStack
+from dataclasses import replace
 from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
 
 from sendless.host.gate.dispatch import Gate
+from sendless.host.gate.drafts.body import Section
 from sendless.host.gate.drafts.content import Content, File
 from sendless.host.gate.drafts.size import MAX_UPLOAD_BYTES, upload_bytes
 from sendless.host.mail.message import Address
@@ -93,7 +95,12 @@ def test_a_reply_updated_twice_keeps_its_other_fields(agent):
     last = agent.write("update_draft", draft_id=created["draft_id"], body=html, body_format="html")
 
     draft = agent.draft(created)
-    assert (last["thread_id"], draft["subject"], text_of(draft, "html")) == (original, "Re: Größe", html)
+    assert (last["thread_id"], draft["subject"], text_of(draft, "html")[: len(html)]) == (
+        original,
+        "Re: Größe",
+        html,
+    )
+    assert text_of(draft, "html").count("Please send a quote.") == 1
     assert (draft["in-reply-to"], draft["references"]) == ("<size@example.org>", "<size@example.org>")
     assert [people_in(draft, field) for field in ("to", "cc", "bcc")] == [
         [("Buyer", "buyer@example.org")],
@@ -165,7 +172,8 @@ def test_a_label_is_created_and_put_on_a_thread_and_a_trash_is_undone(agent):
 def test_the_largest_draft_that_the_gate_allows_fits_googles_limit_for_json(agent):
     names, body = [f"{'ü' * 100}{number}.bin" for number in range(20)], "語 = x\n" * 30_000
     to = [Address("語" * 150, f"buyer{number}@example.org") for number in range(30)]
-    empty = Content(tuple(to), subject="Big", text=body, files=tuple(File(name, b"") for name in names))
+    empty = Content(tuple(to), subject="Big", files=tuple(File(name, b"") for name in names))
+    empty = replace(empty, **Section.plain(body)._asdict())
     lines = (MAX_UPLOAD_BYTES - upload_bytes(empty)) * 3 // 4 // 78 // len(names)
     draft = {"to": [f"{name} <{address}>" for name, address in to], "subject": "Big", "body": body}
 

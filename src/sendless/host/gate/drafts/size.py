@@ -14,6 +14,6 @@ def upload_bytes(content: Content) -> int:
     names = [content.subject, *(text for _, person in content.recipients for text in person)]
     names += [file.name for file in content.files] * 2
     headers = _OTHER_HEADERS + sum(100 + 4 * len(name.encode()) for name in names)
-    text = quopri.encodestring((content.text + content.html).encode())
+    text = quopri.encodestring(content.text.encode()) + content.html.encode()  # gog does not encode HTML
     files = sum(math.ceil(len(file.data) / 57) * 78 for file in content.files)  # 57 bytes to a line
     return (headers + len(text) + text.count(b"\n") + files) * 4 // 3
