@@ -1,6 +1,7 @@
 """The text of a message as a person would see it, sanitized."""
 
 import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sendless.host.mail.message import Body, Message
@@ -22,14 +23,28 @@ class VisibleText:
 def visible_text(
     renderer: Renderer, message: Message, *, keep_links: bool, limit: int = MAX_CHARACTERS
 ) -> VisibleText:
+    try:
+        return visible_texts(renderer, [message], keep_links=keep_links, limit=limit)[0]
+    except RenderFailed:
+        return VisibleText("", unreadable="its HTML takes too much time or memory to lay out")
+
+
+def visible_texts(
+    renderer: Renderer, messages: Sequence[Message], *, keep_links: bool, limit: int
+) -> list[VisibleText]:
+    """In one worker, so any of them can make it raise RenderFailed, or forge the text of the others."""
+    documents = [
+        body.content for each in messages for body in each.bodies if body.shown and body.kind == "html"
+    ]
+    rendered = iter(_render(renderer, documents, keep_links, limit + 1) if documents else ())
+    return [_visible(each, rendered, keep_links, limit) for each in messages]
+
+
+def _visible(message: Message, results: Iterator[Rendered], keep_links: bool, limit: int) -> VisibleText:
     if message.unreadable:
         return VisibleText("", unreadable=message.unreadable)
     bodies = [body for body in message.bodies if body.shown]
-    documents = [body.content for body in bodies if body.kind == "html"]
-    try:
-        rendered = _render(renderer, documents, keep_links, limit + 1) if documents else []
-    except RenderFailed:
-        return VisibleText("", unreadable="its HTML takes too much time or memory to lay out")
+    rendered = [next(results) for body in bodies if body.kind == "html"]
     texts = (text for text, _ in rendered)
     parts = [(next(texts) if body.kind == "html" else body.content).strip("\n") for body in bodies]
     full_text = "\n\n".join(filter(None, parts))

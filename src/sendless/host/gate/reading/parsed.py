@@ -25,7 +25,7 @@ from sendless.host.renderer.visible_files import invitation_text
 
 SUMMARY_WIDTH = 200  # characters of each header, and of the snippet, in a search hit
 MAX_ENCLOSED = 5  # that `read` shows. The rest are for read_attachment.
-_OPENING_CHARACTERS = 1000  # enough for a snippet, mostly, when a quotation comes first
+OPENING_CHARACTERS = 1000  # enough for a snippet, mostly, when a quotation comes first
 _MAX_REPORT_BYTES = 20_000
 _MAX_CALENDAR_BYTES = 200_000
 # Parsing takes several times a message's size in memory, and gains nothing from threads.
@@ -106,22 +106,15 @@ class Parsed:
         """Without its attachments."""
         return replace(self.headers, bodies=self.bodies)
 
-    def with_opening(self, renderer: Renderer, *, keep_links: bool) -> Self:
-        opening = visible_text(renderer, self.message, keep_links=keep_links, limit=_OPENING_CHARACTERS)
-        return replace(self, opening=opening)
-
     def rendered(self, renderer: Renderer, *, keep_links: bool) -> Self:
-        text = self.opening
-        if text is None or text.truncated:
-            text = visible_text(renderer, self.message, keep_links=keep_links)
+        text = visible_text(renderer, self.message, keep_links=keep_links)
         # An invitation's description is its body again.
         invitation = self.calendar and invitation_text(
             renderer, self.calendar, keep_links=keep_links, description=not text.text
         )
-        is_long = text.truncated or len(text.text) > _OPENING_CHARACTERS
         return replace(
             self,
-            opening=replace(text, text=text.text[:_OPENING_CHARACTERS], truncated=is_long),
+            opening=replace(text, text=text.text[:OPENING_CHARACTERS]),
             text=text,
             invitation=invitation or "",
             enclosed={key: x.rendered(renderer, keep_links=keep_links) for key, x in self.enclosed.items()},

@@ -4,7 +4,6 @@ Gmail's own pages are not passed on: a short page, or a token for an empty one, 
 """
 
 import time
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -15,7 +14,7 @@ from sendless.host.gate.calls.call import Call
 from sendless.host.gate.calls.lanes import LaneFailure, Read
 from sendless.host.gate.reading import presentation
 from sendless.host.gate.reading.blocked import screen_opening
-from sendless.host.gate.reading.load import BATCH_SIZE, Mail, load_each, opening_of
+from sendless.host.gate.reading.load import BATCH_SIZE, Mail, load_each, with_openings
 from sendless.host.mail.sanitize import clean_line
 from sendless.host.mail.wrapper import wrap
 from sendless.host.policy.decide import DEFAULT_DENY, Ruling
@@ -60,24 +59,22 @@ class Page:
 
 
 def search_page(call: Call, start: Cursor, size: int, overall: Ruling) -> Page:
-    # The renderer can lay out one hit while the next is parsed.
-    with ThreadPoolExecutor(1) as renderer:
-        search = _Search(call, start, size, overall, renderer)
-        try:
-            search.run()
-        except LaneFailure as failure:
-            if failure.code is not Code.RATE_LIMITED or not search.screened:
-                raise
-            search.page.problem = f"The search stopped early. {failure}"
+    search = _Search(call, start, size, overall)
+    try:
+        search.run()
+    except LaneFailure as failure:
+        if failure.code is not Code.RATE_LIMITED or not search.screened:
+            raise
+        search.page.problem = f"The search stopped early. {failure}"
     return search.finish()
 
 
 class _Search:
-    def __init__(self, call: Call, start: Cursor, size: int, overall: Ruling, renderer: Executor) -> None:
-        self._call, self._size, self._overall, self._renderer = call, size, overall, renderer
+    def __init__(self, call: Call, start: Cursor, size: int, overall: Ruling) -> None:
+        self._call, self._size, self._overall = call, size, overall
         self._outlined, self._deadline = call.policy.transparency == "outlined", time.monotonic() + TIME_LIMIT
-        self._hits: list[tuple[Mail, Future[VisibleText | None] | VisibleText | None]] = []
-        self._held_back: list[Mail] = []
+        self._hits: list[Mail] = []
+        self._held_back: dict[str, Mail] = {}  # whose text may not be shown
         self.page, self.screened = Page(rest=start), 0
 
     def run(self) -> None:
@@ -93,18 +90,22 @@ class _Search:
             self.page.rest = Cursor(cursor.query, token, pushed) if token else None
 
     def finish(self) -> Page:
-        self._hits.sort(key=lambda hit: (hit[0].metadata.internal_date, hit[0].id), reverse=True)
-        for mail, opening in self._hits:
-            rendered = opening.result() if isinstance(opening, Future) else opening
-            self.page.hits.append(presentation.search_hit(self._call, mail, self._screened(mail, rendered)))
+        self._hits.sort(key=lambda mail: (mail.metadata.internal_date, mail.id), reverse=True)
+        readable = [mail for mail in self._hits if mail.id not in self._held_back]
+        snippets = {
+            mail.id: self._screened(mail) for mail in with_openings(self._call, readable, self._is_late)
+        }
+        self.page.hits = [
+            presentation.search_hit(self._call, mail, snippets.get(mail.id)) for mail in self._hits
+        ]
         self.page.blocked.sort(key=lambda hit: hit.received, reverse=True)
         return self.page
 
-    def _screened(self, mail: Mail, opening: VisibleText | None) -> VisibleText | None:
+    def _screened(self, mail: Mail) -> VisibleText | None:
         """A hit whose thread cannot be checked in time has no snippet."""
         with suppress(LaneFailure):
-            if opening and not self._is_late():
-                text = screen_opening(self._call, mail, opening.text, self._held_back)
+            if (opening := mail.parsed.opening) and not self._is_late():
+                text = screen_opening(self._call, mail, opening.text, self._held_back.values())
                 return replace(opening, text=text, truncated=False)
         return None
 
@@ -129,18 +130,13 @@ class _Search:
         if showing and (showing != "blocked" or self._outlined) and self._filled() == self._size:
             return False
         if showing != "snippet":
-            self._held_back.append(mail)
+            self._held_back[mail.id] = mail
         if showing == "blocked":
             senders = ", ".join(mail.facts.senders or ())
             self.page.blocked.append(BlockedHit(mail.metadata.received.isoformat(), senders))
-        elif showing == "headers":
-            self._hits.append((mail, None))
-        elif showing == "snippet":
-            self._hits.append((mail, mail.parsed.opening or self._renderer.submit(self._render, mail)))
+        elif showing:
+            self._hits.append(mail)
         return True
-
-    def _render(self, mail: Mail) -> VisibleText | None:
-        return None if self._is_late() else opening_of(self._call, mail)
 
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline
