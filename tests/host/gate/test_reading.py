@@ -107,6 +107,16 @@ def test_mail_from_a_list_or_a_machine_is_marked_in_a_hit_and_when_it_is_read(wo
     assert ("List-Id: Weekly news" in answer["headers"]) == ("List_Id" in headers)
 
 
+@pytest.mark.slow
+def test_html_that_is_too_costly_loses_only_its_own_snippet(world):
+    misnested = "<p>" + "".join(f"<b id={n}>" for n in range(10_000)) + "<p>x" * 10_000
+    for markup in ("<p>Before", misnested, "<p>After"):
+        world.deliver(html(markup))
+    hits = world.call("search", query="in:inbox")["messages"]
+    assert ["problem" in hit for hit in hits] == [False, True, False]
+    assert ("After" in hits[0]["summary"], "Before" in hits[2]["summary"]) == (True, True)
+
+
 def chain(world, length, style, words=10):
     """Each message quotes all that came before. Returns the thread's id."""
     ids, text = [], ""

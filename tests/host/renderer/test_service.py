@@ -8,12 +8,19 @@ import json
 import os
 import socket
 import struct
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
 from sendless.host.common import wire
-from sendless.host.renderer.client import BUSY, OVER_LIMIT, Renderer, RendererUnavailable, RenderFailed
+from sendless.host.renderer.client import (
+    BUSY,
+    OVER_LIMIT,
+    Renderer,
+    RendererUnavailable,
+    RenderFailed,
+    Session,
+)
 from sendless.host.renderer.main import MAX_WORKERS_PER_USER
 from sendless.host.renderer.results import Rendered
 from tests.host.renderer.running import running_renderer, shared_renderer
@@ -92,6 +99,14 @@ def test_each_call_has_its_own_process_and_nothing_is_kept_for_the_next(prelude,
         assert (act(renderer, "os.getpid()", int) != act(renderer, "os.getpid()", int)) is apart
         assert act(renderer, "kept.append('secret') or kept", list[str]) == ["secret"]
         assert (act(renderer, "kept", list[str]) == []) is apart
+
+
+def test_a_session_keeps_its_worker_and_gets_its_answers_in_order(renderer):
+    with closing(Session(renderer)) as session:
+        for word in "ab":
+            session.submit("act", f"kept.append({word!r}) or kept".encode())
+        assert [session.receive(list[str]) for _ in "ab"] == [["a"], ["a", "b"]]
+    assert act(renderer, "kept", list[str]) == []
 
 
 @pytest.mark.parametrize(

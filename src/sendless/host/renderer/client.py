@@ -4,6 +4,8 @@ import json
 import re
 import socket
 import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from types import UnionType
@@ -42,31 +44,60 @@ class Renderer:
 
     def call(self, returns: type[T], operation: str, data: bytes, **arguments: object) -> T:
         """`operations.py` lists them. Raises RenderFailed or RendererUnavailable."""
-        try:
-            message, files = self._exchange(wire.Request(operation, arguments, [data]))
+        with closing(Session(self)) as session:
+            session.submit(operation, data, **arguments)
+            return session.receive(returns)
+
+
+class Session:
+    """One worker, which begins with the first request and ends on `close`. It sees the data of them all."""
+
+    def __init__(self, renderer: Renderer) -> None:
+        self._path, self._stack = renderer.socket, ExitStack()
+        self._connection: socket.socket | None = None
+
+    def submit(self, operation: str, data: bytes, **arguments: object) -> None:
+        """Does not wait for the answer."""
+        if len(data) > wire.MAX_RESULT:
+            raise RenderFailed(OVER_LIMIT)
+        with _translate_errors():
+            self._connection = self._connection or self._connect()
+            wire.send_request(self._connection, wire.Request(operation, arguments, [data]))
+
+    def receive(self, returns: type[T]) -> T:
+        """The answer to the oldest request that has none yet."""
+        assert self._connection
+        with _translate_errors():
+            message, files = wire.receive(self._connection, MAX_RESULT_BYTES)
             if (failure := message.get("failure")) is None:
                 return cast(T, _decode(returns, json.loads(files[0])))
-        except PermissionError:
-            raise RendererUnavailable("is closed to this login") from None
-        except (OSError, EOFError):
-            raise RendererUnavailable("did not answer") from None
-        except (LaneError, LookupError, ValueError, RecursionError):
-            failure = OVER_LIMIT
         if failure == BUSY:
             raise RendererUnavailable("could not take the call")
         raise RenderFailed(failure if isinstance(failure, str) and _CODE.fullmatch(failure) else OVER_LIMIT)
 
-    def _exchange(self, request: wire.Request) -> tuple[dict[str, Any], list[bytes]]:
+    def close(self) -> None:
+        self._stack.close()
+
+    def _connect(self) -> socket.socket:
         if not _slots.acquire(timeout=DEADLINE_SECONDS):
             raise RendererUnavailable("is busy")
-        try:
-            with socket.socket(socket.AF_UNIX) as connection:
-                connection.settimeout(DEADLINE_SECONDS + 5)
-                connection.connect(self.socket)
-                wire.send_request(connection, request)
-                return wire.receive(connection, MAX_RESULT_BYTES)
-        finally:
-            _slots.release()
+        self._stack.callback(_slots.release)
+        connection = self._stack.enter_context(socket.socket(socket.AF_UNIX))
+        connection.settimeout(DEADLINE_SECONDS + 5)
+        connection.connect(self._path)
+        return connection
+
+
+@contextmanager
+def _translate_errors() -> Iterator[None]:
+    try:
+        yield
+    except PermissionError:
+        raise RendererUnavailable("is closed to this login") from None
+    except (OSError, EOFError):
+        raise RendererUnavailable("did not answer") from None
+    except (LaneError, LookupError, ValueError, RecursionError):
+        raise RenderFailed(OVER_LIMIT) from None
 
 
 def _decode(kind: Any, value: Any) -> Any:

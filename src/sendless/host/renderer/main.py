@@ -64,9 +64,7 @@ def _start(connection: socket.socket, running: Iterable[Worker], call_filter: by
 
 def _reap(ended: Worker) -> None:
     status = os.waitstatus_to_exitcode(os.waitpid(ended.pid, 0)[1])
-    if status:
-        _fail(ended.connection, BUSY if status in _NOT_THE_DATAS_FAULT else OVER_LIMIT)
-    ended.connection.close()
+    _fail(ended.connection, BUSY if status in _NOT_THE_DATAS_FAULT else OVER_LIMIT)  # if anyone still waits
 
 
 def _fail(connection: socket.socket, failure: str) -> None:

@@ -1,12 +1,12 @@
 """The text of a message as a person would see it, sanitized."""
 
 import json
-from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 from sendless.host.mail.message import Body, Message
 from sendless.host.mail.sanitize import clean, has_hidden_payload
-from sendless.host.renderer.client import OVER_LIMIT, Renderer, RenderFailed
+from sendless.host.renderer.client import OVER_LIMIT, Renderer, RenderFailed, Session
 from sendless.host.renderer.results import Rendered
 
 MAX_CHARACTERS = 500_000
@@ -20,31 +20,47 @@ class VisibleText:
     unreadable: str = ""  # why there is no text, if the message exceeded a limit
 
 
+class Layouts:
+    """Has one worker lay out messages while the caller goes on. One could forge the text of the others."""
+
+    def __init__(self, renderer: Renderer, *, keep_links: bool, limit: int) -> None:
+        self._session, self._keep_links, self._limit = Session(renderer), keep_links, limit
+
+    def submit(self, message: Message) -> None:
+        if documents := _documents(message):
+            data = json.dumps(documents, ensure_ascii=False).encode()
+            self._session.submit("render_html", data, keep_links=self._keep_links, limit=self._limit + 1)
+
+    def receive(self, message: Message) -> VisibleText:
+        """In the order of `submit`. After RenderFailed, the later ones have no answer."""
+        count = len(_documents(message))
+        if len(rendered := self._session.receive(list[Rendered]) if count else []) != count:
+            raise RenderFailed(OVER_LIMIT)
+        return _visible(message, rendered, self._keep_links, self._limit)
+
+    def close(self) -> None:
+        self._session.close()
+
+
 def visible_text(
     renderer: Renderer, message: Message, *, keep_links: bool, limit: int = MAX_CHARACTERS
 ) -> VisibleText:
     try:
-        return visible_texts(renderer, [message], keep_links=keep_links, limit=limit)[0]
+        with closing(Layouts(renderer, keep_links=keep_links, limit=limit)) as layouts:
+            layouts.submit(message)
+            return layouts.receive(message)
     except RenderFailed:
         return VisibleText("", unreadable="its HTML takes too much time or memory to lay out")
 
 
-def visible_texts(
-    renderer: Renderer, messages: Sequence[Message], *, keep_links: bool, limit: int
-) -> list[VisibleText]:
-    """In one worker, so any of them can make it raise RenderFailed, or forge the text of the others."""
-    documents = [
-        body.content for each in messages for body in each.bodies if body.shown and body.kind == "html"
-    ]
-    rendered = iter(_render(renderer, documents, keep_links, limit + 1) if documents else ())
-    return [_visible(each, rendered, keep_links, limit) for each in messages]
+def _documents(message: Message) -> list[str]:
+    return [body.content for body in message.bodies if body.shown and body.kind == "html"]
 
 
-def _visible(message: Message, results: Iterator[Rendered], keep_links: bool, limit: int) -> VisibleText:
+def _visible(message: Message, rendered: list[Rendered], keep_links: bool, limit: int) -> VisibleText:
     if message.unreadable:
         return VisibleText("", unreadable=message.unreadable)
     bodies = [body for body in message.bodies if body.shown]
-    rendered = [next(results) for body in bodies if body.kind == "html"]
     texts = (text for text, _ in rendered)
     parts = [(next(texts) if body.kind == "html" else body.content).strip("\n") for body in bodies]
     full_text = "\n\n".join(filter(None, parts))
@@ -56,11 +72,3 @@ def _visible(message: Message, results: Iterator[Rendered], keep_links: bool, li
 
 def visible_html(renderer: Renderer, html: str, *, keep_links: bool = True) -> VisibleText:
     return visible_text(renderer, Message((), (Body("html", html, shown=True),)), keep_links=keep_links)
-
-
-def _render(renderer: Renderer, documents: list[str], keep_links: bool, limit: int) -> list[Rendered]:
-    data = json.dumps(documents, ensure_ascii=False).encode()
-    rendered = renderer.call(list[Rendered], "render_html", data, keep_links=keep_links, limit=limit)
-    if len(rendered) != len(documents):
-        raise RenderFailed(OVER_LIMIT)
-    return rendered

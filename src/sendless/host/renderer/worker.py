@@ -1,9 +1,11 @@
-"""Serves one call in a process that has just been forked, under limits that it cannot lift again."""
+"""Serves one connection in a process that has just been forked, under limits that it cannot lift again."""
 
 import json
 import os
 import resource
 import socket
+from collections.abc import Callable
+from functools import partial
 from typing import NoReturn
 
 from sendless.host.common import wire
@@ -13,7 +15,7 @@ from sendless.host.renderer.documents.result import Unreadable
 from sendless.host.renderer.operations import LARGEST, OPERATIONS, Limits
 
 # Exit codes. Callers remember a failure, so one that the data did not cause must not look like it.
-ANSWERED, FAILED, NOT_STARTED = 0, 1, 2
+FAILED, NOT_STARTED = 1, 2
 MAX_OPEN_FILES = 16  # each could be a file in memory, which the limit on address space does not count
 
 
@@ -21,21 +23,26 @@ def run(connection: socket.socket, call_filter: bytes) -> NoReturn:
     status = NOT_STARTED
     try:
         _confine(connection.fileno(), call_filter)
-        name, arguments, [data] = wire.receive_request(connection, wire.MAX_RESULT)
-        operation, limits = OPERATIONS[name]
-        _limit(limits)
-        status = FAILED
-        try:
-            result = operation(data, **arguments)
-        except RenderFailed as failure:
-            wire.send(connection, {"failure": failure.code})
-        except Unreadable as unreadable:
-            wire.send(connection, {"failure": unreadable.reason.name})
-        else:
-            wire.send(connection, {}, [json.dumps(result).encode()])
-        status = ANSWERED
+        while True:  # until the caller closes the connection
+            name, arguments, [data] = wire.receive_request(connection, wire.MAX_RESULT)
+            operation, limits = OPERATIONS[name]
+            _limit(limits)
+            status = FAILED
+            _answer(connection, partial(operation, data, **arguments))
+            status = NOT_STARTED
     finally:
         os._exit(status)  # with no traceback, which could quote the mail
+
+
+def _answer(connection: socket.socket, operation: Callable[[], object]) -> None:
+    try:
+        result = operation()
+    except RenderFailed as failure:
+        wire.send(connection, {"failure": failure.code})
+    except Unreadable as unreadable:
+        wire.send(connection, {"failure": unreadable.reason.name})
+    else:
+        wire.send(connection, {}, [json.dumps(result).encode()])
 
 
 def _confine(keep: int, call_filter: bytes) -> None:

@@ -2,9 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import takewhile
 
 from sendless.host.gate.calls.call import Call
@@ -24,7 +23,6 @@ _MAX_NAMED = 10  # messages outside its thread that are looked up for one messag
 _MAX_PHRASE_HITS = 3
 # An id with any other character could change the meaning of the query.
 _SEARCHABLE_ID = re.compile(r"<[\w$%][\w.+=$%/#-]{0,119}@[\w.-]{1,60}>", re.ASCII)
-_own_words = lru_cache(256)(without_quotes)  # of an opening, which a repeated search meets again
 
 
 class Conversation:
@@ -92,19 +90,6 @@ class Conversation:
                 each for thread in threads.items() for each in outlines(self._call, *thread)
             ]
         return [each for each in self._found[query] if each.id != mail.id]
-
-
-def screen_opening(call: Call, mail: Mail, text: str, held_back: Iterable[Mail]) -> str:
-    """For a search hit, where fetching each one's thread would cost too much.
-
-    So it loses every quotation, and its own words are compared only with blocked mail that is at hand.
-    """
-    thread_id, own = mail.metadata.thread_id, _own_words(text)
-    if not varies_by_message(call, "read") or (own == text.rstrip() and not mail.is_reply):
-        return text
-    if own == text.rstrip() or (mail.is_reply and call.gmail.known_thread(thread_id)):
-        return Conversation(call).screen(mail).without_copies(own)
-    return Screen(call, mail, [x for x in held_back if x.metadata.thread_id == thread_id]).without_copies(own)
 
 
 @dataclass(frozen=True)

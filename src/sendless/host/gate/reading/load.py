@@ -1,7 +1,6 @@
 """Loads messages, from the cache where it can. The caller must check the rules before it shows any of one."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -11,16 +10,13 @@ from sendless.host.gate.calls.label_cache import Metadata
 from sendless.host.gate.calls.lanes import LaneFailure, NotFound, Outcome, Read, value_of
 from sendless.host.gate.calls.mailbox_view import get_message
 from sendless.host.gate.reading import send_as
-from sendless.host.gate.reading.parsed import OPENING_CHARACTERS, Parsed, parse_raw
+from sendless.host.gate.reading.parsed import Parsed, parse_raw
 from sendless.host.mail.message import Message
 from sendless.host.mail.payload import from_payload, headers_of
 from sendless.host.policy.decide import Facts
 from sendless.host.policy.routing import AddressRegistry, own_address, ownership, route
-from sendless.host.renderer.client import RenderFailed
-from sendless.host.renderer.visible import visible_text, visible_texts
 
 BATCH_SIZE = 11  # a search's usual ten hits, and one to tell whether there are more
-_SMALL_BYTES = 2**20
 _NOT_DELIVERED = "Gmail fails to deliver it"  # which may pass, so it is not cached
 _ODD_MESSAGE = (Code.FAILED, Code.REFUSED, Code.TOO_LARGE)  # failures that a single message can cause
 
@@ -104,37 +100,14 @@ def fetch_outlines(call: Call, thread_id: str) -> None:
         return  # its messages are then loaded one by one
     for resource in thread.get("messages", ()):
         if not _cached(call, resource["id"]) and (message := from_payload(resource.get("payload", {}))):
-            _store(call, resource["id"], Parsed.outline(message, keep_links=call.policy.keep_links))
-
-
-def with_openings(call: Call, mails: Sequence[Mail], is_late: Callable[[], bool]) -> Iterator[Mail]:
-    """One worker lays out all but the large ones, since one for each would double the time of a search."""
-    keep_links, missing = call.policy.keep_links, [each for each in mails if not each.parsed.opening]
-    small = {each.id: each.parsed.message for each in missing if each.parsed.size < _SMALL_BYTES}
-    openings = {}
-    with suppress(RenderFailed):  # each then gets its own, so that only the costly one goes without
-        texts = visible_texts(
-            call.renderer, [*small.values()], keep_links=keep_links, limit=OPENING_CHARACTERS
-        )
-        openings = dict(zip(small, texts, strict=True))
-    for mail in mails:
-        opening = openings.get(mail.id)
-        if not (opening or mail.parsed.opening or is_late()):
-            opening = visible_text(
-                call.renderer, mail.parsed.message, keep_links=keep_links, limit=OPENING_CHARACTERS
-            )
-        yield (
-            replace(mail, parsed=_store(call, mail.id, replace(mail.parsed, opening=opening)))
-            if opening
-            else mail
-        )
+            store(call, resource["id"], Parsed.outline(message, keep_links=call.policy.keep_links))
 
 
 def rendered(call: Call, mail: Mail) -> Parsed:
     for parsed in (mail.parsed, _cached(call, mail.id)):
         if parsed and parsed.is_rendered and parsed.is_outline <= mail.parsed.is_outline:
             return parsed
-    return _store(call, mail.id, mail.parsed.rendered(call.renderer, keep_links=call.policy.keep_links))
+    return store(call, mail.id, mail.parsed.rendered(call.renderer, keep_links=call.policy.keep_links))
 
 
 def original_of(call: Call, mail: Mail) -> Message:
@@ -181,7 +154,7 @@ def _from_raw(call: Call, message_id: str, outcome: Outcome) -> Iterator[Mail]:
 
 
 def _parse(call: Call, message_id: str, message: Message) -> Parsed:
-    return _store(call, message_id, Parsed.of(message, keep_links=call.policy.keep_links))
+    return store(call, message_id, Parsed.of(message, keep_links=call.policy.keep_links))
 
 
 def _cached(call: Call, message_id: str) -> Parsed | None:
@@ -189,7 +162,7 @@ def _cached(call: Call, message_id: str) -> Parsed | None:
     return parsed
 
 
-def _store(call: Call, message_id: str, parsed: Parsed) -> Parsed:
+def store(call: Call, message_id: str, parsed: Parsed) -> Parsed:
     if parsed.headers.unreadable != _NOT_DELIVERED:
         call.context.parsed_mail.put((call.mailbox, message_id), parsed)
     return parsed

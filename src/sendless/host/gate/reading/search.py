@@ -4,7 +4,7 @@ Gmail's own pages are not passed on: a short page, or a token for an empty one, 
 """
 
 import time
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -13,12 +13,11 @@ from sendless.host.gate.calls.backoff import WAIT_SECONDS
 from sendless.host.gate.calls.call import Call
 from sendless.host.gate.calls.lanes import LaneFailure, Read
 from sendless.host.gate.reading import presentation
-from sendless.host.gate.reading.blocked import screen_opening
-from sendless.host.gate.reading.load import BATCH_SIZE, Mail, load_each, with_openings
+from sendless.host.gate.reading.load import BATCH_SIZE, Mail, load_each
+from sendless.host.gate.reading.snippets import Snippets
 from sendless.host.mail.sanitize import clean_line
 from sendless.host.mail.wrapper import wrap
 from sendless.host.policy.decide import DEFAULT_DENY, Ruling
-from sendless.host.renderer.visible import VisibleText
 
 TIME_LIMIT = WAIT_SECONDS + 5  # OpenClaw waits a minute for a tool
 _LISTED = 25  # ids in one request, which is enough for the largest page
@@ -74,7 +73,7 @@ class _Search:
         self._call, self._size, self._overall = call, size, overall
         self._outlined, self._deadline = call.policy.transparency == "outlined", time.monotonic() + TIME_LIMIT
         self._hits: list[Mail] = []
-        self._held_back: dict[str, Mail] = {}  # whose text may not be shown
+        self._snippets = Snippets(call)
         self.page, self.screened = Page(rest=start), 0
 
     def run(self) -> None:
@@ -90,24 +89,11 @@ class _Search:
             self.page.rest = Cursor(cursor.query, token, pushed) if token else None
 
     def finish(self) -> Page:
-        self._hits.sort(key=lambda mail: (mail.metadata.internal_date, mail.id), reverse=True)
-        readable = [mail for mail in self._hits if mail.id not in self._held_back]
-        snippets = {
-            mail.id: self._screened(mail) for mail in with_openings(self._call, readable, self._is_late)
-        }
-        self.page.hits = [
-            presentation.search_hit(self._call, mail, snippets.get(mail.id)) for mail in self._hits
-        ]
+        for mail in sorted(self._hits, key=lambda x: (x.metadata.internal_date, x.id), reverse=True):
+            snippet = None if self._is_late() else self._snippets.of(mail)
+            self.page.hits.append(presentation.search_hit(self._call, mail, snippet))
         self.page.blocked.sort(key=lambda hit: hit.received, reverse=True)
         return self.page
-
-    def _screened(self, mail: Mail) -> VisibleText | None:
-        """A hit whose thread cannot be checked in time has no snippet."""
-        with suppress(LaneFailure):
-            if (opening := mail.parsed.opening) and not self._is_late():
-                text = screen_opening(self._call, mail, opening.text, self._held_back.values())
-                return replace(opening, text=text, truncated=False)
-        return None
 
     def _screen_all(self, ids: list[str]) -> bool:
         """Returns whether it got to the end. It loads no more than can fill the page, while most are hits."""
@@ -115,22 +101,27 @@ class _Search:
         ids = [each for each in ids if not others.get((call.mailbox, each))]
         while ids:
             count = min(max(self._size + 1 - self._filled(), self.screened - self._filled()), BATCH_SIZE)
-            for mail in load_each(call, ids[:count]):
-                if (self.screened and self._is_late()) or not self._add(replace(mail, original=None)):
-                    return False
-                assert self.page.rest
-                self.page.rest = replace(self.page.rest, passed=(*self.page.rest.passed, mail.id))
-                self.screened += 1
+            with self._snippets.laying_out() as lay_out:
+                for mail in load_each(call, ids[:count]):
+                    if (self.screened and self._is_late()) or not self._add(
+                        replace(mail, original=None), lay_out
+                    ):
+                        return False
+                    assert self.page.rest
+                    self.page.rest = replace(self.page.rest, passed=(*self.page.rest.passed, mail.id))
+                    self.screened += 1
             ids = ids[count:]
         return True
 
-    def _add(self, mail: Mail) -> bool:
+    def _add(self, mail: Mail, lay_out: Callable[[Mail], None]) -> bool:
         """Returns False if it belongs on the next page."""
         showing = _showing(self._call, mail, self._overall)
         if showing and (showing != "blocked" or self._outlined) and self._filled() == self._size:
             return False
-        if showing != "snippet":
-            self._held_back[mail.id] = mail
+        if showing == "snippet":
+            lay_out(mail)
+        else:
+            self._snippets.held_back[mail.id] = mail
         if showing == "blocked":
             senders = ", ".join(mail.facts.senders or ())
             self.page.blocked.append(BlockedHit(mail.metadata.received.isoformat(), senders))

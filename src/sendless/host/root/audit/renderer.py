@@ -123,6 +123,7 @@ def _finish_call(connection: socket.socket, pid: int, server: int) -> RendererCa
     with ExitStack() as stack:
         stack.callback(os.close, process := os.pidfd_open(pid))
         connection.sendall(REQUEST)
+        connection.shutdown(socket.SHUT_WR)
         if not (files := wire.receive(connection, 4096)[1]):
             raise CollectionError("the renderer failed a call")
         refused = {name: value is True for name, value in json.loads(files[0]).items()}

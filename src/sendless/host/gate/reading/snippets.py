@@ -1,0 +1,77 @@
+"""The first words of a search's hits, laid out and screened for less than reading each would cost."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from functools import lru_cache
+
+from sendless.host.gate.calls.call import Call
+from sendless.host.gate.calls.lanes import LaneFailure
+from sendless.host.gate.reading.access import varies_by_message
+from sendless.host.gate.reading.blocked import Conversation, Screen
+from sendless.host.gate.reading.load import Mail, store
+from sendless.host.gate.reading.parsed import OPENING_CHARACTERS
+from sendless.host.mail.quotes import without_quotes
+from sendless.host.renderer.client import RenderFailed
+from sendless.host.renderer.visible import Layouts, VisibleText, visible_text
+
+_own_words = lru_cache(256)(without_quotes)  # a repeated search meets the same openings
+
+
+class Snippets:
+    def __init__(self, call: Call) -> None:
+        self._call, self._keep_links = call, call.policy.keep_links
+        self._openings: dict[str, VisibleText] = {}
+        self.held_back: dict[str, Mail] = {}  # the matches whose text may not be shown
+
+    @contextmanager
+    def laying_out(self) -> Iterator[Callable[[Mail], None]]:
+        """One worker lays out each hit while the next is parsed. One for each would be far slower."""
+        submitted: list[Mail] = []
+
+        def lay_out(mail: Mail) -> None:
+            with suppress(RenderFailed):
+                if not mail.parsed.opening:
+                    layouts.submit(mail.parsed.message)
+                    submitted.append(mail)
+
+        with closing(
+            Layouts(self._call.renderer, keep_links=self._keep_links, limit=OPENING_CHARACTERS)
+        ) as layouts:
+            yield lay_out
+            with suppress(RenderFailed):  # the rest get a worker each, so only the costly one goes without
+                for mail in submitted:
+                    self._keep(mail, layouts.receive(mail.parsed.message))
+
+    def of(self, mail: Mail) -> VisibleText | None:
+        """None if it is held back, or its thread cannot be checked."""
+        if mail.id in self.held_back:
+            return None
+        if (opening := mail.parsed.opening or self._openings.get(mail.id)) is None:
+            renderer, message = self._call.renderer, mail.parsed.message
+            opening = visible_text(renderer, message, keep_links=self._keep_links, limit=OPENING_CHARACTERS)
+            self._keep(mail, opening)
+        try:
+            return VisibleText(
+                self._screened(mail, opening.text), opening.hidden_dropped, False, opening.unreadable
+            )
+        except LaneFailure:
+            return None
+
+    def _keep(self, mail: Mail, opening: VisibleText) -> None:
+        self._openings[mail.id] = opening
+        store(self._call, mail.id, replace(mail.parsed, opening=opening))
+
+    def _screened(self, mail: Mail, text: str) -> str:
+        """Fetching the thread of every hit would cost too much.
+
+        So a hit that quotes loses every quotation, and its own words are compared with the mail at hand.
+        """
+        call, thread_id, own = self._call, mail.metadata.thread_id, _own_words(text)
+        has_quotes = own != text.rstrip()
+        if not ((has_quotes or mail.is_reply) and varies_by_message(call, "read")):
+            return text
+        if mail.is_reply and (not has_quotes or call.gmail.known_thread(thread_id)):
+            return Conversation(call).screen(mail).without_copies(own)
+        at_hand = [each for each in self.held_back.values() if each.metadata.thread_id == thread_id]
+        return Screen(call, mail, at_hand).without_copies(own)
