@@ -25,7 +25,6 @@ _PYTHON_CHARSETS = {name for name in aliases.values() if not name.endswith("_cod
 
 _ENCODED_WORD = r"=\?[!->@-~]+\?[bBqQ]\?[ ->@-~]*\?="
 _ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:[ \t]*{_ENCODED_WORD})*")
-_FOLD = re.compile(r"[\r\n]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ADDRESS_SYNTAX = re.compile(r'[\x00-\x1f<>@,;:"()\\\ufffd]')
 _NO_CHARSET = ("", "us-ascii", "ascii", "ansi_x3.4-1968")
@@ -74,7 +73,9 @@ def unfold(value: str, charset: str = "") -> str:
 
     Bytes that are not UTF-8 are in `charset`, the body's, unless that would change where an address ends.
     """
-    line = _FOLD.sub("", value).strip(" \t")
+    line = value.replace("\r", "").replace("\n", "").strip(" \t")
+    if line.isascii():
+        return line
     data = line.encode("utf-8", "surrogateescape")  # the bytes that the email package parsed
     text = _undeclared(data)
     if not charset or text.encode() == data:

@@ -63,7 +63,8 @@ class Message:
     )
 
     def get_all(self, name: str) -> tuple[str, ...]:
-        return tuple(value for key, value in self.headers if key == name.lower())
+        name = name.lower()
+        return tuple([value for key, value in self.headers if key == name])
 
     def get(self, name: str) -> str:
         """The topmost header of this name, or an empty string."""

@@ -121,7 +121,7 @@ _OUTLOOK_ADDRESS = re.compile(r"\[mailto:([\w.+'-]{1,64}@[\w.-]{1,255})\]", re.A
 # The patterns above are slow. Each can match only a text in which its quick test here finds something.
 _MAY_BE_INVISIBLE = re.compile(r"[^\t\n -~\xa0-\xac\xae-\u02ff\u2010-\u2027]")  # or a line break
 _MAY_BE_LINK = re.compile(r":\S|\.(?:(?<=[wW]{3}\.)|\w++[/?])")
-_MAY_BE_FRAMING = re.compile(r"[_<\[]")
+_MAY_BE_FRAMING = re.compile(r"[_<]|\[/?[A-Zg]")
 
 
 def has_hidden_payload(text: str) -> bool:
