@@ -10,6 +10,7 @@ from sendless.host.renderer.client import OVER_LIMIT, Renderer, RenderFailed, Se
 from sendless.host.renderer.results import Rendered
 
 MAX_CHARACTERS = 500_000
+_SAMPLE = b'["<style>p{margin:0}</style><table><td style=color:#123><p><a href=https://a.example>a"]'
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,12 @@ class Layouts:
 
     def __init__(self, renderer: Renderer, *, keep_links: bool, limit: int) -> None:
         self._session, self._keep_links, self._limit = Session(renderer), keep_links, limit
+        self._is_warming = False
+
+    def start(self) -> None:
+        """Have the worker load now, while the caller waits for the mail."""
+        self._session.submit("render_html", _SAMPLE, keep_links=False, limit=1)
+        self._is_warming = True
 
     def submit(self, message: Message) -> None:
         if documents := _documents(message):
@@ -33,7 +40,9 @@ class Layouts:
 
     def receive(self, message: Message) -> VisibleText:
         """In the order of `submit`. After RenderFailed, the later ones have no answer."""
-        count = len(_documents(message))
+        if (count := len(_documents(message))) and self._is_warming:
+            self._is_warming = False
+            self._session.receive(list[Rendered])
         if len(rendered := self._session.receive(list[Rendered]) if count else []) != count:
             raise RenderFailed(OVER_LIMIT)
         return _visible(message, rendered, self._keep_links, self._limit)

@@ -58,7 +58,9 @@ def load_each(call: Call, ids: Sequence[str], batch_size: int = BATCH_SIZE) -> I
     """Loads lazily, in order and a batch at a time. Skips messages that are gone."""
     for start in range(0, len(ids), batch_size):
         batch = ids[start : start + batch_size]
-        cached = {each: parsed for each in batch if (parsed := _cached(call, each)) and not parsed.is_outline}
+        cached = {
+            each: parsed for each in batch if (parsed := from_cache(call, each)) and not parsed.is_outline
+        }
         try:
             fetched = _fetch_raw(call, [each for each in batch if each not in cached])
         except LaneFailure as failure:
@@ -83,9 +85,9 @@ def load_each(call: Call, ids: Sequence[str], batch_size: int = BATCH_SIZE) -> I
 
 def outlines(call: Call, thread_id: str, ids: Collection[str]) -> Iterator[Mail]:
     """These messages of a thread, in no order, for the rules alone. A thread costs what two messages do."""
-    if sum(_cached(call, each) is None for each in ids) > 1:
+    if sum(from_cache(call, each) is None for each in ids) > 1:
         fetch_outlines(call, thread_id)
-    cached = {each: parsed for each in ids if (parsed := _cached(call, each))}
+    cached = {each: parsed for each in ids if (parsed := from_cache(call, each))}
     for metadata in call.gmail.messages(list(cached)).values():
         yield _mail(call, metadata, cached[metadata.id])
     yield from load_each(call, [each for each in ids if each not in cached])
@@ -99,12 +101,12 @@ def fetch_outlines(call: Call, thread_id: str) -> None:
             raise
         return  # its messages are then loaded one by one
     for resource in thread.get("messages", ()):
-        if not _cached(call, resource["id"]) and (message := from_payload(resource.get("payload", {}))):
+        if not from_cache(call, resource["id"]) and (message := from_payload(resource.get("payload", {}))):
             store(call, resource["id"], Parsed.outline(message, keep_links=call.policy.keep_links))
 
 
 def rendered(call: Call, mail: Mail) -> Parsed:
-    for parsed in (mail.parsed, _cached(call, mail.id)):
+    for parsed in (mail.parsed, from_cache(call, mail.id)):
         if parsed and parsed.is_rendered and parsed.is_outline <= mail.parsed.is_outline:
             return parsed
     return store(call, mail.id, mail.parsed.rendered(call.renderer, keep_links=call.policy.keep_links))
@@ -118,7 +120,7 @@ def original_of(call: Call, mail: Mail) -> Message:
 
 
 def subject_and_sender(call: Call, message_id: str) -> Message:
-    if parsed := _cached(call, message_id):
+    if parsed := from_cache(call, message_id):
         return parsed.headers
     read = Read("messages.get", {"id": message_id, "format": "metadata", "headers": ["From", "Subject"]})
     return headers_of(call.gmail.get(read).get("payload", {}))
@@ -157,7 +159,7 @@ def _parse(call: Call, message_id: str, message: Message) -> Parsed:
     return store(call, message_id, Parsed.of(message, keep_links=call.policy.keep_links))
 
 
-def _cached(call: Call, message_id: str) -> Parsed | None:
+def from_cache(call: Call, message_id: str) -> Parsed | None:
     parsed: Parsed | None = call.context.parsed_mail.get((call.mailbox, message_id))
     return parsed
 

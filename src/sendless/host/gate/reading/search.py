@@ -101,7 +101,7 @@ class _Search:
         ids = [each for each in ids if not others.get((call.mailbox, each))]
         while ids:
             count = min(max(self._size + 1 - self._filled(), self.screened - self._filled()), BATCH_SIZE)
-            with self._snippets.laying_out() as lay_out:
+            with self._snippets.laying_out(ids[:count]) as lay_out:
                 for mail in load_each(call, ids[:count]):
                     if (self.screened and self._is_late()) or not self._add(
                         replace(mail, original=None), lay_out

@@ -1,6 +1,6 @@
 """The first words of a search's hits, laid out and screened for less than reading each would cost."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -9,10 +9,10 @@ from sendless.host.gate.calls.call import Call
 from sendless.host.gate.calls.lanes import LaneFailure
 from sendless.host.gate.reading.access import varies_by_message
 from sendless.host.gate.reading.blocked import Conversation, Screen
-from sendless.host.gate.reading.load import Mail, store
+from sendless.host.gate.reading.load import Mail, from_cache, store
 from sendless.host.gate.reading.parsed import OPENING_CHARACTERS
 from sendless.host.mail.quotes import without_quotes
-from sendless.host.renderer.client import RenderFailed
+from sendless.host.renderer.client import RendererUnavailable, RenderFailed
 from sendless.host.renderer.visible import Layouts, VisibleText, visible_text
 
 _own_words = lru_cache(256)(without_quotes)  # a repeated search meets the same openings
@@ -25,21 +25,26 @@ class Snippets:
         self.held_back: dict[str, Mail] = {}  # the matches whose text may not be shown
 
     @contextmanager
-    def laying_out(self) -> Iterator[Callable[[Mail], None]]:
-        """One worker lays out each hit while the next is parsed. One for each would be far slower."""
+    def laying_out(self, ids: Sequence[str]) -> Iterator[Callable[[Mail], None]]:
+        """One worker lays out each of these hits while the next is parsed. One each would be far slower.
+
+        If it fails, `of` gives those that are left a worker each, so only a costly one goes without.
+        """
+        layouts = Layouts(self._call.renderer, keep_links=self._keep_links, limit=OPENING_CHARACTERS)
         submitted: list[Mail] = []
 
         def lay_out(mail: Mail) -> None:
-            with suppress(RenderFailed):
-                if not mail.parsed.opening:
+            if not mail.parsed.opening:
+                with suppress(RenderFailed, RendererUnavailable):
                     layouts.submit(mail.parsed.message)
                     submitted.append(mail)
 
-        with closing(
-            Layouts(self._call.renderer, keep_links=self._keep_links, limit=OPENING_CHARACTERS)
-        ) as layouts:
+        with closing(layouts):
+            if not all(from_cache(self._call, each) for each in ids):
+                with suppress(RendererUnavailable):
+                    layouts.start()
             yield lay_out
-            with suppress(RenderFailed):  # the rest get a worker each, so only the costly one goes without
+            with suppress(RenderFailed, RendererUnavailable):
                 for mail in submitted:
                     self._keep(mail, layouts.receive(mail.parsed.message))
 
