@@ -8,6 +8,7 @@ import pytest
 from tests.host.gate.mailboxes import CODE, STARTER_RULES, units
 from tests.host.gate.world import NOTE, letter, text_of
 from tests.host.mail.test_recognition import HEADINGS
+from tests.host.mail.wrappers import unwrap
 from tests.host.policy.rules import ALLOW_ALL, NOT_ALLOWED, rule
 from tests.host.renderer.documents import files
 
@@ -168,8 +169,9 @@ def test_the_agent_cannot_test_guesses_by_reading_its_own_draft(world):
     guesses = f"{ADVICE} We would never settle at all."
     made = world.write("create_draft", mode="reply", message_id=world.deliver(letter(**REPLY)), body=guesses)
     assert guesses in world.call("read", message_id=made["message_id"])["body"]
-    edited = world.google.edit_draft(world.box.account, made["draft_id"], letter(guesses, **REPLY))
-    assert ADVICE not in world.call("read", message_id=world.box.drafts[made["draft_id"]].id)["body"], edited
+    world.google.edit_draft(world.box.account, made["draft_id"], letter(guesses, **REPLY))
+    by_a_person = world.call("read", message_id=world.box.drafts[made["draft_id"]].id)
+    assert unwrap(by_a_person["body"]) == "[withheld]"
 
 
 def test_the_agent_cannot_test_guesses_by_drafting_a_forward_either(world):

@@ -104,7 +104,7 @@ def fetch_source(call: Call, message_id: str | None, thread_id: str | None) -> M
             raise NotAllowed
         message_id = newest.id
     assert message_id
-    if "DRAFT" in (source := readable(call, message_id)).metadata.label_ids:
+    if (source := readable(call, message_id)).is_draft:
         raise Refusal("That is a draft. Only mail that was sent or received can be answered or forwarded.")
     return source
 

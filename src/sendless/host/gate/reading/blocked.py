@@ -61,9 +61,9 @@ class Conversation:
         if not varies_by_message(self._call, "read"):
             return Screen(self._call, mail)
         related = self.earlier(mail)
-        if not _is_own_draft(self._call, mail):
-            related += self._named_by(mail, enclosed, {each.parsed.headers.message_id for each in related})
-            related = related or self._quoted_by(mail)
+        related += self._named_by(mail, enclosed, {each.parsed.headers.message_id for each in related})
+        if not (related or mail.is_draft):
+            related = self._quoted_by(mail)
         return Screen(self._call, mail, [each for each in related if not self.is_readable(each)])
 
     def _named_by(self, mail: Mail, enclosed: Sequence[Parsed], known: Collection[str]) -> list[Mail]:
@@ -108,8 +108,12 @@ class Screen:
         return text
 
     def without_copies(self, text: str) -> str:
-        if not (text and self.sources) or _is_own_draft(self.call, self.mail):
+        if not (text and self.sources):
             return text
+        # A draft is never compared, or the agent could write guesses into one and see which are removed.
+        if self.mail.is_draft:
+            own = self.call.ledger.drafts(self.call.mailbox).values()
+            return text if any(each.message_id == self.mail.id for each in own) else WITHHELD
         return without_copies(text, self._blocked_texts(), WITHHELD)
 
     def withholds(self, enclosed: Parsed) -> bool:
@@ -134,9 +138,3 @@ class Screen:
             # Gmail threads a sender's routine notices, which have the same words and quote nothing.
             if self.mail.parsed.headers.references or source.facts.senders != self.mail.facts.senders:
                 yield from rendered(self.call, source).every_text()
-
-
-def _is_own_draft(call: Call, mail: Mail) -> bool:
-    """Its text is not compared, or the agent could write guesses into it and see which are removed."""
-    is_draft = "DRAFT" in mail.metadata.label_ids
-    return is_draft and any(own.message_id == mail.id for own in call.ledger.drafts(call.mailbox).values())

@@ -37,6 +37,10 @@ class Mail:
         return self.metadata.id
 
     @property
+    def is_draft(self) -> bool:
+        return "DRAFT" in self.metadata.label_ids
+
+    @property
     def is_reply(self) -> bool:
         """Or a forward, or anything else that follows another message."""
         return self.id != self.metadata.thread_id or bool(self.parsed.headers.references)
