@@ -6,10 +6,13 @@ import subprocess
 from dataclasses import dataclass
 
 import pytest
+from PIL import Image
 
 from sendless.lab import network
 from sendless.site import layout
-from tests.workflows.hosts import drafts_a_reply, edited, fingerprint, hosts_in
+from tests.host.gate.world import NOTE, letter
+from tests.host.renderer.documents import files
+from tests.workflows.hosts import as_agent, drafts_a_reply, edited, fingerprint, hosts_in
 
 PASSWORD = "correct 'horse' $battery \\staple"
 HARDEN = """
@@ -102,14 +105,14 @@ def test_apply_makes_exactly_the_planned_changes(first_run):
 
 def test_a_second_apply_changes_and_restarts_nothing_in_three_ssh_commands(first_run):
     host = first_run.host
-    files, running, sessions = fingerprint(host), invocation_ids(host), host.ssh_commands()
+    before, running, sessions = fingerprint(host), invocation_ids(host), host.ssh_commands()
     again = first_run.sendless("apply", "--json")
     assert again.returncode == 0, again.stderr
     assert (hosts_in(again)[host.name]["status"], hosts_in(again)[host.name]["changes"]) == ("unchanged", [])
     assert 1 <= host.ssh_commands() - sessions <= 3
     assert len(running) == 4
     assert invocation_ids(host) == running
-    assert fingerprint(host) == files
+    assert fingerprint(host) == before
 
 
 def test_each_service_has_a_locked_user_of_its_own(first_run):
@@ -164,3 +167,26 @@ def test_the_sudo_password_is_in_no_log(first_run):
     journal = first_run.host.exec("journalctl", "--output=export", check=True).stdout
     assert "COMMAND=/usr/bin/python3" in journal
     assert "battery" not in journal
+
+
+def test_each_of_the_renderers_libraries_works_inside_its_sandbox(lab, first_run):
+    event = files.ics("SUMMARY:Net thirty", "DTSTART;TZID=Europe/Berlin:20270114T130000")
+    documents = (
+        files.pdf(files.text("Net thirty")),
+        files.docx("Net thirty"),
+        files.xlsx(["Net thirty"]),
+        files.xls([("Net thirty", "plain")]),
+        event,
+    )
+    pictures = [files.encoded(Image.new("RGB", (9, 9)), form) for form in ("JPEG", "WEBP", "TIFF", "GIF")]
+    attached = [("file", data) for data in (*documents, *pictures, files.scanned_pdf())]
+    raw = letter(html="<p>Terms", files=attached)
+    message = {"message_id": lab.google.deliver(first_run.host.lanes["read"].account, raw)}
+    with as_agent(first_run.host) as agent:
+        calls = ({**message, "attachment": number + 1} for number in range(len(attached)))
+        results = [agent.request("tools/call", {"name": "read_attachment", "arguments": x}) for x in calls]
+        forward = agent.call("create_draft", idempotency_key="f", mode="forward", **message, **NOTE)
+    last = [result["content"][-1] for result in results]
+    assert [block for block in last[: len(documents)] if "Net thirty" not in block["text"]] == []
+    assert [block for block in last[len(documents) :] if block["type"] != "image"] == []
+    assert forward["forwarded_attachments"] == len(attached)
