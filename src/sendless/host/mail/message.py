@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from sendless.host.mail.decoding import decode_words
 
 # Python's security updates added a strict mode, which drops a whole header for one sloppy address.
-_LENIENT = {"strict": False} if getattr(email.utils, "supports_strict_parsing", False) else {}
+LENIENT = {"strict": False} if getattr(email.utils, "supports_strict_parsing", False) else {}
 _MESSAGE_ID = re.compile(r"<[!-;=?-~]+>")
 
 
@@ -78,7 +78,7 @@ class Message:
 
     def _parse_addresses(self, name: str) -> tuple[Address, ...]:
         try:
-            pairs = [pair for value in self.get_all(name) for pair in getaddresses([value], **_LENIENT)]
+            pairs = [pair for value in self.get_all(name) for pair in getaddresses([value], **LENIENT)]
         except RecursionError:  # comments or groups nested a thousand deep
             return ()
         found: dict[str, Address] = {}

@@ -2,12 +2,15 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import regex
 
 from sendless.host.mail.wrapper import wrap
+
+T = TypeVar("T")
 
 PAGE_SIZE = 15_000  # OpenClaw cuts at 16,000
 _RESERVED = 400  # kept free for the keys around the entries, and for the next page's token
@@ -45,6 +48,11 @@ def largest_fitting(build: Callable[[int], object], maximum: int, room: int = PA
     if size(build(maximum)) <= room:
         return maximum
     return bisect_right(range(1, maximum), room, key=lambda n: size(build(n)))
+
+
+def fitting(items: Sequence[T], room: int = PAGE_SIZE - _RESERVED) -> Sequence[T]:
+    """As many of the first items as fit."""
+    return items[: largest_fitting(lambda count: items[:count], len(items), room)]
 
 
 def fill_page(entries: Iterable[Entry], start: Position) -> tuple[list[dict[str, object]], Position | None]:

@@ -13,12 +13,11 @@ from email.header import decode_header
 from email.message import Message
 
 from sendless.host.common.send_packet import sha256_of
+from sendless.host.mail.message import LENIENT
 from sendless.host.mail.parse import MAX_FIELD_BYTES, parse
 from sendless.host.renderer.client import OVER_LIMIT, RenderFailed
 from sendless.host.renderer.mime_results import Examination
 
-# Strict mode would drop a whole header for one sloppy address, and so hide its other recipients.
-_LENIENT = {"strict": False} if getattr(email.utils, "supports_strict_parsing", False) else {}
 _RECIPIENT_HEADERS = ("to", "cc", "bcc")
 ADDRESS_HEADERS = ("from", "reply-to", *_RECIPIENT_HEADERS)
 TOO_DEEP = "its addresses or enclosed messages are nested too deep"
@@ -48,7 +47,7 @@ def list_recipients(data: bytes) -> list[str]:
 
 def addresses_in(headers: Iterable[tuple[str, str]], names: Iterable[str]) -> list[str]:
     values = (" ".join(value.split()) for name, value in headers if name.lower() in names)
-    pairs = (pair for value in values for pair in email.utils.getaddresses([value], **_LENIENT))
+    pairs = (pair for value in values for pair in email.utils.getaddresses([value], **LENIENT))
     # Decode raw bytes as UTF-8, so that the result matches a caller that passes decoded headers.
     found = (address.encode(errors="surrogateescape").decode(errors="replace") for _, address in pairs)
     return sorted({address.lower() for address in found if address})

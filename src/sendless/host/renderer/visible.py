@@ -79,5 +79,6 @@ def _visible(message: Message, rendered: list[Rendered], keep_links: bool, limit
     return VisibleText(clean(text, keep_links=keep_links).rstrip(), hidden_dropped, truncated)
 
 
-def visible_html(renderer: Renderer, html: str, *, keep_links: bool = True) -> VisibleText:
-    return visible_text(renderer, Message((), (Body("html", html, shown=True),)), keep_links=keep_links)
+def visible_html(renderer: Renderer, html: str) -> VisibleText:
+    """With its links."""
+    return visible_text(renderer, Message((), (Body("html", html, shown=True),)), keep_links=True)

@@ -7,7 +7,7 @@ from sendless.host.gate.calls.call import Call
 from sendless.host.gate.calls.lanes import LaneFailure, NotFound, Outcome, Read, value_of
 from sendless.host.gate.drafts.content import RECIPIENT_FIELDS, Content
 from sendless.host.mail.message import Address
-from sendless.host.mail.paging import largest_fitting
+from sendless.host.mail.paging import fitting
 from sendless.host.mail.payload import headers_of
 from sendless.host.mail.wrapper import wrap
 
@@ -67,12 +67,8 @@ def receipt_fields(
         }
 
     recipients = [entry(*each) | {"first_contact": flags[each[1].address.lower()]} for each in ordered]
-    fields = {"recipients": _fitting(recipients, _RECIPIENT_CHARACTERS), "recipient_count": len(ordered)}
+    fields = {"recipients": fitting(recipients, _RECIPIENT_CHARACTERS), "recipient_count": len(ordered)}
     if dropped:
-        fields["dropped_recipients"] = _fitting([entry(*each) for each in dropped], _DROPPED_CHARACTERS)
+        fields["dropped_recipients"] = fitting([entry(*each) for each in dropped], _DROPPED_CHARACTERS)
         fields["dropped_count"] = len(dropped)
     return fields
-
-
-def _fitting(entries: Sequence[object], room: int) -> Sequence[object]:
-    return entries[: largest_fitting(lambda count: entries[:count], len(entries), room)]

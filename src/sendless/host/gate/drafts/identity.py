@@ -32,14 +32,12 @@ def choose(call: Call, requested: str | None, source: Mail | None, *, is_reply: 
 
 def verify(call: Call, address: str) -> SendAs:
     """Also for an update, since the site or the owner may have withdrawn a draft's address."""
-    if not call.policy.identities:
-        if _find(call.mailbox_config.others, address):
-            raise Refusal(
-                "That address is another agent's, and you have none of your own. Tell the operator."
-            )
-        if address == call.account.lower():
-            return send_as.verified(call).get(address) or SendAs(address)
-    address = _require(call.policy.identities or [address], address)
+    if call.policy.identities:
+        address = _require(call.policy.identities, address)
+    elif _find(call.mailbox_config.others, address):
+        raise Refusal("That address is another agent's, and you have none of your own. Tell the operator.")
+    elif address == call.account.lower():
+        return send_as.verified(call).get(address) or SendAs(address)
     if (identity := send_as.verified(call).get(address)) is None:
         raise Refusal(f'{address} is not verified under "Send mail as" in Gmail. Tell the operator.')
     if _BREAKS_FROM.search(identity.name):

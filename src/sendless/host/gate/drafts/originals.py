@@ -15,7 +15,7 @@ from sendless.host.gate.reading.blocked import WITHHELD, Conversation
 from sendless.host.gate.reading.load import Mail, original_of, rendered
 from sendless.host.mail.message import Attachment, Body, Message
 from sendless.host.renderer.client import RenderFailed
-from sendless.host.renderer.visible import MAX_CHARACTERS, visible_text
+from sendless.host.renderer.visible import MAX_CHARACTERS, visible_html
 
 _OMITTED = "[…]"
 _MAX_EXCERPT = 50_000  # characters that a reply quotes of a message too large to quote whole
@@ -76,10 +76,7 @@ def _copy(call: Call, original: Message, pictures: Mapping[str, str]) -> Section
         if body.kind == "plain":
             return Section.plain(body.content.strip("\n"))
         markup = call.renderer.call(str, "quotable_html", body.content.encode(), images=pictures)
-        visible = visible_text(
-            call.renderer, Message((), (Body("html", markup, shown=True),)), keep_links=True
-        )
-        return Section(visible.text, markup)
+        return Section(visible_html(call.renderer, markup).text, markup)
 
     sections = [section(body) for body in original.bodies if body.shown]
     return Section("\n\n".join(x.text for x in sections if x.text), "\n<br>\n".join(x.html for x in sections))

@@ -9,7 +9,7 @@ from sendless.host.gate.reading.blocked import Conversation, Screen
 from sendless.host.gate.reading.load import Mail, rendered
 from sendless.host.gate.reading.parsed import SUMMARY_WIDTH, Parsed
 from sendless.host.mail.message import Message
-from sendless.host.mail.paging import Entry, largest_fitting
+from sendless.host.mail.paging import Entry, fitting
 from sendless.host.mail.quotes import quotations, without_repeats
 from sendless.host.mail.sanitize import clean_line, has_hidden_payload
 from sendless.host.mail.summary import delivery_line, header_lines
@@ -50,8 +50,8 @@ class Hit:
             lines.append(delivery_line(self.headers, keep_links=self.keep_links, width=width))
         if self.opening is not None:
             lines.append(f"Snippet: {_snippet(self.opening, width)}")
-        count = largest_fitting(lambda count: self.labels[:count], len(self.labels), 10 * width)
-        return {**self.facts, "labels": self.labels[:count], "summary": wrap("\n".join(filter(None, lines)))}
+        labels = fitting(self.labels, 10 * width)
+        return {**self.facts, "labels": labels, "summary": wrap("\n".join(filter(None, lines)))}
 
 
 def search_hit(call: Call, mail: Mail, opening: VisibleText | None) -> Hit:

@@ -9,7 +9,7 @@ from sendless.host.gate.calls.arguments import Arguments
 from sendless.host.gate.calls.call import Answer, Call
 from sendless.host.gate.reading import send_as
 from sendless.host.gate.tools.declaration import READS_SETTINGS, Family
-from sendless.host.mail.paging import largest_fitting
+from sendless.host.mail.paging import fitting
 from sendless.host.mail.sanitize import clean_line
 from sendless.host.policy.model import Policy
 
@@ -51,8 +51,8 @@ def list_filters(call: Call, arguments: FilterArguments) -> Answer:
     """List the mailbox's filters: what each matches, and what it does. Only the owner can change them."""
     listed = (call.lanes.query("read", "list_filters")["filters"] or [])[arguments.start :]
     filters = [_describe_filter(call, each) for each in listed]
-    count = largest_fitting(lambda count: filters[:count], len(filters))
-    return {"filters": filters[:count], "next_start": arguments.start + count if filters[count:] else None}
+    page = fitting(filters)
+    return {"filters": page, "next_start": arguments.start + len(page) if filters[len(page) :] else None}
 
 
 def _describe_filter(call: Call, entry: Mapping[str, Any]) -> dict[str, object]:
