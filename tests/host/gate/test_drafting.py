@@ -220,6 +220,16 @@ def test_text_counts_towards_the_limit_as_it_is_encoded(world):
     assert world.writes() == []
 
 
+def test_an_update_is_measured_with_its_new_text_and_not_its_old(world):
+    with (world.outbox / "a").open("wb") as file:
+        file.truncate(MAX_ATTACHED - 500_000)
+    made = world.write("create_draft", **NOTE | {"body": "語" * 100_000})
+
+    with pytest.raises(Refused, match="takes 20 MB of text and files"):
+        world.write("update_draft", draft_id=made["draft_id"], attachments=["a"])
+    assert world.write("update_draft", draft_id=made["draft_id"], body="Short.", attachments=["a"])["proved"]
+
+
 def test_with_several_mailboxes_one_has_to_be_named():
     with World(mailboxes={"team": ACCOUNT, "desk": "desk@example.com"}) as world:
         with pytest.raises(Refused, match="name one of yours: team, desk"):

@@ -59,6 +59,7 @@ def new_draft(
     author = identity.choose(call, from_address, source, is_reply=bool(origin.anchor))
     content = replace(content, sender=author.address, reply_to=author.reply_to)
     content = _with_body(call, content, origin, arguments.body or "", original, author)
+    _check_size(content)
     return _require_permission(call, content, source), origin
 
 
@@ -70,6 +71,7 @@ def updated_draft(
     author = identity.verify(call, content.sender)
     if arguments.body is not None:
         content = _with_body(call, content, origin, arguments.body, _original_again(call, origin), author)
+    _check_size(content)
     needs_source = origin.source and call.permissions.depends_on_mail("draft")
     source = load(call, origin.source) if needs_source else None
     return _require_permission(call, content, source), origin
@@ -164,7 +166,7 @@ def _with_body(
     if not words and origin.mode != "forward":
         raise Refusal("body: it cannot be empty.")
     text, html = assemble(call, words, origin.body_format, author.signature, original)
-    return _within_limits(replace(content, text=text, html=html))
+    return replace(content, text=text, html=html)
 
 
 def _with_fields(call: Call, content: Content, origin: Origin, arguments: DraftArguments) -> Content:
@@ -184,17 +186,16 @@ def _with_fields(call: Call, content: Content, origin: Origin, arguments: DraftA
         files = files[: origin.carried]
         for name in arguments.attachments:
             files.append(read_attachment(call, name, MAX_ATTACHED - _size(files)))
-    return _within_limits(replace(content, subject=one_line(content.subject), files=tuple(files)))
+    return replace(content, subject=one_line(content.subject), files=tuple(files))
 
 
-def _within_limits(content: Content) -> Content:
+def _check_size(content: Content) -> None:
     files = content.files
     if upload_bytes(content) > MAX_UPLOAD_BYTES or _size(files) > MAX_ATTACHED or len(files) > MAX_FILES:
         raise Refusal(
             f"The draft is too large: Gmail's API takes {MAX_ATTACHED // 10**6} MB of text and files in one "
             f"draft, in up to {MAX_FILES} files."
         )
-    return content
 
 
 def _check_recipients(content: Content, limit: int) -> None:
