@@ -178,7 +178,11 @@ def test_a_call_past_its_deadline_is_ended_and_may_be_tried_again(renderer):
             act(overdue, "time.sleep(10**6)")
         with connect(overdue) as silent:
             assert wire.receive(silent, 0) == ({"failure": BUSY}, [])
-    assert act(renderer, "time.sleep(1.1) is None")  # longer than the server waits between its checks
+    with closing(Session(renderer)) as in_time:
+        for _ in range(2):
+            in_time.submit("act", b"True")
+            assert in_time.receive(bool)
+            assert act(renderer, "True")  # the server checks every deadline before it starts another worker
 
 
 @pytest.mark.parametrize("one_user", [True, False], ids=["one user", "twin"])
