@@ -1,0 +1,17 @@
+import pytest
+
+from tests.host.lane.running import RunningLane
+
+
+@pytest.fixture
+def make_lane(gog_builds, google):
+    lanes = []
+
+    def make_lane(kind, **options):
+        lanes.append(RunningLane(kind, gog_builds, google, **options))
+        return lanes[-1]
+
+    yield make_lane
+    google.clear_faults()
+    for lane in lanes:
+        lane.close()
