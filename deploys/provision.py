@@ -22,7 +22,7 @@ def plan(target: Target, snapshot: Snapshot, inputs: DeployInputs) -> list[Stage
     def stage(role: Role) -> Stage:
         # No key goes to a new host before its firewall is up, so there they are not proved with the trials.
         first_keys = role is roles.secrets.deploy_secrets and not snapshot.managed_paths
-        proofs = key_trials(target, wanted, snapshot, inputs) if first_keys else ()
+        proofs = key_trials(target, snapshot, inputs) if first_keys else ()
         return Stage(role.title, [*proofs, *planner.ensure(role.describe(target))])
 
     return [

@@ -10,15 +10,16 @@ from posixpath import dirname
 
 from sendless.converge.change import Change
 from sendless.converge.deploy_inputs import DeployInputs
-from sendless.converge.planner import credential_text, environment_file
+from sendless.converge.planner import credential_text, environment_file, keys_text
 from sendless.converge.resources import File, Resource
 from sendless.credentials.vault.entries import LaneSecret
 from sendless.host.root.apply import key_client
 from sendless.host.root.apply.facts import Snapshot
-from sendless.host.root.apply.key_trial import ProveKeys
+from sendless.host.root.apply.key_trial import KeyFiles, ProveKeys
 from sendless.host.root.apply.trial import FOLDER, ProveLane, StageCode, StagedLane
+from sendless.openclaw.config import direct_config
 from sendless.site import layout
-from sendless.site.layout import Lane, Target
+from sendless.site.layout import Egress, Lane, Target
 from sendless.templates import render
 
 
@@ -54,21 +55,23 @@ def trials(
         yield Change("load this version of the kit", step, archive, quiet=True)
         yield from proofs
     if snapshot.managed_paths:
-        yield from key_trials(target, wanted, snapshot, inputs)
+        yield from key_trials(target, snapshot, inputs)
 
 
-def key_trials(
-    target: Target, wanted: Sequence[Resource], snapshot: Snapshot, inputs: DeployInputs
-) -> Iterator[Change]:
+def key_trials(target: Target, snapshot: Snapshot, inputs: DeployInputs) -> Iterator[Change]:
     """One for each agent whose keys differ from the host's. Only the host can tell which of them do."""
     for agent in target.agents:
-        keys = inputs.agent_secrets.get(agent.name)
-        if keys and not snapshot.has_content(agent.secrets_env, environment_file(keys)):
-            (config,) = (x.content for x in wanted if isinstance(x, File) and x.path == agent.openclaw_config)
+        own, held = inputs.agent_secrets.get(agent.name, {}), inputs.egress_keys.get(agent.name, {})
+        egress = Egress(agent.name)  # The host may have one that the site no longer has.
+        files = {agent.secrets_env: environment_file(own)} | (
+            {egress.credential: keys_text(held)} if held else {}
+        )
+        if own and not all(snapshot.has_content(path, text) for path, text in files.items()):
             client = Path(key_client.__file__).read_text()
             sandbox = tuple(render("etc/systemd/system/_strict.j2").split())
-            step = ProveKeys(agent.name, config, agent.openclaw_config, agent.secrets_env, client, sandbox)
-            content = json.dumps(keys).encode()
+            holders = KeyFiles(agent.openclaw_config, agent.secrets_env, egress.config, egress.credential)
+            step = ProveKeys(agent.name, json.dumps(direct_config(agent)), holders, client, sandbox)
+            content = json.dumps(own | held).encode()
             yield Change(f"prove the new keys of {agent.name}", step, content, quiet=True, secret=True)
 
 

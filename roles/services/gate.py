@@ -33,7 +33,7 @@ def gate(target: Target, agent: Agent) -> Service:
         arguments=("serve", agent.gate_config),
         config=Config(agent.gate_config, lambda: gate_config(target, agent).model_dump_json(indent=2) + "\n"),
         credentials=tuple(tls_key(agent)),
-        sockets=(main, *review_socket(agent), *https_socket(agent)),
+        sockets=(main, *review_socket(agent), *https_socket(agent), *refusals_socket(agent)),
         state=(agent.gate_state,),
         stores=agent.stores,
         resources=partial(_resources, agent),
@@ -102,6 +102,17 @@ def https_socket(agent: Agent) -> Iterator[SocketUnit]:
         )
 
 
+def refusals_socket(agent: Agent) -> Iterator[SocketUnit]:
+    if egress := agent.egress:
+        yield SocketUnit(
+            unit=egress.gate_socket_unit,
+            description=f"sendless socket for the egress refusals of the agent {agent.name}",
+            address=egress.gate_socket,
+            group=egress.user,
+            name=config.REFUSALS_SOCKET,
+        )
+
+
 def tls_key(agent: Agent) -> Iterator[ListenerKey]:
     if listener := agent.listener:
         restarts = (agent.gate_service,)
@@ -144,4 +155,5 @@ def gate_config(target: Target, agent: Agent) -> config.GateConfig:
             notify_socket=agent.notify_socket if settings.notify else None,
         ),
         scheduled=settings.schedule is not None,
+        egress_user=agent.egress.user if agent.egress else None,
     )

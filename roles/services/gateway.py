@@ -10,12 +10,24 @@ from sendless.roles.service import Program, Service, Settings, service
 from sendless.site import layout, openclaw_pins
 from sendless.site.layout import Agent, Target
 
+CLOSED: Settings = {
+    # No daemon's socket is in sight, whether or not the kit knows what it would do for a caller.
+    "TemporaryFileSystem": "/run:ro",
+    "BindReadOnlyPaths": layout.RUN,
+    "InaccessiblePaths": "-/var/lib/sss -/var/lib/samba -/var/snap",
+    # The firewall goes by a socket's owner. This also stops what a socket sends once it is closed.
+    "IPAddressDeny": "any",
+    "IPAddressAllow": "localhost",
+}
+
 
 @service(role="openclaw")
 def gateways(target: Target) -> Iterator[Service]:
     for agent in target.agents:
         if openclaw := agent.settings.openclaw:
             home = target.home(agent)
+            # Not Requires, so that the egress service can restart for a new key and the gateway not.
+            wanted = "network-online.target" + (f" {agent.egress.socket_unit}" if agent.egress else "")
             yield Service(
                 unit=agent.openclaw_service,
                 description=f"OpenClaw gateway of the agent {agent.name}",
@@ -31,8 +43,8 @@ def gateways(target: Target) -> Iterator[Service]:
                 sandbox="basic",
                 unit_settings={
                     "BindsTo": layout.FIREWALL_UNIT,
-                    "Wants": "network-online.target",
-                    "After": f"{layout.FIREWALL_UNIT} {agent.gate_socket_unit} network-online.target",
+                    "Wants": wanted,
+                    "After": f"{layout.FIREWALL_UNIT} {agent.gate_socket_unit} {wanted}",
                 },
                 settings={
                     **openclaw_settings(agent, home),
@@ -60,6 +72,7 @@ def openclaw_settings(agent: Agent, home: str) -> Settings:
         "Environment": [f"{name}={value}" for name, value in _environment(agent, home).items()],
         "UMask": "0027",
         "RestrictAddressFamilies": "AF_UNIX AF_INET AF_INET6 AF_NETLINK",
+        **(CLOSED if agent.settings.is_closed else {}),
     }
 
 

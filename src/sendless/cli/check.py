@@ -53,11 +53,28 @@ def _build_report(inputs: DeployInputs, hosts: Sequence[str]) -> dict[str, Any]:
                 "user": agent.user,
                 "openclaw": agent.settings.tools if agent.settings.openclaw else None,
                 "tools": agent.tools,
+                "network": "closed" if agent.settings.is_closed else "open",
+                "allow_hosts": agent.settings.allow_hosts,
+                "egress": agent.egress.url if agent.egress else None,
+                "gateway_keys": sorted(
+                    inputs.agent_secrets[agent.name].keys() - inputs.egress_keys[agent.name]
+                ),
             }
             for host in hosts
             for agent in agents_on(site, host)
         },
     }
+
+
+def _describe_network(agent: dict[str, Any]) -> str:
+    parts = [f"Its network is {agent['network']}."]
+    if hosts := agent["allow_hosts"]:
+        parts.append(f"Through the proxy {agent['egress']}, it reaches {', '.join(hosts)}.")
+    elif (agent["network"], agent["openclaw"]) == ("closed", "general"):
+        parts.append("Its web tools and its shell reach no host until `allow_hosts` lists one.")
+    if keys := agent["gateway_keys"]:
+        parts.append(f"It holds {', '.join(keys)}.")
+    return " ".join(parts)
 
 
 def _print_report(report: dict[str, Any]) -> None:
@@ -73,6 +90,7 @@ def _print_report(report: dict[str, Any]) -> None:
         client = f"OpenClaw, {agent['openclaw']}" if agent["openclaw"] else "any MCP client"
         tools = ", ".join(agent["tools"]) or "no tools"
         out.print(f"  {name}: {agent['user']} on {agent['host']} ({client}): {tools}")
+        out.print(f"    {_describe_network(agent)}")
     if any(lane["status"] == "waiting" for lane in report["lanes"].values()):
         out.print("A waiting lane is installed, and does not work until its token is in Vault.")
     out.print("Nothing is wrong so far. Next: `sendless plan`.")

@@ -14,7 +14,7 @@ from sendless.credentials.vault.lock import user_at_hostname
 from sendless.credentials.vault.secrets import SecretReader
 from sendless.credentials.vault.session import log_in
 from sendless.host.common.operations import BuildKind
-from sendless.openclaw.config import config_for
+from sendless.openclaw.config import direct_config, routing_for
 from sendless.site.layout import agents_on, lanes_on
 from sendless.site.model import Site
 
@@ -24,7 +24,9 @@ class DeployInputs:
     site: Site  # with the digest of every archive's program filled in
     builds: dict[tuple[str, BuildKind], Path] = field(default_factory=dict)  # by architecture and kind
     lanes: dict[str, LaneSecret] = field(default_factory=dict)  # by the lane's name
-    agent_secrets: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # by agent and name
+    # By agent and name: what its gateway gets, and what its egress service gets.
+    agent_secrets: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
+    egress_keys: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
     listeners: dict[str, ListenerSecrets] = field(default_factory=dict)  # by agent
     wheels: dict[Path, str] = field(default_factory=dict)  # with their digests, once the platform is known
     operator: str = field(default_factory=user_at_hostname)  # who runs the command, for the rotation log
@@ -35,8 +37,8 @@ def gather_inputs(site: Site, hosts: Sequence[str]) -> DeployInputs:
     agents = [agent for host in hosts for agent in agents_on(site, host)]
     for agent in agents:
         if agent.settings.openclaw:
-            # Only the host knows the real home, and no refusal depends on it.
-            config_for(agent, f"/home/{agent.user}")
+            direct_config(agent)
+    routings = {agent.name: routing_for(agent) for agent in agents}
 
     needed = needed_builds(site, hosts)
     require_pins(site, needed)
@@ -49,12 +51,10 @@ def gather_inputs(site: Site, hosts: Sequence[str]) -> DeployInputs:
     mount = Mount(log_in(os.environ), site.vault.mount)  # one login: an AppRole may allow no more
     vault = SecretReader(site, mount)
     lanes = {lane.name: vault.lane_secret(lane) for host in hosts for lane in lanes_on(site, host)}
-    agent_secrets = {
-        agent.name: {
-            name: vault.agent_secret(agent.name, name)
-            for name in (agent.settings.openclaw.secrets if agent.settings.openclaw else ())
-        }
-        for agent in agents
-    }
+    agent_secrets, egress_keys = {}, {}
+    for agent in agents:
+        names = agent.settings.openclaw.secrets if agent.settings.openclaw else ()
+        keys = {name: vault.agent_secret(agent.name, name) for name in names}
+        agent_secrets[agent.name], egress_keys[agent.name] = routings[agent.name].split(keys)
     listeners = {agent.name: listener_secrets(mount, agent.listener) for agent in agents if agent.listener}
-    return DeployInputs(site, builds, lanes, agent_secrets, listeners)
+    return DeployInputs(site, builds, lanes, agent_secrets, egress_keys, listeners)

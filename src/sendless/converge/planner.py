@@ -110,6 +110,8 @@ class Planner:
                 return credential_text(self.inputs.lanes[node.lane.name])
             case r.AgentSecrets():
                 return environment_file(self.inputs.agent_secrets[node.agent])
+            case r.EgressKeys():
+                return keys_text(self.inputs.egress_keys.get(node.agent, {}))
             case r.ListenerKey():
                 return self.inputs.listeners[node.agent].tls
             case r.BearerHash():
@@ -123,6 +125,10 @@ class Planner:
                 return openclaw.WriteOpenClawConfig(to, sha256, node.command, node.user, node.environment)
             case r.LaneCredential():
                 return secrets.WriteLaneCredential(to, node.lane.name, operator)
+            case r.EgressKeys():
+                return secrets.WriteEncrypted(
+                    to, node.name, secrets.LogRotation("secrets", node.agent, operator)
+                )
             case r.EncryptedCredential():
                 return secrets.WriteEncrypted(to, node.name)
             case r.AgentSecrets() | r.BearerHash():
@@ -209,6 +215,10 @@ def destination(node: r.Node) -> files.Destination:
 
 def credential_text(secret: LaneSecret) -> str:
     return json.dumps(asdict(secret), sort_keys=True)
+
+
+def keys_text(keys: dict[str, str]) -> str:
+    return json.dumps(keys, sort_keys=True)
 
 
 def environment_file(values: dict[str, str]) -> str:

@@ -141,8 +141,15 @@ class ListenerKey(EncryptedCredential):
 
 
 @dataclass(frozen=True, kw_only=True)
+class EgressKeys(EncryptedCredential):
+    """The model and channel keys from Vault that a closed agent's egress service holds."""
+
+    agent: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class AgentSecrets(Secret):
-    """The agent's model and channel keys from Vault, as an environment file."""
+    """The gateway's own keys from Vault, and placeholders for the others, as an environment file."""
 
     agent: str
 

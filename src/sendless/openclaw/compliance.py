@@ -80,7 +80,7 @@ def violations(config: object, agent: layout.Agent) -> list[Violation]:
     assert agent.settings.openclaw
     if not isinstance(config, dict):
         return [_violation((), "This is not a table of settings.", "Put the settings between { and }.")]
-    fixed, settings = policy.fixed_settings(agent), list(_walk(config, ()))
+    fixed, settings = policy.fixed_settings(agent), list(walk(config))
     found = [
         *(violation for setting in settings for violation in _check_indirection(*setting)),
         *_check_unknown_keys(config, fixed),
@@ -105,10 +105,10 @@ def lookup(config: object, *keys: str) -> object:
 
 
 def _violation(keys: KeyPath, cause: str, next_step: str = REMOVE) -> Violation:
-    return Violation(_dotted_path(keys), cause, next_step)
+    return Violation(dotted_path(keys), cause, next_step)
 
 
-def _dotted_path(keys: KeyPath) -> str:
+def dotted_path(keys: KeyPath) -> str:
     def part(key: str | int) -> str:
         if isinstance(key, int):
             return f"[{key}]"
@@ -117,12 +117,12 @@ def _dotted_path(keys: KeyPath) -> str:
     return "".join(map(part, keys))[1:] or "top level"
 
 
-def _walk(value: object, keys: KeyPath) -> Iterator[tuple[KeyPath, object]]:
+def walk(value: object, keys: KeyPath = ()) -> Iterator[tuple[KeyPath, object]]:
     if keys:
         yield keys, value
     if isinstance(value, dict | list) and len(keys) <= MAX_DEPTH:
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _walk(inner, (*keys, key))
+            yield from walk(inner, (*keys, key))
 
 
 def _check_indirection(keys: KeyPath, value: object) -> Iterator[Violation]:
@@ -143,7 +143,7 @@ def _check_indirection(keys: KeyPath, value: object) -> Iterator[Violation]:
 
 def _check_overrides(keys: KeyPath, value: object) -> Iterator[Violation]:
     key = keys[-1]
-    if len(keys) > 1 and key in REFUSED_KEYS and not REFUSED_KEY_EXCEPTIONS.fullmatch(_dotted_path(keys)):
+    if len(keys) > 1 and key in REFUSED_KEYS and not REFUSED_KEY_EXCEPTIONS.fullmatch(dotted_path(keys)):
         yield _violation(keys, REFUSED_KEYS[str(key)])
     if key == "agentRuntime" and value != policy.RUNTIME:
         yield _violation(keys, OTHER_RUNTIME)
@@ -175,7 +175,7 @@ def _check_open_channel(keys: KeyPath, value: object) -> Iterator[Violation]:
 
 def _check_open_groups(config: Config) -> Iterator[Violation]:
     """Even under "allowlist", OpenClaw answers every member of a listed group if no sender is named."""
-    for account in channel_accounts(config, "telegram"):
+    for account in channel_accounts(config, "telegram").values():
         groups = account.get("groups")
         for name, group in groups.items() if isinstance(groups, dict) else ():
             settings = account | group if isinstance(group, dict) else account
@@ -263,7 +263,7 @@ def _check_secrets(config: Config, listed: Collection[str]) -> Iterator[Violatio
         "List its name under the agent's openclaw.secrets in the site file, store it in Vault, "
         'and write { source: "env", provider: "default", id: "NAME" } here.'
     )
-    for keys, value in _walk(config, ()):
+    for keys, value in walk(config):
         if keys[:3] == ("gateway", "auth", "token"):
             continue
         if isinstance(value, dict) and "source" in value and "id" in value:

@@ -36,6 +36,7 @@ OPERATOR_KEYS: dict[tuple[str, ...], set[str]] = {
         "plugins",
     },
     ("gateway",): set(),
+    ("proxy",): set(),
     ("gateway", "auth"): set(),
     ("mcp",): {"sessionIdleTtlMs"},
     ("mcp", "servers"): set(),
@@ -101,6 +102,8 @@ def fixed_settings(agent: layout.Agent) -> Config:
         "skills": {"entries": {"gog": off, "himalaya": off}, "workshop": {"autonomous": {"mode": "off"}}},
         "commands": dict.fromkeys(("bash", "config", "mcp", "plugins", "debug", "restart"), False),
     }
+    if agent.egress:  # Even with no host to allow: a fetch that is refused there is seen.
+        common["proxy"] = {"proxyUrl": agent.egress.url}
     if agent.settings.tools == "general":
         return deep_merge(common, {"tools": {"profile": "coding"}})
     # No profile is set, because a profile's `alsoAllow` could widen the list.

@@ -4,10 +4,11 @@ from sendless.errors import BadInput
 from sendless.host.common.operations import STOCK, UPSTREAM_PROFILES, kit_profile
 from sendless.host.mail.addresses import canonicalize
 from sendless.site.model import Agent, Site
+from sendless.site.network import SMTP_PORTS
 from sendless.site.shared_mailboxes import other_agents_addresses
 from sendless.site.values import quoted, require_known
 
-RESERVED_PORTS = {22: "SSH"} | dict.fromkeys((25, 465, 587, 2525), "SMTP")
+RESERVED_PORTS = {22: "SSH"} | dict.fromkeys(SMTP_PORTS, "SMTP")
 
 
 def check_consistency(site: Site) -> None:
@@ -20,6 +21,7 @@ def check_consistency(site: Site) -> None:
             check(site, name, {agent: site.agents[agent] for agent in host.agents})
     for name, agent in site.agents.items():
         _check_rules_and_identities(site, name, agent)
+        _check_network(name, agent)
     _check_pins(site)
 
 
@@ -118,6 +120,15 @@ def _check_rules_and_identities(site: Site, name: str, agent: Agent) -> None:
             if canonicalize(address) in taken:
                 cause = f"Another agent of {mailbox} has {quoted(address)} too, and would see its mail."
                 raise BadInput(place, cause, "Give each address to one agent.")
+
+
+def _check_network(name: str, agent: Agent) -> None:
+    if agent.remote and agent.is_closed:
+        cause = "A remote agent runs on a machine whose network the kit cannot close."
+        raise BadInput(f"agents.{name}.network", cause, "Remove it.")
+    if agent.allow_hosts and not agent.is_closed:
+        cause = "This agent's network is open, so the list would limit nothing."
+        raise BadInput(f"agents.{name}.allow_hosts", cause, 'Set network = "closed", or remove the list.')
 
 
 def _check_pins(site: Site) -> None:

@@ -3,6 +3,7 @@
 Only the names that several parts of the kit need are here. The rest are in each service's declaration.
 """
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from sendless.host.common.stores import Store
 from sendless.host.gate.store import activity_log, approvals, ledger
 from sendless.host.gate.tools.catalog import offered
 from sendless.host.send import ledger as send_ledger
-from sendless.site import model
+from sendless.site import model, network
 from sendless.site.remote import Remote
 from sendless.site.values import quoted
 
@@ -62,7 +63,8 @@ RENDERER_UNIT = "sendless-renderer.service"
 FIREWALL_UNIT = "sendless-firewall.service"
 FIREWALL_RULES = f"{ETC}/firewall.nft"
 FIREWALL_TABLE = "sendless"
-SMTP_PORTS = (25, 465, 587, 2525)
+SMTP_PORTS = network.SMTP_PORTS
+EGRESS_PORT = 300  # Unassigned, and low enough that no user can listen on it while the service is stopped.
 METADATA_IPV4 = ("169.254.169.254", "169.254.170.2", "100.100.100.200")
 METADATA_IPV6 = ("fd00:ec2::254", "fd20:ce::254")
 
@@ -129,6 +131,31 @@ class Listener:
 
 
 @dataclass(frozen=True)
+class Egress:
+    """A closed agent's only way out."""
+
+    agent: str
+
+    user = _Name("sendless-{self.agent}-egress")
+    service = _Name("sendless-egress@{self.agent}.service")
+    socket_unit = _Name("sendless-egress@{self.agent}.socket")
+    config = _Name(ETC + "/agents/{self.agent}/egress.json")
+    credential = _Name(CREDENTIALS + "/{self.agent}.keys.cred")
+    authority = _Name("{self.address}:" + str(EGRESS_PORT))
+    url = _Name("http://{self.authority}")
+    # On which it tells the agent's gate what it refused.
+    gate_socket = _Name(RUN + "/refusals/{self.agent}.sock")
+    gate_socket_unit = _Name("sendless-refusals@{self.agent}.socket")
+
+    @property
+    def address(self) -> str:
+        """A loopback address that follows from the agent's name, so that no site has to choose a port."""
+        return "127." + ".".join(
+            str(1 + byte % 254) for byte in hashlib.sha256(self.agent.encode()).digest()[:3]
+        )
+
+
+@dataclass(frozen=True)
 class Agent:
     name: str
     settings: model.Agent
@@ -156,7 +183,7 @@ class Agent:
     openclaw_config = _Name("{self.etc}/openclaw.json")
     # Root-only. Holds OPENCLAW_GATEWAY_TOKEN, which is made on the host.
     gateway_env = _Name(CREDENTIALS + "/{self.name}.gateway.env")
-    # Root-only. Holds the model and channel keys from Vault.
+    # Root-only. Holds the gateway's keys from Vault, and a placeholder for each that the egress service has.
     secrets_env = _Name(CREDENTIALS + "/{self.name}.secrets.env")
 
     @property
@@ -178,6 +205,11 @@ class Agent:
     @property
     def listener(self) -> Listener | None:
         return Listener(self.name, self.settings.remote) if self.settings.remote else None
+
+    @property
+    def egress(self) -> Egress | None:
+        needed = self.settings.openclaw or self.settings.allow_hosts
+        return Egress(self.name) if self.settings.is_closed and needed else None
 
     @property
     def approvers(self) -> tuple[str, ...]:

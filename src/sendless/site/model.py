@@ -10,6 +10,7 @@ from sendless.host.mail.addresses import canonicalize
 from sendless.host.policy.model import Policy, StrictModel
 from sendless.site import openclaw_pins, values
 from sendless.site.mailroom import Mailroom
+from sendless.site.network import Network
 from sendless.site.remote import Remote
 from sendless.site.supervision import Supervision
 from sendless.site.values import Distinct
@@ -86,12 +87,16 @@ class OpenClaw(StrictModel):
     secrets: Annotated[tuple[values.Variable, ...], Distinct] = ()  # their values are in Vault
 
 
-class Agent(Policy, Supervision):
+class Agent(Policy, Supervision, Network):
     user: values.AgentUser
     mailboxes: Annotated[tuple[str, ...], Field(min_length=1), Distinct]
     tools: Literal["mail-only", "general"] = "mail-only"
     openclaw: OpenClaw | None = None
     remote: Remote | None = Field(None, description="For an agent on another machine.")
+
+    @property
+    def is_closed(self) -> bool:
+        return self.network == "closed" or (self.network is None and self.openclaw is not None)
 
 
 class Host(StrictModel):

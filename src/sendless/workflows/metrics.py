@@ -25,6 +25,7 @@ METRICS = {
     "agent_approvals": "Requests that wait for an approver.",
     "agent_escalations": "Escalations that wait for an approver.",
     "agent_held_sends": "Sends that are held until an approver settles them.",
+    "agent_egress_refusals": "Requests that the egress service refused in the last 24 hours.",
 }
 
 
@@ -63,3 +64,4 @@ def _samples(status: Status) -> Iterator[tuple[str, dict[str, str], Any]]:
             for store, problem in agent["stores"].items():
                 yield "agent_store_healthy", {**labels, "store": store}, not problem
             yield from ((f"agent_{queue}", labels, len(agent[queue])) for queue in QUEUES)
+            yield "agent_egress_refusals", labels, sum(agent["egress_refusals"].values())

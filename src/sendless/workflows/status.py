@@ -81,7 +81,8 @@ def _request(target: Target, checks: StoreChecks) -> StatusRequest:
         queues = (
             None if any(checks[str(x.path)].damaged for x in agent.stores) else gate_command(agent, "held")
         )
-        return AgentQuery(tuple(units), queues, agent.listener.credential if agent.listener else None)
+        holder = agent.listener or agent.egress
+        return AgentQuery(tuple(units), queues, holder.credential if holder else None)
 
     lanes = {lane.name: LaneQuery(lane.credential, lane.socket) for lane in target.lanes}
     agents = {agent.name: query(agent) for agent in target.agents}
@@ -178,4 +179,5 @@ def _agent(agent: AgentStatus, renderer_answers: bool) -> Status:
         "problem": problem,
         "paused": agent.paused,
         **{queue: agent.queues.output.get(queue, []) for queue in QUEUES},
+        "egress_refusals": agent.queues.output.get("egress_refusals", {}),
     }

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option
+from sendless.host.common.egress_reports import REASONS
 from sendless.progress import progress
 from sendless.site.load import load_site, select_hosts
 from sendless.workflows.metrics import prometheus_text
@@ -23,7 +24,7 @@ STYLES = {"ok": "green", "waiting": "yellow", "paused": "yellow"}
 @json_option
 @click.option("--prometheus", "as_metrics", is_flag=True, help="Print Prometheus text, for alerts.")
 def status(site_file: Path, limit: tuple[str, ...], as_json: bool, as_metrics: bool) -> None:
-    """Show each host's lanes, pauses, held attempts and quota. Each lane tries its token."""
+    """Show each host's lanes, pauses, held attempts, refusals and quota. Each lane tries its token."""
     if as_json and as_metrics:
         raise click.UsageError("Give --json or --prometheus, not both.")
     site = load_site(site_file)
@@ -92,6 +93,10 @@ def _queue_lines(report: Status) -> Iterator[str]:
                 yield f"{name} escalates ({each['kind']}): {each['reason']}"
             if any(agent[queue] for queue in QUEUES[1:]):
                 yield f"{name} is waiting for a person: sendless review"
+            if refusals := agent["egress_refusals"]:
+                yield f"{name} tried to reach outside in the last 24 hours, and was refused:"
+                yield from (f"  {count:,} for {REASONS.get(why, why)}" for why, count in refusals.items())
+                yield f"  A mail may have turned it. See what it read before: sendless log {name} --since 24h"
 
 
 def _problems(report: Status) -> Iterator[str]:

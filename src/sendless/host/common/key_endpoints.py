@@ -7,6 +7,13 @@ from typing import Any
 Table = dict[str, Any]
 
 OPENAI_URL = "https://api.openai.com/v1"
+# The APIs that the egress service serves, and the one path that it lets through for each.
+INFERENCE_PATHS = {
+    "anthropic-messages": "/v1/messages",
+    "openai-completions": "/chat/completions",
+    "openai-responses": "/responses",
+}
+SUBSCRIPTION_PREFIX = "sk-ant-oat"  # The token of a Claude subscription is no API key.
 # Providers that OpenClaw knows without a table in `models.providers`: their API, its URL, the key's variable.
 BUILT_IN = {
     "anthropic": ("anthropic-messages", "https://api.anthropic.com", "ANTHROPIC_API_KEY"),
@@ -32,31 +39,31 @@ class Endpoint:
     model: str = ""
     headers: dict[str, str] = field(default_factory=dict)
     bearer: bool = False  # The key goes in the Authorization header, whatever the API's own habit is.
+    name: str = field(default="", compare=False)  # of the provider, or of the channel's account
 
 
 def endpoints(config: Table, variables: Collection[str]) -> list[Endpoint]:
     """Where OpenClaw sends these keys. One that goes through a proxy or in a header of its own has none."""
-    found = (*_providers(config, variables), *_channels(config))
+    found = (*providers(config, variables), *channels(config))
     return [endpoint for endpoint in found if endpoint.variable in variables]
 
 
-def channel_accounts(config: Table, channel: str) -> Iterator[Table]:
-    """The settings of each enabled account of a channel. An account inherits those that it does not set."""
+def channel_accounts(config: Table, channel: str) -> dict[str, Table]:
+    """The settings of each enabled account, by its name. An account inherits those that it does not set."""
     shared = _table(config, "channels", channel)
     accounts = _table(shared, "accounts")
-    own = [_table(accounts, name) for name in accounts]
+    own = {name: _table(accounts, name) for name in accounts}
     if shared and "default" not in accounts and (not own or CHANNELS[channel][1] in shared):
-        own.append({})
-    for account in own:
-        if shared.get("enabled") is not False and account.get("enabled") is not False:
-            yield shared | account
+        own["default"] = {}
+    enabled = (name for name in own if False not in (shared.get("enabled"), own[name].get("enabled")))
+    return {name: shared | own[name] for name in enabled}
 
 
-def _providers(config: Table, variables: Collection[str]) -> Iterator[Endpoint]:
-    providers = _table(config, "models", "providers")
-    for name in sorted({*providers, *BUILT_IN}):
+def providers(config: Table, variables: Collection[str]) -> Iterator[Endpoint]:
+    tables = _table(config, "models", "providers")
+    for name in sorted({*tables, *BUILT_IN}):
         api, url, variable = BUILT_IN.get(name, ("openai-completions", "", ""))
-        provider = _table(providers, name)
+        provider = _table(tables, name)
         if f"{name.upper()}_BASE_URL" in variables or not (model := _model(config, name, provider)):
             continue
         settings, headers = {"api": api, "baseUrl": url} | provider | model, _table(provider, "headers")
@@ -69,6 +76,7 @@ def _providers(config: Table, variables: Collection[str]) -> Iterator[Endpoint]:
                 str(model.get("id")),
                 headers,
                 provider.get("authHeader") is True,
+                name,
             )
 
 
@@ -84,12 +92,12 @@ def _model(config: Table, name: str, provider: Table) -> Table:
     return listed[0] if listed else {}
 
 
-def _channels(config: Table) -> Iterator[Endpoint]:
+def channels(config: Table) -> Iterator[Endpoint]:
     for name, (url, setting, variable) in CHANNELS.items():
-        for account in channel_accounts(config, name):
+        for account_name, account in channel_accounts(config, name).items():
             if not account.keys() & {"proxy", "tokenFile"}:
                 root = str(account.get("apiRoot", url)).rstrip("/")
-                yield Endpoint(_variable(account.get(setting), variable), name, root)
+                yield Endpoint(_variable(account.get(setting), variable), name, root, name=account_name)
 
 
 def _variable(setting: object, default: str) -> str:

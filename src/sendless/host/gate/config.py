@@ -7,6 +7,7 @@ from sendless.host.policy.model import Policy, StrictModel
 # The FileDescriptorName of each further socket that systemd may pass.
 HTTPS_SOCKET = "https"
 REVIEW_SOCKET = "review"
+REFUSALS_SOCKET = "refusals"
 TLS_CREDENTIAL = "tls"  # the key and then the chain, in PEM
 
 MCP_PATH = "/mcp"
@@ -54,3 +55,4 @@ class GateConfig(StrictModel):
     remote: RemoteConfig | None = None
     review: Review = Review()
     scheduled: bool = False
+    egress_user: str | None = None  # that may report refusals

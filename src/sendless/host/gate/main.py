@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from sendless.host.common import systemd
 from sendless.host.common.refusal import Refusal
-from sendless.host.gate import ledger_admin
+from sendless.host.gate import egress_refusals, ledger_admin
 from sendless.host.gate.config import GateConfig
 from sendless.host.gate.store.ledger import Ledger
 from sendless.host.policy.model import Action
@@ -81,7 +81,12 @@ def _run_admin_command(config: GateConfig, options: argparse.Namespace) -> dict[
 
         return explain(config, options.mailbox, options.action, options.message, options.to)
     if options.command == "held":
-        return {"held": ledger_admin.held(ledger), **ledger_admin.waiting(config)}
+        refusals = egress_refusals.last_day(config.state, ledger.clock()) if config.egress_user else {}
+        return {
+            "held": ledger_admin.held(ledger),
+            **ledger_admin.waiting(config),
+            "egress_refusals": refusals,
+        }
     if options.command == "proposals":
         return {"proposals": ledger_admin.proposals(ledger)}
     return {"settled": ledger_admin.settle(ledger, options.attempt, options.outcome, options.note)}

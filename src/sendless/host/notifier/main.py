@@ -23,9 +23,10 @@ TEMPLATES = {
     "held_send": "A send from {mailbox} for {agent} is held ({id}). Run `sendless review`.",
     "altered_send": "Mail that left {mailbox} for {agent} is not as it was approved ({id}). Look in Sent.",
     "held_attempt": "Attempt {id} of {agent} in {mailbox} is held. Run `sendless status`.",
+    "egress_refusal": "{agent} tried to reach outside, and was refused ({tool}). Run `sendless status`.",
 }
 # The gate parses hostile mail. This keeps even a compromised gate from putting free text in a notice.
-_FIELD_VALUE = re.compile(r"[a-z0-9_]{1,24}")
+_FIELD_VALUE = re.compile(r"[a-z0-9_]{0,24}")
 
 
 def main(argv: Sequence[str]) -> int:

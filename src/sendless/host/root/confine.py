@@ -48,7 +48,7 @@ def gaps(user: str) -> Iterator[Gap]:
     # What is under /usr/local came from no package. That is for a person to look at, so the audit reports it.
     packaged = (path for path in mailers.installed() if not path.startswith("/usr/local/"))
     for mailer in (*packaged, *filter(os.path.isdir, POSTFIX_QUEUES)):
-        if not _acl_denies(uid, mailer):
+        if not acl_denies(uid, mailer):
             yield f"close {mailer} to {user}", partial(_run, "setfacl", "-m", f"u:{user}:---", mailer)
 
 
@@ -80,7 +80,7 @@ def _rewrite(path: Path, lines: list[str]) -> None:
     staged.replace(path)
 
 
-def _acl_denies(uid: int | None, path: str) -> bool:
+def acl_denies(uid: int | None, path: str) -> bool:
     if "system.posix_acl_access" not in os.listxattr(path):
         return False
     entries = struct.iter_unpack("<HHI", os.getxattr(path, "system.posix_acl_access")[4:])

@@ -15,7 +15,8 @@ from mcp.server.lowlevel import Server
 
 from sendless.host.common import systemd
 from sendless.host.common.serving import start_vital_thread
-from sendless.host.gate.config import HTTPS_SOCKET, REVIEW_SOCKET, GateConfig
+from sendless.host.gate import egress_refusals
+from sendless.host.gate.config import HTTPS_SOCKET, REFUSALS_SOCKET, REVIEW_SOCKET, GateConfig
 from sendless.host.gate.dispatch import Gate
 from sendless.host.gate.server import notifications, unix_socket
 from sendless.host.gate.server.approvals import ApprovalServer
@@ -69,6 +70,9 @@ async def _serve(gate: Gate, listening: Mapping[str, socket]) -> None:
             tasks.start_soon(https.serve, server, gate.config, listening[HTTPS_SOCKET], https.tls_context())
         if REVIEW_SOCKET in listening:
             start_vital_thread("approvals", partial(ApprovalServer(gate).serve, listening[REVIEW_SOCKET]))
+        if user := gate.config.egress_user:
+            refusals = partial(egress_refusals.serve, listening[REFUSALS_SOCKET], user, gate.log)
+            start_vital_thread("egress refusals", refusals)
         if gate.config.review.notify_socket:
             start_vital_thread("notifying", partial(notifications.deliver_forever, gate.config, gate.ledger))
         systemd.notify()

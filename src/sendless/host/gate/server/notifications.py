@@ -1,4 +1,4 @@
-"""Tells the notifier about approvals, escalations and held writes that need a person.
+"""Tells the notifier about approvals, escalations, held writes and what the egress service refused.
 
 This runs outside any tool call and never writes to Gmail, so retrying a notice cannot repeat a write.
 """
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from sendless.host.common import rpc
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.wire import LaneError
+from sendless.host.gate import egress_refusals
 from sendless.host.gate.config import GateConfig
 from sendless.host.gate.store.approvals import ApprovalQueue, requests_in
 from sendless.host.gate.store.ledger import Ledger
@@ -46,9 +47,9 @@ def deliver(config: GateConfig, ledger: Ledger) -> list[str]:
     """Send the notices that are due, and return what went wrong."""
     if (socket := config.review.notify_socket) is None:
         return []
-    attempts = list(_from_ledger(ledger))
+    others = [*_from_ledger(ledger), *_from_egress(config, ledger.clock())]
     with requests_in(config.state, ledger.clock) as requests:
-        current = {f"{notice.event} {notice.id}": notice for notice in (*_from_queue(requests), *attempts)}
+        current = {f"{notice.event} {notice.id}": notice for notice in (*_from_queue(requests), *others)}
         known, now = requests.notices(), requests.now
         for name in known.keys() - current.keys():
             requests.delete_notice(name)
@@ -74,6 +75,11 @@ def _from_queue(requests: ApprovalQueue) -> Iterator[Notice]:
             event = "escalation" if request.kind == "escalation" else _EVENTS.get(request.state, "held_send")
             tool = "send" if request.kind == "send" else request.tool
             yield Notice(event, request.id, request.mailbox, tool)
+
+
+def _from_egress(config: GateConfig, now: float) -> Iterator[Notice]:
+    for entry in egress_refusals.first_of_each_hour(config.state, now) if config.egress_user else ():
+        yield Notice("egress_refusal", str(entry.seq), "", entry.reason)
 
 
 def _from_ledger(ledger: Ledger) -> Iterator[Notice]:

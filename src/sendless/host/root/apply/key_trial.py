@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from sendless.host.common.key_endpoints import OPENAI_URL, Endpoint, Table, endpoints
+from sendless.host.common import host_key
+from sendless.host.common.key_endpoints import OPENAI_URL, SUBSCRIPTION_PREFIX, Endpoint, Table, endpoints
 from sendless.host.common.remote_call import Problem
 from sendless.host.root.apply import system, trial
 from sendless.host.root.apply.key_client import Answer, Call
@@ -24,6 +25,26 @@ class Keys:
 
     values: dict[str, str]
     config: Table
+    routed: Sequence[Endpoint] = ()  # where an egress service sends those that the config sends to it
+
+
+@dataclass(frozen=True)
+class KeyFiles:
+    gateway_config: str
+    gateway_keys: str
+    egress_config: str
+    egress_keys: str
+
+    def read(self) -> Keys:
+        """The keys in service. The egress service's take the place of the gateway's placeholders."""
+        config, routed = {}, []
+        with suppress(OSError, ValueError):
+            config = json.loads(Path(self.gateway_config).read_bytes())
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            routes = json.loads(Path(self.egress_config).read_bytes())["routes"].values()
+            routed = [Endpoint(**route["endpoint"]) for route in routes]
+        held = json.loads(host_key.decrypt(self.egress_keys) or b"{}")
+        return Keys(system.read_environment(self.gateway_keys) | held, config, routed)
 
 
 class ProveKeys(UploadStep):
@@ -31,18 +52,13 @@ class ProveKeys(UploadStep):
 
     agent: str
     config: str
-    config_path: str
-    secrets_path: str
+    in_service: KeyFiles
     client: str  # the source of `key_client`
     sandbox: tuple[str, ...]
 
     def receive(self, content: Iterator[bytes]) -> list[str]:
-        new, old_config = Keys(json.loads(b"".join(content)), json.loads(self.config)), {}
-        with suppress(OSError, ValueError):
-            old_config = json.loads(Path(self.config_path).read_bytes())
-        return prove(
-            self.agent, new, Keys(system.read_environment(self.secrets_path), old_config), self._send
-        )
+        new = Keys(json.loads(b"".join(content)), json.loads(self.config))
+        return prove(self.agent, new, self.in_service.read(), self._send)
 
     def _send(self, calls: Sequence[Call]) -> list[Answer]:
         """As a user of its own: the agent's could read a key that is then refused, or forge the answer."""
@@ -102,7 +118,8 @@ def _try_old_key(
     endpoint: Endpoint, old: Keys, send: Callable[[Sequence[Call]], list[Answer]]
 ) -> Answer | None:
     """Only where it is in use: one provider's key must not be shown to the provider that takes its place."""
-    names = [x.variable for x in endpoints(old.config, old.values) if x.url == endpoint.url]
+    in_use = (*endpoints(old.config, old.values), *old.routed)
+    names = [x.variable for x in in_use if x.url == endpoint.url and x.variable in old.values]
     if names:
         name = endpoint.variable if endpoint.variable in names else names[0]
         if call := _call(endpoint, old.values[name]):
@@ -120,7 +137,7 @@ def _call(endpoint: Endpoint, key: str) -> Call | None:
         return bearer if endpoint.bearer else endpoint.headers | {header: key}
 
     match endpoint.api:
-        case "anthropic-messages" if "sk-ant-oat" not in key:  # A subscription's token is no API key.
+        case "anthropic-messages" if SUBSCRIPTION_PREFIX not in key:
             headers = {"anthropic-version": "2023-06-01"} | key_in("x-api-key")
             url = f"{url.removesuffix('/v1')}/v1/messages"
             return Call(url, headers, chat | {"max_tokens": MAX_TOKENS}, '"content"')

@@ -49,10 +49,14 @@ class WriteLaneCredential(UploadStep):
 class WriteEncrypted(UploadStep):
     to: Destination
     credential_name: str
+    on_change: LogRotation | None = None
 
     def receive(self, content: Iterator[bytes]) -> None:
+        plain, old = b"".join(content), host_key.decrypt(self.to.path)
         _prepare_to_replace(self.to.path)
-        self.to.write(encrypt(b"".join(content), self.credential_name))
+        with self.to.staged([encrypt(plain, self.credential_name)]):
+            if self.on_change and old not in (None, plain):
+                self.on_change.run()
 
 
 class WriteSecretFile(WriteFile):

@@ -30,7 +30,7 @@ class LaneQuery:
 class AgentQuery:
     units: tuple[str, ...]  # that should be active
     list_queues: GateCommand | None
-    credential: str | None  # its listener's key
+    credential: str | None  # its listener's key, or its egress service's keys
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from typing import Any
 
 from sendless.host.common import mailers
 from sendless.host.common.remote_call import Problem
-from sendless.host.root import confine
+from sendless.host.root import confine, host_daemons
 from sendless.host.root.apply import system
 from sendless.host.root.apply.step import Step
 from sendless.host.root.apply.system import run
@@ -205,11 +205,14 @@ def _undo_confinement(note: Note) -> None:
             system.rewrite(Path(path), "".join(f"{line}\n" for line in (*others, *before)))
     if not note["masked"]:
         run("systemctl", "unmask", f"user@{uid}.service")
-    for mailer in (*mailers.installed(), *filter(os.path.isdir, confine.POSTFIX_QUEUES)):
+    for path in (
+        *mailers.installed(),
+        *filter(os.path.exists, (*confine.POSTFIX_QUEUES, *host_daemons.PATHS)),
+    ):
         with suppress(subprocess.CalledProcessError, FileNotFoundError):  # It had no entry, or acl is gone.
-            run("setfacl", "--remove", f"u:{uid}", mailer)
-            if not re.search(rb"^(user|group):[^:]", run("getfacl", "--access", mailer), re.M):
-                run("setfacl", "--remove-all", mailer)  # or the mask would stay
+            run("setfacl", "--remove", f"u:{uid}", path)
+            if not re.search(rb"^(user|group):[^:]", run("getfacl", "--access", path), re.M):
+                run("setfacl", "--remove-all", path)  # or the mask would stay
     for job in map(Path, note["jobs"]):
         if backups := sorted(confine.SET_ASIDE.glob(f"*{job}")):
             system.restore(backups[0], job)

@@ -1,0 +1,1 @@
+"""The egress service: it holds an agent's keys, and is its only way out of the host."""

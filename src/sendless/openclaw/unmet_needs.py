@@ -1,0 +1,146 @@
+"""Find what a closed agent's settings need and would not get, so that `check` can give the lines to add."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sendless.host.common import key_endpoints
+from sendless.host.common.allowed_hosts import address_in
+from sendless.openclaw import policy
+from sendless.openclaw.compliance import Violation, dotted_path, lookup, walk
+from sendless.openclaw.policy import Config
+from sendless.openclaw.routing import Routing, authority_of, is_reachable
+from sendless.site import layout
+
+CHANNEL_HOSTS = {
+    "discord": ("discord.com", "*.discord.gg", "cdn.discordapp.com", "media.discordapp.net"),
+    "slack": ("slack.com", "*.slack.com"),
+}
+_NOT_CHANNELS = ("defaults", "modelByChannel")
+_MODEL_SETTING = re.compile(r"agents\..*(\.model|Model)(\.primary|\.fallbacks\[\d+\])?")
+_URL_SETTING = re.compile(r".*(url|endpoint|apiroot|proxy|homeserver)", re.IGNORECASE)
+UNKNOWN_HOST = "ITS.HOST.NAME"
+
+
+class Need(NamedTuple):
+    key: str
+    what: str
+    hosts: tuple[str, ...] = ()  # none if the kit does not know them
+
+
+def unmet_needs(config: Config, agent: layout.Agent, routing: Routing) -> Iterator[Violation]:
+    """`config` already points at the routes."""
+    yield from _check_routes(config, agent, routing)
+    listed = agent.settings.allow_hosts
+    needs = [*_providers(config, routing), *_channels(config, routing), *_urls(config, agent)]
+    needs += _other_keys(agent, routing)
+    missing = [
+        need._replace(hosts=hosts)
+        for need in needs
+        # Where the hosts are not known, any list is taken to be meant for them.
+        if (hosts := tuple(x for x in need.hosts if not _covers(listed, x))) or not (need.hosts or listed)
+    ]
+    if missing:
+        to_add = [host for need in missing for host in need.hosts] or [UNKNOWN_HOST]
+        line = json.dumps([x.removesuffix(":443") for x in dict.fromkeys((*listed, *to_add))])
+        yield Violation(
+            missing[0].key,
+            f"The agent's network is closed, and {missing[0].what}.",
+            f"Add one of these lines under [agents.{agent.name}] in the site file. "
+            "With either, the key for it stays with the gateway.\n"
+            f'  allow_hosts = {line}\n  network = "open"',
+        )
+
+
+def _covers(listed: tuple[str, ...], host: str) -> bool:
+    return is_reachable(f"https://{host.replace('*', 'any')}", listed)
+
+
+def _host(url: str) -> tuple[str, ...]:
+    if not (authority := authority_of(url)):
+        return ()
+    name, port = authority
+    return (f"[{name}]:{port}" if address_in(name) and ":" in name else f"{name}:{port}",)
+
+
+def _providers(config: Config, routing: Routing) -> Iterator[Need]:
+    """Those with a table are covered by their URLs."""
+    routed = {route.endpoint.name for route in routing.routes.values() if route.endpoint.api != "telegram"}
+    for keys, value in walk(config):
+        if isinstance(value, str) and "/" in value and _MODEL_SETTING.fullmatch(dotted_path(keys)):
+            name = value.partition("/")[0]
+            if name not in routed and not lookup(config, "models", "providers", name, "baseUrl"):
+                url = key_endpoints.BUILT_IN.get(name, ("", "", ""))[1]
+                yield Need(dotted_path(keys), "the egress service does not serve this provider", _host(url))
+
+
+def _channels(config: Config, routing: Routing) -> Iterator[Need]:
+    channels = lookup(config, "channels")
+    for name in channels if isinstance(channels, dict) else ():
+        if name not in (*_NOT_CHANNELS, "telegram") and lookup(channels, name, "enabled") is not False:
+            what = "the egress service serves no channel but Telegram"
+            yield Need(f"channels.{name}", what, CHANNEL_HOSTS.get(name, ()))
+    routed = {route.endpoint.name for route in routing.routes.values() if route.endpoint.api == "telegram"}
+    for name, account in key_endpoints.channel_accounts(config, "telegram").items():
+        if name not in routed:
+            url = str(account.get("apiRoot", key_endpoints.CHANNELS["telegram"][0]))
+            yield Need("channels.telegram", "the egress service uses no `proxy` or `tokenFile`", _host(url))
+
+
+def _urls(config: Config, agent: layout.Agent) -> Iterator[Need]:
+    assert agent.egress
+    for keys, value in walk(config):
+        unused = keys[0] == "channels" and keys[-1] == "apiRoot"  # An account may inherit it, or not.
+        if isinstance(value, str) and _URL_SETTING.fullmatch(str(keys[-1])) and not unused:
+            disabled = any(
+                lookup(config, *map(str, keys[:n]), "enabled") is False for n in range(1, len(keys))
+            )
+            if not disabled and (hosts := _host(value)) and hosts != (agent.egress.authority,):
+                yield Need(dotted_path(keys), "the egress service does not serve this URL", hosts)
+
+
+def _other_keys(agent: layout.Agent, routing: Routing) -> Iterator[Need]:
+    assert agent.settings.openclaw
+    for name in agent.settings.openclaw.secrets:
+        if name not in routing.variables:
+            what = "this key is no model's `apiKey` and no Telegram bot's token"
+            yield Need(name, f"{what}. If nothing uses it, take it out of `secrets`")
+
+
+def _check_routes(config: Config, agent: layout.Agent, routing: Routing) -> Iterator[Violation]:
+    assert agent.settings.openclaw
+    or_open = f'Or add network = "open" under [agents.{agent.name}] in the site file.'
+    accounts = key_endpoints.channel_accounts(config, "telegram")
+    for route in routing.routes.values():
+        endpoint, is_bot = route.endpoint, route.endpoint.api == "telegram"
+        key = "channels.telegram" if is_bot else f"models.providers.{endpoint.name}"
+        if endpoint.variable and endpoint.variable not in agent.settings.openclaw.secrets:
+            step = f"List {endpoint.variable} under the agent's openclaw.secrets, and store it in Vault."
+            yield Violation(key, "The egress service has no key for this.", f"{step} {or_open}")
+        if not is_bot:
+            continue
+        account = accounts[endpoint.name]
+        if account.get("webhookUrl"):
+            yield Violation(f"{key}.webhookUrl", "A closed agent's bot polls.", f"Remove it. {or_open}")
+        if not route.allowed:
+            step = 'Add allowFrom: ["123456789"], with the owner\'s numeric id.'
+            yield Violation(key, "A closed agent writes only to chats that are named.", f"{step} {or_open}")
+        any_group = lookup(account, "groups", "*") is not None and account.get("groupPolicy") != "disabled"
+        if any_group and not any(chat.startswith("-") for chat in route.allowed or ()):
+            step = 'Add each by its id, as groups: { "-1001234567890": {} }, or set groupPolicy: "disabled".'
+            cause = "A closed agent writes only to groups that are named."
+            yield Violation(f'{key}.groups."*"', cause, f"{step} {or_open}")
+    homes: list[tuple[str, ...]] = [("channels", "telegram")]
+    homes += (
+        ("models", "providers", x.endpoint.name, "apiKey")
+        for x in routing.routes.values()
+        if x.endpoint.api != "telegram"
+    )
+    for keys, value in walk(config):
+        held = any(value == policy.secret_ref(name) for name in routing.variables)
+        if held and not any(keys[: len(home)] == home for home in homes):
+            step = "Store a key for this under another name, and list its host in `allow_hosts`."
+            yield Violation(
+                dotted_path(keys), "The egress service holds this key, not OpenClaw.", f"{step} {or_open}"
+            )
