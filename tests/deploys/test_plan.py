@@ -24,7 +24,8 @@ def arguments(tmp_path_factory):
         target.site,
         builds={("x86_64", kind): Path(f"/nonexistent/{kind}") for kind in target.builds},
         lanes={lane.name: LaneSecret("id", SECRET, SECRET) for lane in target.lanes},
-        agent_secrets={"assistant": {"MODEL_KEY": SECRET}},
+        agent_secrets={"assistant": {"MODEL_KEY": "placeholder", "OTHER_KEY": SECRET}},
+        egress_keys={"assistant": {"MODEL_KEY": SECRET}},
         listeners={"sales": ListenerSecrets("hash", SECRET)},
         wheels={Path("/nonexistent/a.whl"): "0" * 64},
     )

@@ -9,7 +9,7 @@ from werkzeug import Response
 
 from sendless import inventories
 from sendless.converge.deploy_inputs import DeployInputs
-from sendless.converge.planner import environment_file
+from sendless.converge.planner import environment_file, keys_text
 from sendless.converge.resources import File
 from sendless.host.common.key_endpoints import Endpoint, endpoints
 from sendless.host.common.remote_call import Problem
@@ -241,11 +241,27 @@ def test_the_host_reads_back_the_keys_that_it_was_given(tmp_path):
     assert system.read_environment(str(tmp_path / "env")) == keys | {"TOKEN": "0a1b"}
 
 
-@pytest.mark.parametrize(("on_host", "count"), [("same", 0), ("other", 1)])
-def test_a_proof_is_planned_only_for_keys_that_differ(tmp_path, on_host, count):
+@pytest.mark.parametrize("differs", [None, "own", "held"])
+def test_a_proof_is_planned_only_for_keys_that_differ(tmp_path, differs):
     target = target_with_every_service(tmp_path)
     agent = next(agent for agent in target.agents if agent.settings.openclaw)
-    file = File(path=agent.secrets_env, content=environment_file({"KEY": on_host}))
-    inputs = DeployInputs(target.site, agent_secrets={agent.name: {"KEY": "same"}})
-    wanted = [File(path=agent.openclaw_config, content="{}")]
-    assert len([*key_trials(target, wanted, snapshot(nodes={file.path: installed(file)}), inputs)]) == count
+    keys = {"own": {"KEY": "placeholder", "OTHER": "same"}, "held": {"KEY": "same"}}
+    on_host = keys | {differs: {"KEY": "other"}}
+    files = [
+        File(path=agent.secrets_env, content=environment_file(on_host["own"])),
+        File(path=agent.egress.credential, content=keys_text(on_host["held"])),
+    ]
+    inputs = DeployInputs(
+        target.site, agent_secrets={agent.name: keys["own"]}, egress_keys={agent.name: keys["held"]}
+    )
+    trials = key_trials(target, snapshot(nodes={file.path: installed(file) for file in files}), inputs)
+    proved = [json.loads(trial.content) for trial in trials]
+    assert proved == ([{"KEY": "same", "OTHER": "same"}] if differs else [])
+
+
+def test_an_old_key_that_the_egress_service_holds_is_tried_at_its_own_provider(config, model):
+    revoked, new = model.new_key(), model.new_key()
+    old = Keys({"KEY": revoked}, provider("http://127.9.9.9:300/model/p"), endpoints(config, ["KEY"]))
+    with model.overloaded():
+        (note,) = prove("a", Keys({"KEY": new}, config), old, send)
+    assert "went unproved" in note

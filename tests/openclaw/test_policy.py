@@ -15,6 +15,7 @@ from tests.openclaw.agents import agent_with
 
 MODES = ["mail-only", "general"]
 HOME = "/srv/agent"
+OPEN = ("tools =", 'network = "open"\ntools =')
 KEY = policy.secret_ref("MODEL_KEY")
 
 
@@ -73,7 +74,7 @@ def test_the_operators_own_settings_are_kept(tmp_path):
         "cron": {"enabled": False},
         "messages": {"responsePrefix": "$5"},
     }
-    config = config_for(agent_with(tmp_path, json.dumps(own)), HOME)
+    config = config_for(agent_with(tmp_path, json.dumps(own), *OPEN), HOME)
     assert all(config[section] == own[section] for section in ("channels", "plugins", "messages"))
     assert config["models"]["providers"]["hosted"] == {
         "apiKey": KEY,

@@ -8,6 +8,10 @@ from tests.site.sample import DIGEST, edited, site
 
 PLATFORM = Platform("x86_64", "3.11", {})
 SAMPLE = (Path(__file__).parents[1] / "samples/site-1.toml").read_text()
+SETTINGS = """{models: {providers: {hosted: {
+    baseUrl: "https://llm.example.com/v1", models: [{id: "m"}],
+    apiKey: {source: "env", provider: "default", id: "MODEL_KEY"},
+}}}}"""
 
 
 def target_with_no_extras(folder):
@@ -16,7 +20,7 @@ def target_with_no_extras(folder):
 
 
 def target_with_every_service(folder):
-    (folder / "assistant.json5").write_text("{}")
+    (folder / "assistant.json5").write_text(SETTINGS)
     pins = "".join(
         f'{kind} = {{ source = "{kind}", sha256 = "{DIGEST}" }}\n' for kind in ("organize", "send")
     )

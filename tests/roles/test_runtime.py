@@ -53,6 +53,7 @@ def test_a_service_that_the_site_does_not_use_is_not_installed(everything, tmp_p
         ("host/send/runner.py", SEND),
         ("host/review/main.py", set()),
         ("host/root/confine.py", set()),
+        ("host/egress/server.py", {"sendless-egress@assistant.service"}),
     ],
 )
 def test_a_module_restarts_only_the_services_that_import_it(everything, path, units):
@@ -76,7 +77,7 @@ def test_every_installed_module_imports_with_only_the_installed_files(everything
     assert (done.returncode == 0) == (missing is None), done.stderr
 
 
-def test_only_the_gate_the_renderer_the_review_and_the_schedule_need_libraries(tmp_path):
+def test_no_lane_and_nothing_of_roots_needs_libraries(tmp_path):
     declared = services.on(target_with_every_service(tmp_path))
     programs = {x for each in declared for x in (each.program, *each.commands) if isinstance(x, Program)}
 

@@ -17,6 +17,9 @@ def test_a_pause_holds_down_all_that_serves_or_runs_the_agent_and_nothing_else(t
         "sendless-gate@assistant.service",
         "sendless-gate@assistant.socket",
         "sendless-review@assistant.socket",
+        "sendless-refusals@assistant.socket",
+        "sendless-egress@assistant.service",
+        "sendless-egress@assistant.socket",
         "sendless-openclaw@assistant.service",
         "sendless-schedule@assistant.service",
         "sendless-schedule@assistant.timer",
@@ -27,6 +30,7 @@ def test_services_can_be_listed_with_no_pins_and_no_settings_file(tmp_path):
     """`pause` is for emergencies, so a site that `apply` would refuse must not stop it."""
     declared = services.on(Target(site(PINS, "", folder=tmp_path), "mail1"))
     assert [service.unit for service in declared if service.stopped_by_pause] == [
+        "sendless-egress@assistant.service",
         "sendless-gate@assistant.service",
         "sendless-openclaw@assistant.service",
     ]

@@ -44,10 +44,10 @@ class Server:
         finally:
             connection.close()
 
-    def wait_until_idle(self, seconds: float) -> None:
+    def wait_until_idle(self, seconds: float) -> bool:
         """Polls and tunnels do not count, since they may never end and their clients reconnect."""
         with self._idle:
-            self._idle.wait_for(lambda: not self._in_progress, seconds)
+            return self._idle.wait_for(lambda: not self._in_progress, seconds)
 
     def _serve_request(self, connection: Connection) -> bool:
         head, peer = None, connection.socket.getpeername()[0]

@@ -7,7 +7,6 @@ import os
 import pwd
 import re
 import shutil
-import struct
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -15,11 +14,11 @@ from functools import partial
 from pathlib import Path
 
 from sendless.host.common import mailers
+from sendless.host.root import acl
 
 SET_ASIDE = Path("/var/lib/sendless-set-aside")
 
 POSTFIX_QUEUES = ("/var/spool/postfix/maildrop", "/var/spool/postfix/public")
-ACL_USER = 2
 
 Gap = tuple[str, Callable[[], object]]
 
@@ -48,7 +47,7 @@ def gaps(user: str) -> Iterator[Gap]:
     # What is under /usr/local came from no package. That is for a person to look at, so the audit reports it.
     packaged = (path for path in mailers.installed() if not path.startswith("/usr/local/"))
     for mailer in (*packaged, *filter(os.path.isdir, POSTFIX_QUEUES)):
-        if not acl_denies(uid, mailer):
+        if not acl.denies(uid, mailer):
             yield f"close {mailer} to {user}", partial(_run, "setfacl", "-m", f"u:{user}:---", mailer)
 
 
@@ -78,13 +77,6 @@ def _rewrite(path: Path, lines: list[str]) -> None:
         shutil.copymode(path, staged)
         os.chown(staged, path.stat().st_uid, path.stat().st_gid)
     staged.replace(path)
-
-
-def acl_denies(uid: int | None, path: str) -> bool:
-    if "system.posix_acl_access" not in os.listxattr(path):
-        return False
-    entries = struct.iter_unpack("<HHI", os.getxattr(path, "system.posix_acl_access")[4:])
-    return (ACL_USER, 0, uid) in entries
 
 
 def _run(*argv: str) -> None:

@@ -9,7 +9,6 @@ import ctypes
 import signal
 import sys
 
-from sendless.host.common.serving import log
 from sendless.host.common.systemd import notify
 from sendless.host.root import host_daemons
 
@@ -39,7 +38,7 @@ def main(argv: list[str]) -> int:
         """A failure is left for the audit to report, because an exit would take the table away."""
         for path in set(host_daemons.set_access(users, closed=closed)) - failed:
             failed.add(path)
-            log(f"{path}: its ACL could not be set")
+            print(f"{path}: its ACL could not be set", file=sys.stderr)
 
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
     replace_table(ORDINARY, OWNED)

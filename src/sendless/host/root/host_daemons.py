@@ -8,7 +8,7 @@ import pwd
 import subprocess
 from collections.abc import Iterable, Iterator
 
-from sendless.host.root.confine import acl_denies
+from sendless.host.root import acl
 
 # A folder outlasts the sockets in it, so a daemon's restart opens no gap.
 PATHS = (
@@ -34,7 +34,7 @@ def set_access(users: Iterable[str], *, closed: bool) -> Iterator[str]:
         for path in filter(os.path.exists, PATHS):
             try:
                 uid = pwd.getpwnam(user).pw_uid
-                if acl_denies(uid, path) != closed:
+                if acl.denies(uid, path) != closed:
                     change = ("--modify", f"u:{uid}:---") if closed else ("--remove", f"u:{uid}")
                     subprocess.run(["setfacl", *change, path], capture_output=True, check=True)
             except (KeyError, OSError, subprocess.CalledProcessError):
