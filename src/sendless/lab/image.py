@@ -46,9 +46,11 @@ AVAILABLE_PACKAGES = (
     "msmtp",
     "msmtp-mta",
     "nginx",
+    "nscd",
     "polkitd",
     "postfix",
     "python3-venv",
+    "systemd-resolved",
     "ufw",
     "uidmap",
 )
