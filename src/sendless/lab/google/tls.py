@@ -1,4 +1,4 @@
-"""A certificate for Google's names, from an authority whose key is never stored."""
+"""Certificates for Google's names and the lab's others, from an authority whose key is never stored."""
 
 import ssl
 from pathlib import Path
@@ -15,10 +15,19 @@ HOSTNAMES = (
 )
 
 
-def server_context(ca_file: Path) -> ssl.SSLContext:
-    """Makes a new authority, and writes its certificate to `ca_file` for clients to trust."""
+def new_authority(ca_file: Path) -> trustme.CA:
+    """Writes its certificate to `ca_file` for clients to trust."""
     authority = trustme.CA(organization_name="sendless lab stand-in for Google")
     ca_file.write_bytes(authority.cert_pem.bytes())
+    return authority
+
+
+def context_for(authority: trustme.CA, *names: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert(*HOSTNAMES).configure_cert(context)
+    authority.issue_cert(*names).configure_cert(context)
     return context
+
+
+def server_context(ca_file: Path) -> ssl.SSLContext:
+    """A context for Google's names, from a new authority."""
+    return context_for(new_authority(ca_file), *HOSTNAMES)
