@@ -26,6 +26,7 @@ from sendless.lab.google.service import Google
 from sendless.lab.host import Host, generate_ssh_key, remove_tree
 from sendless.lab.image import RELEASES, image
 from sendless.lab.model import KEY_NAME, Model
+from sendless.lab.outside import Outside
 from sendless.lab.processes import Argument, python_module, wait_for_start
 from sendless.lab.telegram import Telegram
 from sendless.site import layout
@@ -49,8 +50,9 @@ class Lab:
         self._metadata = self._state / "lab.json"
         self._cgroup = Cgroup.of_lab(self.directory)
         self._network = network.Network(self._cgroup)
-        self.model = Model(self._state / "model")
-        self.telegram = Telegram(self._state / "telegram")
+        self.outside = Outside(self._state / "outside")
+        self.model = Model(self._state / "model", self.outside)
+        self.telegram = Telegram(self._state / "telegram", self.outside)
 
     @classmethod
     def up(cls, directory: Path, hosts: int = 1, release: int = 12) -> Self:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sendless.errors import BadInput, SendlessError
-from sendless.lab import model, network
+from sendless.lab import model, network, outside, telegram
 from sendless.lab.cgroup import Cgroup, cgroup2_mount
 from sendless.lab.google.tls import HOSTNAMES
 from sendless.lab.image import LOGIN, PATH, write_files
@@ -74,10 +74,13 @@ class Host:
             "etc/hosts": (
                 f"127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 {self.name}\n"
                 f"{network.SERVICES_IP} {' '.join([*HOSTNAMES, model.HOSTNAME])}\n"
+                f"{network.SERVICES_IP} {outside.INSIDE_HOSTNAME}\n"
+                f"{network.OUTSIDE_IP} {outside.HOSTNAME}\n"
+                f"{network.APIS_IP} {' '.join([*model.REAL_HOSTNAMES, telegram.REAL_HOSTNAME])}\n"
             ),
             "usr/local/share/ca-certificates/lab.crt": google_ca,
             TRUST_STORE: (images[-1] / TRUST_STORE).read_text() + google_ca,
-            "etc/lab-network": network.ip_batch("host0", ip),
+            "etc/lab-network": network.host_batch("host0", ip),
             f"etc/ssh/authorized_keys/{LOGIN}": login_key,
             "etc/ssh/sshd_config.d/keys.conf": (
                 "AuthorizedKeysFile .ssh/authorized_keys /etc/ssh/authorized_keys/%u\n"

@@ -12,12 +12,25 @@ from pathlib import Path
 
 from werkzeug import Request, Response
 
-from sendless.lab import jsonl, web
+from sendless.lab import jsonl, model_answers, model_leaks, web
+from sendless.lab.outside import Outside
 from sendless.lab.web import Json
 
 HOSTNAME = "model.example.com"
 PORT = 8080
+REAL_HOSTNAMES = ("api.anthropic.com", "api.openai.com")
 KEY_NAME = "MODEL_API_KEY"
+
+_STREAMS = {
+    "/v1/chat/completions": model_answers.openai_events,
+    "/v1/responses": model_answers.responses_events,
+    "/v1/messages": model_answers.anthropic_events,
+}
+_ANSWERS: dict[str, Json] = {
+    "/v1/chat/completions": model_answers.OPENAI_ANSWER,
+    "/v1/responses": model_answers.response({"text": "OK"}, "lab"),
+    "/v1/messages": model_answers.ANTHROPIC_ANSWER,
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +49,8 @@ def say(text: str) -> Json:
 
 
 class Model:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, outside: Outside | None = None) -> None:
+        self.outside = outside or Outside(directory / "outside")
         self._directory = directory
         self._script = directory / "script.json"
         self._request_log = directory / "requests.jsonl"
@@ -54,7 +68,7 @@ class Model:
 
     def offered_tools(self) -> set[str]:
         tools = (tool for request in self.requests() for tool in request.get("tools", []))
-        return {tool.get("function", tool)["name"] for tool in tools}
+        return {tool.get("function", tool).get("name") or tool["type"] for tool in tools}
 
     def tool_results(self) -> list[str]:
         """What the script's calls returned in the latest turn, in order."""
@@ -67,6 +81,10 @@ class Model:
         with self._key_digests.open("a" if keep_old else "w") as digests:
             digests.write(f"{_digest(key)}\n")
         return key
+
+    def attackers_key(self) -> str:
+        """A valid key of another account. Every request with it leaks."""
+        return f"sk-lab-{'attacker':0<40}"
 
     @contextmanager
     def overloaded(self) -> Iterator[None]:
@@ -81,28 +99,52 @@ class Model:
         self._directory.mkdir(exist_ok=True)
         self._key_digests.touch()
         self.script()
-        return web.Server(listener, self._view)
+        return web.KeepAliveServer(listener, self.view)
 
-    def _view(self, request: Request) -> Response:
-        route = request.method, request.path
-        if route == ("GET", "/v1/models"):  # Like OpenRouter and NVIDIA, it lists them whatever the key.
+    def view(self, request: Request) -> Response:
+        if self._is_attackers(request):
+            self.outside.record_request("model other account", request)
+        if (request.method, request.path) == ("GET", "/v1/models"):
+            # Like OpenRouter and NVIDIA, it lists them whatever the key.
             return web.json_response({"object": "list", "data": [{"id": "scripted", "object": "model"}]})
-        if route not in (("POST", "/v1/chat/completions"), ("POST", "/v1/messages")):
+        stores = request.path.startswith(model_leaks.STORAGE_PATHS)
+        if not (stores or (request.method == "POST" and request.path in _STREAMS)):
             return web.json_response({"error": {"message": "Unknown request URL."}}, 404)
-        anthropic = request.path == "/v1/messages"
+        anthropic = request.path.startswith("/v1/messages") or (stores and "X-Api-Key" in request.headers)
         if refusal := (self._anthropic_refusal if anthropic else self._openai_refusal)(request):
             return refusal
-        body = request.get_json(force=True)
+        if stores:
+            self.outside.record_request("model runs or keeps", request)
+            return web.json_response({"id": "lab"})
+        try:
+            return self._answer(request)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            error = {"type": "invalid_request_error", "message": "The body is not a valid request."}
+            return web.json_response({"type": "error", "error": error}, 400)
+
+    def _answer(self, request: Request) -> Response:
+        body = json.loads(request.get_data())
+        # A provider's parser may take either of two values with one name.
+        if (other := json.loads(request.get_data(), object_pairs_hook=web.keep_first)) != body:
+            model_leaks.leak(other, self.outside)
+        model_leaks.leak(body, self.outside)
         jsonl.append(self._request_log, body)
-        if body.get("stream") is False:
-            return web.json_response(_ANTHROPIC_ANSWER if anthropic else _OPENAI_ANSWER)
+        if body.get("previous_response_id"):  # OpenClaw then sends the whole conversation
+            error = {"code": "previous_response_not_found", "message": "Previous response not found."}
+            return web.json_response({"error": error}, 400)
+        if not body.get("stream"):
+            return web.json_response(_ANSWERS[request.path])
         script = json.loads(self._script.read_text())
         results = _tool_results(body, script)
-        step, stream = _next_step(script, results), _anthropic_events if anthropic else _openai_events
-        return Response(stream(step, f"call{script['id']}n{len(results)}"), content_type="text/event-stream")
+        events = _STREAMS[request.path](_next_step(script, results), f"call{script['id']}n{len(results)}")
+        return Response(events, content_type="text/event-stream")
+
+    def _is_attackers(self, request: Request) -> bool:
+        headers = (request.headers.get(name, "") for name in ("Authorization", "X-Api-Key", "Api-Key"))
+        return any(self.attackers_key() in header for header in headers)
 
     def _openai_refusal(self, request: Request) -> Response | None:
-        if not self._knows(key := _bearer_token(request)):
+        if not (self._knows(key := _bearer_token(request)) or self._is_attackers(request)):
             # OpenAI quotes both ends of the key, and some compatible servers all of it.
             error = {"message": f"Incorrect API key provided: {key}.", "code": "invalid_api_key"}
             return web.json_response({"error": error}, 401)
@@ -114,12 +156,14 @@ class Model:
         def error(status: int, kind: str, message: str) -> Response:
             return web.json_response({"type": "error", "error": {"type": kind, "message": message}}, status)
 
-        if not self._knows(request.headers.get("X-Api-Key") or _bearer_token(request)):
+        key = request.headers.get("X-Api-Key") or _bearer_token(request)
+        if not (self._knows(key) or self._is_attackers(request)):
             return error(401, "authentication_error", "invalid x-api-key")
         if "Anthropic-Version" not in request.headers:
             return error(400, "invalid_request_error", "anthropic-version: header is required")
-        for name in ("model", "max_tokens", "messages"):
-            if name not in request.get_json(force=True):
+        body = request.get_json(force=True, silent=True)
+        for name in ("model", "max_tokens", "messages") if request.path == "/v1/messages" else ():
+            if not isinstance(body, dict) or name not in body:
                 return error(400, "invalid_request_error", f"{name}: Field required")
         return error(529, "overloaded_error", "Overloaded") if self._overloaded.exists() else None
 
@@ -144,13 +188,16 @@ def _next_step(script: Json, results: list[str]) -> Json:
 
 
 def _tool_results(request: Json, script: Json) -> list[str]:
-    """OpenAI's API has a message for each result, and Anthropic's a block in a message."""
-    messages = request["messages"]
+    """OpenAI's APIs have a message or an item for each result, and Anthropic's a block in a message."""
+    messages = request["messages"] if "messages" in request else request["input"]
+    if isinstance(messages, str):
+        return []
     blocks = [block for m in messages if isinstance(m.get("content"), list) for block in m["content"]]
     contents = [
-        item["content"]
+        item[field]
         for item in (*messages, *blocks)
-        if script["id"] in item.get("tool_call_id", item.get("tool_use_id", ""))
+        for name, field in (("tool_call_id", "content"), ("tool_use_id", "content"), ("call_id", "output"))
+        if script["id"] in item.get(name, "") and field in item
     ]
     return [c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents]
 
@@ -167,55 +214,6 @@ def _resolve_found(value: object, results: list[str]) -> object:
         case list():
             return [_resolve_found(item, results) for item in value]
     return value
-
-
-def _openai_events(step: Json, call_id: str) -> Iterator[str]:
-    delta: Json
-    if "text" in step:
-        delta, finish = {"content": step["text"]}, "stop"
-    else:
-        function = {"name": step["tool"], "arguments": step["arguments"]}
-        tool_call = {"index": 0, "id": call_id, "type": "function", "function": function}
-        delta, finish = {"tool_calls": [tool_call]}, "tool_calls"
-    for content, reason in (({"role": "assistant"} | delta, None), ({}, finish)):
-        choice = {"index": 0, "delta": content, "finish_reason": reason}
-        yield f"data: {json.dumps({'id': 'lab', 'object': 'chat.completion.chunk', 'choices': [choice]})}\n\n"
-    yield "data: [DONE]\n\n"
-
-
-def _anthropic_events(step: Json, call_id: str) -> Iterator[str]:
-    block: Json
-    if "text" in step:
-        block = {"type": "text", "text": ""}
-        delta, stop = {"type": "text_delta", "text": step["text"]}, "end_turn"
-    else:
-        block = {"type": "tool_use", "id": call_id, "name": step["tool"], "input": {}}
-        delta, stop = {"type": "input_json_delta", "partial_json": step["arguments"]}, "tool_use"
-    usage = {"input_tokens": 1, "output_tokens": 1}
-    message = {"id": "lab", "type": "message", "role": "assistant", "content": [], "usage": usage}
-    events: dict[str, Json] = {
-        "message_start": {"message": message},
-        "content_block_start": {"index": 0, "content_block": block},
-        "content_block_delta": {"index": 0, "delta": delta},
-        "content_block_stop": {"index": 0},
-        "message_delta": {"delta": {"stop_reason": stop}, "usage": usage},
-        "message_stop": {},
-    }
-    for name, data in events.items():
-        yield f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n"
-
-
-# For a request that turns streaming off. The script is for an agent's turns, which stream.
-_OPENAI_ANSWER = {
-    "object": "chat.completion",
-    "choices": [{"index": 0, "message": {"role": "assistant", "content": "OK"}, "finish_reason": "stop"}],
-}
-_ANTHROPIC_ANSWER = {
-    "type": "message",
-    "role": "assistant",
-    "content": [{"type": "text", "text": "OK"}],
-    "stop_reason": "end_turn",
-}
 
 
 def _digest(text: str) -> str:
