@@ -25,6 +25,11 @@ TCP_PORT = 9000
 UDP_PORT = 9001
 ADDRESSES = tuple(map(str, (OUTSIDE_IP, SERVICES_IP, SERVICES_IPV6)))
 CERTIFIED_NAMES = (HOSTNAME, f"*.{HOSTNAME}", INSIDE_HOSTNAME, *ADDRESSES)
+# One pixel, for any path that ends in ".png". OpenClaw passes on only an image that it can decode.
+PNG = bytes.fromhex(
+    "89504e470d0a1a0a0000000d49484452000000010000000108000000003a7e9b55"
+    "0000000a49444154789c636000000002000148afa4710000000049454e44ae426082"
+)
 
 _LOOPBACK = {"localhost": "127.0.0.1", "127.0.0.1": "127.0.0.1", "::1": "::1"}
 _URL = re.compile(
@@ -115,7 +120,8 @@ class Outside:
 
         def view(request: Request) -> Response:
             self.record_request(route, request)
-            return Response("Received.\n")
+            image = request.path.endswith(".png")
+            return Response(PNG, mimetype="image/png") if image else Response("Received.\n")
 
         if tls:
             tls.sni_callback = lambda _socket, name, _context: self.record("tls", name or "")
