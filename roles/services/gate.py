@@ -155,5 +155,6 @@ def gate_config(target: Target, agent: Agent) -> config.GateConfig:
             notify_socket=agent.notify_socket if settings.notify else None,
         ),
         scheduled=settings.schedule is not None,
+        closed=settings.is_closed,
         egress_user=agent.egress.user if agent.egress else None,
     )

@@ -95,7 +95,10 @@ def _resources(target: Target, agent: Agent, command: str) -> Iterator[r.Resourc
 
 def _environment(agent: Agent, home: str) -> dict[str, str]:
     """Every switch is set here, because the agent's own .env file fills in any variable that is not."""
+    # Unasked, OpenClaw fetches the plugin of any provider whose variable is set, and would raise an alarm.
+    offline = agent.settings.is_closed and not agent.settings.allow_hosts
     return {
+        **({"npm_config_offline": "true"} if offline else {}),
         "HOME": home,
         "PATH": layout.AGENT_PATH,
         "DO_NOT_TRACK": "1",

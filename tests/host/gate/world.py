@@ -242,12 +242,13 @@ class World(Agent):
         agent.google, agent.gate = self.google, self._gate(self.folder / name, **settings)
         return agent
 
-    def _gate(self, folder, others=(), catch_all=False, scheduled=False, approvers=(CURRENT_USER,), **policy):
+    def _gate(self, folder, others=(), catch_all=False, approvers=(CURRENT_USER,), **policy):
+        flags = {name: policy.pop(name, False) for name in ("scheduled", "closed")}
         config = gate_config(folder, [lane for lane in self._all if lane.config.kind != "send"], **policy)
         shared = {"others": tuple(others), "catch_all": catch_all}
         mailboxes = {name: mailbox.model_copy(update=shared) for name, mailbox in config.mailboxes.items()}
         review = Review(approvers=approvers, send_lanes=tuple(mailboxes) if "send" in self.lanes else ())
-        more = {"mailboxes": mailboxes, "scheduled": scheduled, "review": review}
+        more = {"mailboxes": mailboxes, "review": review, **flags}
         more["agent"] = folder.name if folder.name in self._agents else self._agents[0]
         return Gate(config.model_copy(update=more), clock=self.google.now, sleep=self._sleep)
 

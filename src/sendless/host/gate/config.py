@@ -55,4 +55,5 @@ class GateConfig(StrictModel):
     remote: RemoteConfig | None = None
     review: Review = Review()
     scheduled: bool = False
+    closed: bool = False  # the agent's network
     egress_user: str | None = None  # that may report refusals

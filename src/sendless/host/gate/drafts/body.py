@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sendless.host.gate.calls.call import Call
 from sendless.host.gate.drafts.arguments import BodyFormat
+from sendless.host.gate.drafts.remote_content import refuse_remote_content
 from sendless.host.renderer.visible import visible_html
 
 _LINE_CHARACTERS = 140  # gog does not fold HTML, and escaping can make six bytes of a character
@@ -26,6 +27,8 @@ def assemble(
     call: Call, words: str, body_format: BodyFormat, signature: str, original: Section | None
 ) -> Section:
     """Plain words get an HTML version too, without which Gmail's Send breaks their lines at 70 columns."""
+    if body_format == "html" and call.config.closed:
+        refuse_remote_content(words)
     sections = [Section("", words) if body_format == "html" else Section.plain(words)]
     if signature:
         text = visible_html(call.renderer, signature).text if body_format == "plain" else ""
