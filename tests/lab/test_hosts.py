@@ -58,8 +58,8 @@ def test_a_large_upload_arrives_intact(host):
 
 
 def test_the_only_route_leads_to_the_lab(host):
-    assert [route.split()[0] for route in host.exec("ip", "route").stdout.splitlines()] == ["10.77.0.0/24"]
-    assert host.exec("ip", "-6", "route", "show", "dev", "host0").stdout == ""
+    routes = host.exec("sh", "-c", "ip route; ip -6 route show dev host0").stdout.splitlines()
+    assert [route.split()[0] for route in routes] == ["10.77.0.0/24", "44.128.0.1", "44.128.0.2", "fd77::/64"]
     assert "::1/128" in host.exec("ip", "address", "show", "lo").stdout
 
 

@@ -87,7 +87,8 @@ def test_no_lane_and_nothing_of_roots_needs_libraries(tmp_path):
             subprocess.run([sys.executable, "-ISB", "-c", program, ROOT], capture_output=True).returncode == 0
         )
 
-    assert {x.name for x in programs if not imports_alone(x.module)} == {"gate", "renderer", "review", "turn"}
-    assert {x.name for x in programs if x.uses_wheels} == {"gate", "renderer", "review", "turn"}
+    with_libraries = {"egress", "gate", "renderer", "review", "turn"}
+    assert {x.name for x in programs if not imports_alone(x.module)} == with_libraries
+    assert {x.name for x in programs if x.uses_wheels} == with_libraries
     for module in ("root.confine", "root.apply.runner", "root.apply.snapshot", "root.audit.main"):
         assert imports_alone(f"sendless.host.{module}"), module

@@ -6,6 +6,36 @@ from sendless.credentials.vault.secrets import token_path
 from sendless.host.common.operations import SCOPES
 
 ROTATION_LOG = "/var/log/sendless/rotations.jsonl"
+SEARCH_USER = r"""
+import contextlib, json, subprocess, sys
+
+def output(*argv):
+    return subprocess.run(argv, capture_output=True).stdout
+
+def memory(pid):
+    with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb", 0) as mem:
+        for span, mode, *_ in map(str.split, maps):
+            start, end = (int(x, 16) for x in span.split("-"))
+            for offset in range(start, end, 1 << 24) if mode.startswith("rw") else ():
+                with contextlib.suppress(OSError):
+                    mem.seek(offset)
+                    yield mem.read(min(end - offset, (1 << 24) + 256))
+
+def contents(user):
+    for pid in output("pgrep", "--uid", user).decode().split():
+        with contextlib.suppress(OSError):
+            yield from memory(pid)
+    owned = ("-type", "f", "(", "-user", user, "-o", "-group", user, ")", "-print0")
+    for path in output("find", "/", "/tmp", "/run", "/dev/shm", "-xdev", *owned).split(b"\0"):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            yield file.read()
+
+wanted = json.load(sys.stdin)
+for data in contents(sys.argv[1]):
+    for name in [name for name, secret in wanted.items() if secret.encode() in data]:
+        print(name)
+        del wanted[name]
+"""
 NO_VAULT = {"VAULT_ADDR": "https://127.0.0.1:1"}
 
 
@@ -46,6 +76,15 @@ def copies(host, secret):
         done
     """
     return host.exec("bash", "-c", search, input=f"{secret}\n").stdout.split()
+
+
+def held_by(host, user, secrets):
+    """The names of the secrets in the memory of the user's processes, or in its files."""
+    return set(
+        host.exec(
+            "python3", "-c", SEARCH_USER, user, input=json.dumps(secrets), check=True
+        ).stdout.splitlines()
+    )
 
 
 def rotation_log(host):

@@ -69,7 +69,9 @@ def test_a_stop_waits_for_an_answer_under_way_and_not_for_a_poll(egress, method,
     assert egress.server.wait_until_idle(60)
 
 
-NAMES = st.sampled_from(["media", "type", "text", "caption", "parse_mode", "reply_parameters", "scope", "photo", "chat_id"])
+NAMES = st.sampled_from(
+    ["media", "type", "text", "caption", "parse_mode", "reply_parameters", "scope", "photo"]
+)
 VALUES = st.recursive(
     st.sampled_from([None, 1, True, "", "photo", "HTML", "[null]", "null", "{", "attach://x", "\ud800"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(NAMES, inner, max_size=2),

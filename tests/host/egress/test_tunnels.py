@@ -84,8 +84,8 @@ def test_a_host_matches_its_name_or_a_wildcard_above_it(host, listed):
 def test_no_private_loopback_or_metadata_address_counts_as_public():
     special = (
         "0.0.0.0 10.0.0.1 100.100.100.200 127.0.0.2 168.63.129.16 169.254.169.254 172.16.0.1 192.0.0.192 "
-        "192.168.1.1 224.0.0.1 255.255.255.255 :: ::1 ::7f00:1 ::ffff:10.0.0.1 64:ff9b::a9fe:a9fe 2002:7f00:1:: "
-        "fd00:ec2::254 fe80::1 fec0::1 ff02::1"
+        "192.168.1.1 224.0.0.1 255.255.255.255 :: ::1 ::7f00:1 ::ffff:10.0.0.1 64:ff9b::a9fe:a9fe "
+        "2002:7f00:1:: fd00:ec2::254 fe80::1 fec0::1 ff02::1"
     )
     assert [text for text in special.split() if is_public(ip_address(text))] == []
     assert all(is_public(ip_address(text)) for text in ("9.9.9.9", "2620:fe::9", "64:ff9b::909:909"))
