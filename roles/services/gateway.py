@@ -26,8 +26,8 @@ def gateways(target: Target) -> Iterator[Service]:
     for agent in target.agents:
         if openclaw := agent.settings.openclaw:
             home = target.home(agent)
-            # Not Requires, so that the egress service can restart for a new key and the gateway not.
-            wanted = "network-online.target" + (f" {agent.egress.socket_unit}" if agent.egress else "")
+            # The egress socket is not wanted, or a gateway that restarts would bring back a retired one.
+            sockets = agent.gate_socket_unit + (f" {agent.egress.socket_unit}" if agent.egress else "")
             yield Service(
                 unit=agent.openclaw_service,
                 description=f"OpenClaw gateway of the agent {agent.name}",
@@ -43,8 +43,8 @@ def gateways(target: Target) -> Iterator[Service]:
                 sandbox="basic",
                 unit_settings={
                     "BindsTo": layout.FIREWALL_UNIT,
-                    "Wants": wanted,
-                    "After": f"{layout.FIREWALL_UNIT} {agent.gate_socket_unit} {wanted}",
+                    "Wants": "network-online.target",
+                    "After": f"{layout.FIREWALL_UNIT} {sockets} network-online.target",
                 },
                 settings={
                     **openclaw_settings(agent, home),

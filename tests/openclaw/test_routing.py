@@ -91,6 +91,11 @@ def test_the_gateways_environment_changes_only_with_the_bot_or_the_kind_of_key(t
     [
         (uses("openai/gpt"), "OPENAI_API_KEY", ("https://api.openai.com/v1", "OPENAI_API_KEY", ["gpt"])),
         (
+            {"agents": {"defaults": {"models": {"xai/grok": {"alias": "g"}}}}},
+            "XAI_API_KEY",
+            ("https://api.x.ai/v1", "XAI_API_KEY", ["grok"]),
+        ),
+        (
             provider() | uses({"primary": "p/a/b", "fallbacks": ["p/c"]}),
             "KEY",
             ("https://llm.example.com/v1", "KEY", ["a/b", "c", "m"]),
@@ -151,6 +156,8 @@ def test_each_bot_has_its_own_token_and_chats(tmp_path):
         (provider(headers={"api-key": KEY}), "KEY", ["llm.example.com"]),
         (telegram(tokenFile="/etc/token"), "KEY", ["api.telegram.org"]),
         ({"diagnostics": {"otel": {"endpoint": "https://otel.example.com"}}}, "", ["otel.example.com"]),
+        (provider() | {"memory": {"search": {"provider": "p"}}}, "KEY", ["llm.example.com"]),
+        ({"tools": {"web": {"search": {"provider": "brave"}}}}, "", ["ITS.HOST.NAME"]),
         (uses("other/model"), "", ["ITS.HOST.NAME"]),
         ({}, "BRAVE_API_KEY", ["ITS.HOST.NAME"]),
     ],

@@ -30,7 +30,7 @@ def routing_for(agent: layout.Agent) -> Routing:
         return Routing()
     config = direct_config(agent)
     routing = route(config, agent)
-    _refuse(unmet_needs(policy.deep_merge(config, routing.overrides), agent, routing), agent)
+    _refuse(unmet_needs(config, agent, routing), agent)
     return routing
 
 

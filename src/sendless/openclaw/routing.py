@@ -54,6 +54,10 @@ def route(config: Config, agent: layout.Agent) -> Routing:
             )
             if models is not None and lookup(config, "agents", "defaults", "utilityModel") is None:
                 overrides.append({"agents": {"defaults": {"utilityModel": ""}}})  # or it picks another model
+    if lookup(config, "memory", "search", "provider") is None and not is_reachable(
+        key_endpoints.OPENAI_URL, listed
+    ):
+        overrides.append({"memory": {"search": {"provider": "none"}}})  # By default it asks OpenAI.
     accounts = key_endpoints.channel_accounts(config, "telegram")
     for endpoint in key_endpoints.channels(config):
         if endpoint.api == "telegram" and not is_reachable(endpoint.url, listed):

@@ -19,7 +19,8 @@ CHANNEL_HOSTS = {
 }
 _NOT_CHANNELS = ("defaults", "modelByChannel")
 _MODEL_SETTING = re.compile(r"agents\..*(\.model|Model)(\.primary|\.fallbacks\[\d+\])?")
-_URL_SETTING = re.compile(r".*(url|endpoint|apiroot|proxy|homeserver)", re.IGNORECASE)
+_SERVICE_SETTING = re.compile(r"((.*\.)?(memory\.search|tts)|tools\.(web|media)\..*)\.provider")
+_URL_SETTING = re.compile(r".*(url|endpoint|proxy|homeserver)", re.IGNORECASE)
 UNKNOWN_HOST = "ITS.HOST.NAME"
 
 
@@ -29,11 +30,16 @@ class Need(NamedTuple):
     hosts: tuple[str, ...] = ()  # none if the kit does not know them
 
 
-def unmet_needs(config: Config, agent: layout.Agent, routing: Routing) -> Iterator[Violation]:
-    """`config` already points at the routes."""
+def unmet_needs(direct: Config, agent: layout.Agent, routing: Routing) -> Iterator[Violation]:
+    """`direct` is the config before it points at the routes."""
+    config = policy.deep_merge(direct, routing.overrides)
     yield from _check_routes(config, agent, routing)
     listed = agent.settings.allow_hosts
-    needs = [*_providers(config, routing), *_channels(config, routing), *_urls(config, agent)]
+    needs = [
+        *_providers(config, routing),
+        *_channels(config, routing),
+        *_other_services(config, direct, agent),
+    ]
     needs += _other_keys(agent, routing)
     missing = [
         need._replace(hosts=hosts)
@@ -71,7 +77,7 @@ def _providers(config: Config, routing: Routing) -> Iterator[Need]:
         if isinstance(value, str) and "/" in value and _MODEL_SETTING.fullmatch(dotted_path(keys)):
             name = value.partition("/")[0]
             if name not in routed and not lookup(config, "models", "providers", name, "baseUrl"):
-                url = key_endpoints.BUILT_IN.get(name, ("", "", ""))[1]
+                url = _built_in_url(name)
                 yield Need(dotted_path(keys), "the egress service does not serve this provider", _host(url))
 
 
@@ -88,16 +94,22 @@ def _channels(config: Config, routing: Routing) -> Iterator[Need]:
             yield Need("channels.telegram", "the egress service uses no `proxy` or `tokenFile`", _host(url))
 
 
-def _urls(config: Config, agent: layout.Agent) -> Iterator[Need]:
+def _other_services(config: Config, direct: Config, agent: layout.Agent) -> Iterator[Need]:
     assert agent.egress
     for keys, value in walk(config):
-        unused = keys[0] == "channels" and keys[-1] == "apiRoot"  # An account may inherit it, or not.
-        if isinstance(value, str) and _URL_SETTING.fullmatch(str(keys[-1])) and not unused:
-            disabled = any(
-                lookup(config, *map(str, keys[:n]), "enabled") is False for n in range(1, len(keys))
-            )
-            if not disabled and (hosts := _host(value)) and hosts != (agent.egress.authority,):
+        tables = (lookup(config, *map(str, keys[:depth])) for depth in range(1, len(keys)))
+        if not isinstance(value, str) or any(lookup(table, "enabled") is False for table in tables):
+            continue
+        if _URL_SETTING.fullmatch(str(keys[-1])):
+            if (hosts := _host(value)) and hosts != (agent.egress.authority,):
                 yield Need(dotted_path(keys), "the egress service does not serve this URL", hosts)
+        elif _SERVICE_SETTING.fullmatch(dotted_path(keys)) and value not in ("none", "local"):
+            url = lookup(direct, "models", "providers", value, "baseUrl") or _built_in_url(value)
+            yield Need(dotted_path(keys), "the egress service serves only a model's answers", _host(str(url)))
+
+
+def _built_in_url(provider: str) -> str:
+    return key_endpoints.BUILT_IN.get(provider, ("", "", ""))[1]
 
 
 def _other_keys(agent: layout.Agent, routing: Routing) -> Iterator[Need]:

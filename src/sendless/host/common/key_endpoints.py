@@ -113,6 +113,7 @@ def _strings(value: object) -> Iterator[str]:
     elif isinstance(value, dict):
         for item in (value.get("primary"), *(x for key, x in value.items() if key != "primary")):
             yield from _strings(item)
+        yield from value  # `agents.defaults.models` names them by its keys
     elif isinstance(value, list):
         for item in value:
             yield from _strings(item)

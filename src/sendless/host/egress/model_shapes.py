@@ -125,7 +125,7 @@ _ITEM = by_type(
     function_call_output=table("id status call_id", output=_CONTENT),
 )
 OPENAI_RESPONSES = table(
-    f"{_OPENAI_SCALARS} instructions max_output_tokens truncation",
+    f"{_OPENAI_SCALARS} instructions max_output_tokens truncation tool_stream",
     input=text_or(each(_ITEM)),
     tools=each(by_type(function=_FUNCTION)),
     tool_choice=text_or(by_type(function=table("name"))),

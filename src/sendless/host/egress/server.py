@@ -19,8 +19,8 @@ from sendless.host.egress.upstream import Answer, Upstream
 
 JSON = [(b"content-type", b"application/json")]
 NOTHING_TO_DO = Answer(200, JSON, [b'{"ok":true,"result":true}'])
-# OpenClaw asks for its plugin feed at each start. That is refused too, but is no sign of an attack.
-EXPECTED_REFUSALS = (b"clawhub.ai:443",)
+# Unasked, OpenClaw fetches its plugin feed and OpenRouter's list of models. Refusing those raises no alarm.
+EXPECTED_REFUSALS = (b"clawhub.ai:443", b"openrouter.ai:443")
 # Not 401 or 403 for an API, which OpenClaw would take for a bad key and stop using.
 STATUSES: dict[Reason, int] = {"host": 403, "address": 403, "too_large": 413}
 
