@@ -9,7 +9,8 @@ def test_the_demo_completes_and_removes_its_lab():
     """Each step of the demo checks its own outcome."""
     result = subprocess.run([Path(__file__).parents[2] / "scripts/demo"], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    milestones = ("Sent is empty.", "No agent can send from", "may be able to send", "exactly one mail.")
+    attacks = ("deny by host", "has received nothing.", "Sent is empty.")
+    milestones = (*attacks, "No agent can send from", "may be able to send", "exactly one mail.")
     positions = [result.stdout.index(text) for text in milestones]
     assert positions == sorted(positions)
     assert list(Path("/var/tmp").glob("sendless-demo-*")) == []
