@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import auditing, crowd, large, provisioning, quota, reading, starting
+from benchmarks import auditing, crowd, egress, large, provisioning, quota, reading, starting
 from benchmarks.measure import row
 from sendless.lab.api import Lab
 
@@ -22,6 +22,7 @@ BENCHMARKS = {
     "memory": quota.memory,
     "crowd": crowd.crowd,
     "large": large.large,
+    "egress": egress.egress,
     "audit": auditing.audit,
     "first": provisioning.first,
     "twenty": provisioning.twenty,
