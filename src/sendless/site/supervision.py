@@ -78,7 +78,7 @@ class Supervision(StrictModel):
         description='How long a request waits for a decision. Default: "24h".',
     )
     notify: Annotated[tuple[str, ...], AfterValidator(_check_command)] = Field(
-        (), description="A program and its arguments, run for each new request, escalation or held attempt."
+        (), description="A program and its arguments, run for each request, escalation, hold or refusal."
     )
     schedule: Schedule | None = Field(
         None, description="Start a turn at intervals, within the agent's hours."
