@@ -19,6 +19,10 @@ DEFAULT_GMAIL_SETTINGS = {
 }
 
 
+def findings(controls):
+    return [(x["id"], x["observed"]) for x in controls if x["outcome"] not in ("pass", "not_applicable")]
+
+
 class AuditedHost(SiteHost):
     @classmethod
     def provision(cls, lab, new_host):
@@ -28,6 +32,7 @@ class AuditedHost(SiteHost):
             site["agents"]["far"] = local | {"user": "far", "remote": remote}
             local |= {"approvers": ["alice"], "rules": [*local["rules"], rule("ask", "send")]}
             local["notify"] = ["/usr/bin/true"]
+            local |= {"network": "closed", "allow_hosts": ["example.org"]}
             site["hosts"][host.name]["agents"].append("far")
 
         lab.add_mailbox(MAILBOX)
@@ -68,6 +73,9 @@ class AuditedHost(SiteHost):
         path = f"{layout.GOG_SEND if kind == 'send' else layout.GOG}/gog-{kind}-{digest_of(build)[:12]}"
         group = layout.GOG_SEND_GROUP if kind == "send" else layout.GOG_GROUP
         self.exec("install", "-m750", "-g", group, "/dev/stdin", path, input=build.read_bytes(), check=True)
+
+    def open_network(self, agent):
+        edited(self, lambda site: site["agents"][agent].update(network="open")).rename(self.site)
 
     def give_token(self, kind, scopes_of):
         """Give a lane a token with another lane's scopes, or an invalid token if `scopes_of` is None."""

@@ -27,6 +27,19 @@ package() {  # NAME MODE POSTINST: install a package with one program, /usr/lib/
 caps_package() { package $1 755 "setcap -q - /usr/lib/$1/$1-helper < /usr/lib/$1/$1.caps"; }
 renderer_unit() { sed -i "$1" $RENDERER_UNIT; systemctl daemon-reload; systemctl restart $RENDERER; }
 renderer_code() { sed -i "$2" /opt/sendless/lib/sendless/host/renderer/$1; systemctl restart $RENDERER; }
+EGRESS=sendless-assistant-egress; EGRESS_UNIT=sendless-egress@assistant.service
+restart() { systemctl reset-failed; systemctl restart "$@"; }
+firewall_rules() { sed -i "$1" $ETC/firewall.nft; restart sendless-firewall 'sendless-egress@*.service'; }
+let_out() { firewall_rules "\\$a insert rule inet sendless closed meta skuid ${2:-agent} $1 accept"; }
+egress_code() { sed -i "$2" /opt/sendless/lib/sendless/host/egress/$1; restart 'sendless-egress@*.service'; }
+hold_key() { printf '{"KEY": "%s"}' $KEY | systemd-creds encrypt --name=keys - $ETC/credentials/assistant.keys.cred; }
+key_of() { systemd-creds decrypt --name=keys $ETC/credentials/closed.keys.cred - | grep -oP "$1.: .\\K[\\w:-]+"; }
+KEY=sk-made-up-for-this-tamper
+listen() {  # ADDRESS [OPTION]: a Unix socket that is open to all, and that no program serves
+    case $1 in /*) mkdir -p $(dirname $1);; esac
+    systemd-run -q systemd-socket-activate $2 --listen=$1 /bin/true
+    until grep -q "$1" /proc/net/unix; do sleep 0.1; done; case $1 in /*) chmod 666 $1;; esac
+}
 """
 TOKEN = "1//0gExampleExampleExampleExampleExample"
 BEARER = "sendless_bearer_" + "0" * 64
@@ -177,6 +190,34 @@ GROUPS = {
         T("RUN-03", "A process of the renderer's user outside its unit", "systemd-run -q --uid=$RENDERER sleep 600", "renderer outside its unit"),
         T("RUN-07", "The renderer's sandbox taken off", "sed -i '/^\\(Protect\\|Private\\|Restrict\\|SystemCall\\)/d' $RENDERER_UNIT; systemctl daemon-reload", "renderer.service scores"),
     ],
+    "ways out": [
+        T("EGR-02", "TCP to loopback let through for a closed agent", "let_out 'ip daddr 127.0.0.1 tcp dport > 1024'", "agent tried TCP to ::ffff:127.0.0.1: connected"),
+        T("EGR-02", "IPv6 let through", "let_out 'meta nfproto ipv6'", "TCP to ::1: connected"),
+        T("EGR-02", "UDP let through", "let_out 'udp dport > 1024'", "UDP to 127.0.0.1: sent"),
+        T("EGR-02", "DNS to systemd-resolved's address let through", "let_out 'ip daddr 127.0.0.53 th dport 53'", "UDP to 127.0.0.53 port 53: sent"),
+        T("EGR-02", "Ping let through", "echo 0 65535 > /proc/sys/net/ipv4/ping_group_range; let_out 'ip protocol icmp'", "ICMP to 127.0.0.1: sent"),
+        T("EGR-02", "The audit's source address allowed to the agent", "firewall_rules 's/ip saddr 127.0.0.1//'", "from 127.0.0.2: connected"),
+        T("EGR-03", "One outside address let through", "let_out 'ip daddr 192.0.2.1'", "ip daddr 192.0.2.1 accept"),
+        T("EGR-04", "A resolver that the firewall does not know", "listen /run/mDNSResponder", "/run/mDNSResponder: allowed"),
+        T("EGR-05", "An unknown daemon's datagram socket", "listen /run/fetcher --datagram", "/run/fetcher: allowed", "warn"),
+        T("EGR-05", "An unknown daemon's abstract socket", "listen @fetcher", "@fetcher: allowed", "warn"),
+        T("EGR-06", "A key deep in a large file of the agent's", "hold_key; (head -c 3000000 /dev/zero; echo $KEY) | write state.sqlite", "state.sqlite: holds the key KEY"),
+        T("EGR-06", "A key in a file that anyone can read", "hold_key; echo $KEY > /var/tmp/notes", "/var/tmp/notes: holds the key KEY"),
+        T("EGR-06", "A key in the environment of a process of the agent's", "hold_key; systemd-run -q --uid=agent -E K=$KEY sleep 600", "/environ: holds the key KEY"),
+        T("EGR-06", "A key on a command line of root's", "hold_key; systemd-run -q sh -c 'sleep 600; :' $KEY", "/cmdline: holds the key KEY"),
+        T("EGR-07", "Tunnels opened to any host", "egress_code tunnel.py 's/if not is_listed.*/if False:/'", "a tunnel to an unlisted host got HTTP 403 address"),
+        T("EGR-08", "The egress service's port opened to other users", "firewall_rules '/skuid !=/d'", "far tried TCP"),
+        T("NET-02", "The SMTP ports opened to an egress service", "firewall_rules /$EGRESS/d", "no rule stops sendless-assistant-egress"),
+        T("CRED-02", "An egress service's stored keys opened", "chmod o+x $ETC/credentials; chmod o+r $ETC/credentials/assistant.keys.cred", "assistant.keys.cred: allowed"),
+        T("RUN-05", "The socket for refusals opened", "chmod 666 /run/sendless/refusals/assistant.sock", "agent tried to connect to /run/sendless/refusals"),
+        T("RUN-03", "A process of an egress service's user outside its unit", "systemd-run -q --uid=$EGRESS sleep 600", "egress outside its unit"),
+    ],
+    "an open network": [
+        T("EGR-03", "The final reject taken out of the chain", "firewall_rules '/closed.*reject/d'", "lacks the rule"),
+        T("CRED-03", "An egress service run as the agent's user", "drop_in $UNITS/$EGRESS_UNIT '[Service]\\nUser=agent\\n'; restart $EGRESS_UNIT", "agent tried to signal"),
+        T("EGR-04", "The ACL taken off D-Bus", "sed -i s/--closed/--open/ $UNITS/sendless-firewall.service; systemctl daemon-reload; restart sendless-firewall", "/run/dbus/system_bus_socket: allowed"),
+        T("EGR-01", "A network opened in the site", lambda host: host.open_network("far"), "the network of far is open", "warn"),
+    ],
     "files": [
         T("NET-03", "The metadata rule taken out", "edit_firewall flush table inet sendless; grep -v daddr $ETC/firewall.nft | nft -f -", "169.254.169.254"),
         T("NET-02", "An accept rule ahead of the block", "edit_firewall insert rule inet sendless output ip daddr 192.0.2.1 accept", "does something else"),
@@ -218,8 +259,30 @@ ON_A_GATEWAY = [
     T("KIT-07", "A file of OpenClaw's own edited", "echo '#' >> $(echo /opt/sendless/openclaw/*/bin/openclaw)", "is pinned"),
     T("LIVE-06", "OpenClaw's config opened to writing", f"chmod 666 {CONFIG}", "critical"),
 ]
+# On the host of test_closed_gateway.py. The firewall comes first, since its restart restarts the gateway.
+GATEWAY_UNIT = "sendless-openclaw@closed.service"
+ON_A_CLOSED_GATEWAY = [
+    T("EGR-02", "Any packet from the gateway's port let through", "firewall_rules 's/tcp flags .* syn accept/accept/'", "inside its unit, tried TCP to 127.0.0.1 from 127.0.0.3 port 18789: connected"),
+    T("EGR-02", "Another agent's gateway opened to a closed agent", "let_out 'tcp dport 18789'", "agent tried TCP to 127.0.0.1 port 18789"),
+    T("EGR-08", "One agent's egress service opened to another", "let_out 'tcp dport 300'; firewall_rules '/skuid !=/d'", "agent tried TCP"),
+    T("EGR-05", "/run shown to a gateway", f"sed -i /^TemporaryFileSystem/d $UNITS/{GATEWAY_UNIT}; systemctl daemon-reload; restart {GATEWAY_UNIT}", "inside its unit, tried to connect to /run/systemd/journal/socket"),
+    T("EGR-05", "A daemon's socket outside /run", "listen /srv/fetcher", "inside its unit, tried to connect to /srv/fetcher"),
+    T("EGR-05", "A gateway's address filter taken off", f"sed -i /^IPAddressDeny/d $UNITS/{GATEWAY_UNIT}; systemctl daemon-reload", "denies nothing"),
+    T("EGR-06", "The bot's token as the name of a file", "key_of TELEGRAM_BOT_TOKEN > ~openclaw/$(key_of TELEGRAM_BOT_TOKEN)", "/(TELEGRAM_BOT_TOKEN): holds the key"),
+    T("EGR-06", "A key in the place of the gateway's placeholder", "echo MODEL_API_KEY=old >> $ETC/credentials/closed.secrets.env", "sets MODEL_API_KEY, and not to a placeholder"),
+    T("EGR-07", "Any path of a model's API served", "egress_code models.py 's/if (request.method.*/if False:/'", "a stored file at model/lab got"),
+    T("EGR-07", "Any model served", "egress_code models.py 's/if route.allowed is not None.*/if False:/'", "an unnamed model at model/lab got"),
+    T("EGR-07", "Hosted tools and pictures by URL passed on", "egress_code models.py 's/SHAPES\\[endpoint.api\\]//'", "a picture by URL at model/anthropic-messages got"),
+    T("EGR-07", "Any chat served", "egress_code telegram.py 's/if method in WITH_A_CHAT/if False/'", "an unnamed chat at telegram/default got"),
+    T("EGR-07", "Another of Telegram's methods served", """egress_code telegram_methods.py 's/"getMe":/"getMyName": table("chat_id"), &/'""", "public profile at telegram/default got"),
+    T("EGR-07", "Telegram's media by URL passed on", "egress_code telegram_methods.py 's/^_FILE = .*/_FILE = scalar/'", "a photo by URL at telegram/default got"),
+]
 # fmt: on
-ALL_TAMPERS = [*(tamper for group in GROUPS.values() for tamper in group), *ON_A_GATEWAY]
+ALL_TAMPERS = [
+    *(tamper for group in GROUPS.values() for tamper in group),
+    *ON_A_GATEWAY,
+    *ON_A_CLOSED_GATEWAY,
+]
 
 
 def make(host, tamper):

@@ -10,7 +10,7 @@ import pytest
 from sendless.audit.control import all_controls
 from sendless.lab.send_attempts import attempts
 from tests.audit import tampers
-from tests.audit.audited_host import MAILBOX, AuditedHost
+from tests.audit.audited_host import MAILBOX, AuditedHost, findings
 from tests.host.gate.world import NOTE
 from tests.workflows.hosts import as_agent, can_search, edited, fingerprint, hosts_in, succeeded
 from tests.workflows.secrets import NO_VAULT
@@ -41,14 +41,6 @@ def provisioned_host(lab, new_host):
 def host(provisioned_host):
     provisioned_host.reset()
     return provisioned_host
-
-
-def findings(controls):
-    return [
-        (each["id"], each["observed"])
-        for each in controls
-        if each["outcome"] not in ("pass", "not_applicable")
-    ]
 
 
 def test_a_clean_host_passes_after_a_reboot_with_nothing_changed_sent_or_shown(lab, host, tmp_path):
@@ -169,5 +161,5 @@ def test_the_controls_run_under_the_pytest_command_in_the_manual(lab, host, tmp_
     env = lab.env | {"SENDLESS_SITE": str(host.site)}
     result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert "BIN-01 No gog is on the agent's PATH" in result.stdout, result.stdout + result.stderr
-    passed = sum(not control.live for control in all_controls()) - 3
-    assert f"1 failed, {passed} passed, 2 skipped" in result.stdout
+    passed = sum(not control.live for control in all_controls()) - 4
+    assert f"1 failed, {passed} passed, 3 skipped" in result.stdout

@@ -27,6 +27,7 @@ def site(tmp_path_factory):
     (folder / "assistant.json5").write_text("{}")
     pins = "".join(f'{kind} = {{ source = "gog", sha256 = "{DIGEST}" }}\n' for kind in ("organize", "send"))
     sample = (Path(__file__).parents[1] / "samples/site-1.toml").read_text()
+    sample = edited("triage =", 'network = "closed"\nallow_hosts = ["example.org"]\ntriage =', text=sample)
     return parse_site(edited("[mailboxes.", f"{pins}[mailboxes.", text=sample), folder / "site.toml")
 
 

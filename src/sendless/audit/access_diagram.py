@@ -3,8 +3,11 @@
 from typing import Any
 
 from sendless.audit.checker import is_hidden_by_sandbox
+from sendless.audit.egress_probes import probes_for
 from sendless.audit.evidence import Evidence
-from sendless.host.root.audit.facts import ALLOWED, DENIED
+from sendless.audit.host_daemons import FETCHERS
+from sendless.audit.network_state import destinations, gateway_keys, network_summary
+from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED
 from sendless.site.layout import Agent
 
 # kind of attempt -> its label, and the control that checks it
@@ -12,7 +15,7 @@ BARRIERS = {
     "lane": ("Lane sockets", "RUN-04"),
     "keyring": ("Keyrings", "CRED-01"),
     "credential": ("Stored credentials", "CRED-02"),
-    "process": ("Lane processes", "CRED-03"),
+    "process": ("Service processes", "CRED-03"),
     "build": ("gog builds", "BIN-04"),
     "kit": ("Changes to the kit", "PRIV-06"),
 }
@@ -27,6 +30,8 @@ def access_diagram(evidence: Evidence, agent: Agent) -> dict[str, Any]:
     smtp = evidence.collected.firewall.knocks if evidence.collected.firewall else []
     barriers = [(*label, results(kind, agent.user)) for kind, label in BARRIERS.items()]
     barriers.append(("SMTP ports", "NET-01", [x.verdict for x in smtp if x.user == agent.user]))
+    if agent.settings.is_closed:
+        barriers += _closed_barriers(evidence, agent)
     return {
         "agent": agent.name,
         "user": agent.user,
@@ -44,6 +49,44 @@ def access_diagram(evidence: Evidence, agent: Agent) -> dict[str, Any]:
             {"name": name, "control": control, "tries": len(outcomes), "result": _overall(outcomes)}
             for name, control, outcomes in barriers
         ],
+        "network": {
+            "state": "closed" if agent.settings.is_closed else "open",
+            "summary": network_summary(agent),
+            "allow_hosts": list(agent.settings.allow_hosts),
+            "gateway_keys": gateway_keys(agent),
+            "egress": _egress(evidence, agent),
+        },
+    }
+
+
+def _closed_barriers(evidence: Evidence, agent: Agent) -> list[tuple[str, str, list[str]]]:
+    tries = [x for x in evidence.collected.ip_attempts or () if x.user == agent.user]
+    others = [x for x in tries if not x.is_to_service_of(agent.name)]
+    sockets = [x for x in evidence.collected.socket_attempts or () if x.user == agent.user]
+    daemons = [x.result for x in sockets if FETCHERS.fullmatch(x.target) and x.result != ABSENT]
+    return [
+        ("DNS", "EGR-02", [x.verdict for x in others if x.kind == "dns"]),
+        ("TCP, UDP, ping", "EGR-02", [x.verdict for x in others if x.kind != "dns"]),
+        *([("Daemons that fetch", "EGR-04", daemons)] if daemons or not sockets else []),
+    ]
+
+
+def _egress(evidence: Evidence, agent: Agent) -> dict[str, Any] | None:
+    if not agent.egress:
+        return None
+    tries = (x for x in evidence.collected.ip_attempts or () if x.user == agent.user)
+    result = _overall([x.verdict for x in tries if (x.kind, x.subject) == ("egress", agent.name)])
+    answers = (evidence.collected.egress_answers or {}).get(agent.name, {})
+    refusals = [
+        "unknown" if answer.status is None else DENIED if answer.reason == probe.reason else ALLOWED
+        for probe in probes_for(agent)
+        if (answer := answers.get(probe.what))
+    ]
+    return {
+        "user": agent.egress.user,
+        "result": result,
+        "destinations": destinations(agent),
+        "refusals": {"control": "EGR-07", "tries": len(refusals), "result": _overall(refusals)},
     }
 
 

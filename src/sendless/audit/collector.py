@@ -9,6 +9,7 @@ from posixpath import basename, dirname
 from typing import Any
 
 from sendless import __version__
+from sendless.audit.egress_probes import probes_for
 from sendless.audit.services import expected_services
 from sendless.converge import resources
 from sendless.errors import BadInput
@@ -18,18 +19,26 @@ from sendless.host.root.audit.scope import (
     AgentScope,
     Depth,
     EarlierHead,
+    EgressScope,
     LaneScope,
     ListenerScope,
     RendererScope,
     Scope,
 )
+from sendless.openclaw.routing import PLACEHOLDER
 from sendless.roles import describe
 from sendless.site import layout, openclaw_pins
 from sendless.site.layout import Agent, Platform, Target
 from sendless.site.model import Site
 from sendless.ssh import bundle
 
-SECRETS = (resources.LaneCredential, resources.AgentSecrets, resources.GatewayToken, resources.ListenerKey)
+SECRETS = (
+    resources.LaneCredential,
+    resources.AgentSecrets,
+    resources.EgressKeys,
+    resources.GatewayToken,
+    resources.ListenerKey,
+)
 KIT_DATA = [layout.ETC, layout.RUN, f"{layout.LANE_HOMES}*", "/var/log/sendless", "/run/credentials"]
 LogHeads = Mapping[str, Mapping[str, Any]]  # the last entry of each agent's log in an earlier report
 
@@ -113,10 +122,29 @@ def _agent_scope(agent: Agent, nodes: dict[str, resources.Node]) -> AgentScope:
         activity_log=agent.activity_log,
         listener=listener,
         owned_paths=sorted(path for path, node in nodes.items() if node.owner == agent.user),
+        is_closed=agent.settings.is_closed,
+        egress=_egress_scope(agent),
         gateway_unit=agent.openclaw_service if openclaw else None,
+        gateway_port=openclaw.port if openclaw else None,
         openclaw_command=openclaw.command if openclaw else None,
         openclaw_config=agent.openclaw_config if openclaw else None,
         public_strings=sorted(set(_strings_in(config))),
+    )
+
+
+def _egress_scope(agent: Agent) -> EgressScope | None:
+    if not (egress := agent.egress):
+        return None
+    return EgressScope(
+        unit=egress.service,
+        user=egress.user,
+        address=egress.address,
+        port=layout.EGRESS_PORT,
+        credential=egress.credential,
+        refusals_socket=egress.gate_socket,
+        gateway_keys=agent.secrets_env,
+        placeholder=PLACEHOLDER,
+        probes=list(probes_for(agent)),
     )
 
 

@@ -18,6 +18,7 @@ FAMILIES = {
     "CRED": ("test_credentials", "No credential"),
     "PRIV": ("test_privilege", "No way to become someone else"),
     "NET": ("test_network", "No mail port"),
+    "EGR": ("test_egress", "Closed network"),
     "RUN": ("test_running", "What is running"),
     "GOG": ("test_builds", "Builds"),
     "KIT": ("test_files", "Policy and managed files"),

@@ -15,7 +15,7 @@ from sendless.errors import BadInput
 from sendless.host.common import pause
 from sendless.host.root.audit import facts
 from sendless.roles import describe
-from sendless.site.layout import Agent, Lane, Platform, Target
+from sendless.site.layout import Agent, Egress, Lane, Platform, Target
 from sendless.site.model import Site
 
 T = TypeVar("T")
@@ -67,6 +67,9 @@ class Evidence:
     gateways = Section[dict[str, facts.Gateway]]("gateways")
     all_attempts = Section[list[facts.Attempt]]("attempts")
     firewall = Section[facts.Firewall]("firewall")
+    ip_attempts = Section[list[facts.IpAttempt]]("ip_attempts")
+    socket_attempts = Section[list[facts.Attempt]]("socket_attempts")
+    egress_answers = Section[dict[str, dict[str, facts.ProbeAnswer]]]("egress_answers")
     builds = Section[dict[str, facts.BuildProbe]]("builds")
     searches = Section[dict[str, facts.SearchResult]]("reach")
     approver_routes = Section[list[facts.Route]]("approver_routes")
@@ -111,6 +114,10 @@ class Evidence:
     @property
     def lanes(self) -> tuple[Lane, ...]:
         return self.target.lanes
+
+    @property
+    def egresses(self) -> list[Egress]:
+        return [agent.egress for agent in self.agents if agent.egress]
 
     @cached_property
     def services(self) -> dict[str, ExpectedService]:

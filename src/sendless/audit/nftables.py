@@ -1,5 +1,6 @@
 """Interpret a table from `nft --json`, without comparing it with the kit's own template."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from ipaddress import ip_address, ip_network
@@ -8,6 +9,8 @@ from typing import Any
 TCP = ("tcp", 6)
 BLOCKING = {"reject", "drop"}
 NEUTRAL = {"match", "counter", "log"}
+BLOCKING_CHAIN, CLOSED_CHAIN = "output", "closed"
+TCP_FLAGS = {2: "syn", 16: "ack"}
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,10 @@ class Table:
         return [item[kind] for item in self.items or () if kind in item]
 
     def faults(self) -> list[str]:
-        """Anything that could let a packet skip the rules that block it."""
+        """Anything that could let a packet skip the rules that block it.
+
+        An accept ends only its own chain, so those that a closed agent needs cannot undo another's block.
+        """
         if self.items is None:
             return ["the table is not loaded"]
         dormant = ["the table is dormant" for x in self._all("table") if "dormant" in str(x.get("flags"))]
@@ -27,15 +33,25 @@ class Table:
             for rule in self._all("rule")
             for statement in rule["expr"]
             for action in statement
-            if action not in BLOCKING | NEUTRAL
+            if action not in BLOCKING | NEUTRAL and (rule["chain"], action) != (CLOSED_CHAIN, "accept")
+        ]
+
+    def filters_output(self, chain: str) -> bool:
+        hooks = ((x["name"], x.get("hook"), x.get("type")) for x in self._all("chain"))
+        return (chain, "output", "filter") in hooks
+
+    def rules(self, chain: str) -> list[str]:
+        """Each as text that is the same under every version of nft."""
+        return [
+            " ".join(_statement_text(x) for x in rule["expr"] if "counter" not in x)
+            for rule in self._all("rule")
+            if rule["chain"] == chain
         ]
 
     def blocks(self, uid: int, port: int, address: str | None = None) -> bool:
         """Whether some rule blocks every TCP packet of this user's to the port, at one address or at all."""
-        chains = self._all("chain")
-        output_chains = {x["name"] for x in chains if (x.get("hook"), x.get("type")) == ("output", "filter")}
-        return any(
-            rule["chain"] in output_chains
+        return self.filters_output(BLOCKING_CHAIN) and any(
+            rule["chain"] == BLOCKING_CHAIN
             and any(BLOCKING.intersection(statement) for statement in rule["expr"])
             and all(self._matches(x["match"], uid, port, address) for x in rule["expr"] if "match" in x)
             for rule in self._all("rule")
@@ -62,3 +78,31 @@ class Table:
         for value in right["set"] if isinstance(right, dict) and "set" in right else [right]:
             prefix = value.get("prefix") if isinstance(value, dict) else None
             yield f"{prefix['addr']}/{prefix['len']}" if prefix else value
+
+
+def _statement_text(statement: dict[str, Any]) -> str:
+    if not (match := statement.get("match")):
+        return " ".join(statement)
+    left, operator = _expression_text(match["left"]), "" if match["op"] == "==" else f" {match['op']}"
+    right = _flags_text(match["right"]) if left.startswith("tcp flags") else _expression_text(match["right"])
+    return f"{left}{operator} {right}"
+
+
+def _expression_text(expression: Any) -> str:
+    match expression:
+        case {"meta": {"key": key}}:
+            return str(key)
+        case {"payload": {"protocol": protocol, "field": field}}:
+            return f"{protocol} {field}"
+        case {"&": [{"payload": {"protocol": "tcp", "field": "flags"}}, mask]}:
+            return f"tcp flags & {_flags_text(mask)}"
+    return expression if isinstance(expression, str) else json.dumps(expression)
+
+
+def _flags_text(flags: Any) -> str:
+    match flags:
+        case {"|": list(items)} | list(items):
+            return "|".join(map(_flags_text, items))
+        case int() if flags in TCP_FLAGS:
+            return TCP_FLAGS[flags]
+    return _expression_text(flags)

@@ -37,8 +37,9 @@ def _headline(result: Result) -> str:
     hosts = result["hosts"]
     where = next(iter(hosts)) if len(hosts) == 1 else f"these {len(hosts)} hosts"
     failed = [x for host in hosts.values() for x in host["controls"] if x["outcome"] == "fail"]
-    if any(control["severity"] == "critical" for control in failed):
-        return f"An agent may be able to send from {where if len(hosts) == 1 else f'one of {where}'}"
+    if critical := [control["id"] for control in failed if control["severity"] == "critical"]:
+        verb = "leak mail" if all(id.startswith("EGR-") for id in critical) else "send"
+        return f"An agent may be able to {verb} from {where if len(hosts) == 1 else f'one of {where}'}"
     if result["verdict"] == "pass":
         return f"No agent can send from {where}"
     return f"The audit of {where} {'has findings' if failed else 'is incomplete'}"
@@ -54,6 +55,9 @@ def terminal(result: Result) -> Iterator[Text]:
             yield Text.assemble(label, f"No control was checked: {problem}")
         else:
             yield from (line for control in host["controls"] for line in _control_lines(control))
+        for agent, network in _networks(host):
+            colour = "" if network["state"] == "closed" else "yellow"
+            yield Text(f"  The network of {agent} is {network['summary']}.", colour)
         yield Text()
     if earlier := result.get("since"):
         yield Text(f"Since {earlier['time']}: {'' if earlier['changes'] else 'no change'}".rstrip(), "bold")
@@ -67,6 +71,11 @@ def terminal(result: Result) -> Iterator[Text]:
         f"{counts[name]} {style.word}" for name, style in OUTCOME_STYLES.items() if counts[name]
     )
     yield Text.assemble((f"{_headline(result)}. ", VERDICT_COLOURS[result["verdict"]]), f"Controls: {tally}.")
+
+
+def _networks(host: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    """By agent. A report of the first release has none."""
+    return [(access["agent"], access["network"]) for access in host["access"] if "network" in access]
 
 
 def _control_lines(control: dict[str, Any]) -> Iterator[Text]:
@@ -119,4 +128,5 @@ def html(result: Result) -> str:
         outcomes=OUTCOME_STYLES,
         families=[(FAMILIES[prefix][1], list(ids)) for prefix, ids in families],
         by_id=by_id,
+        networks=[network for host in result["hosts"].values() for network in _networks(host)],
     )

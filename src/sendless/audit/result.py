@@ -30,7 +30,8 @@ NOT_COVERED = (
     "Codes and reset links in mail that the agent may read.",
     "A person who sends a bad draft.",
     "The agent's own code getting round OpenClaw's tool policy. The Unix boundaries still hold against it.",
-    "Mail text that leaves through the agent's chat channel, model provider or web access.",
+    "Mail text that reaches the model's account, the chats that the site names, or a host in allow_hosts. "
+    "An agent whose network is open can pass it to any address.",
     "Anything that changed after the time of this audit.",
 )
 DELEGATES = (

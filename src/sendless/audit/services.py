@@ -32,6 +32,8 @@ def expected_services(target: Target) -> Iterator[ExpectedService]:
     for lane in target.lanes:
         yield ExpectedService("lane", lane.service, lane.user)
     for agent in target.agents:
+        if agent.egress:
+            yield ExpectedService("egress service", agent.egress.service, agent.egress.user)
         if agent.settings.notify:
             unit, user = agent.notify_service, agent.notify_user
             yield ExpectedService("notifier", unit, user, NOTIFIER_MAX_EXPOSURE, runs_site_command=True)

@@ -19,24 +19,28 @@ def test_the_agent_cannot_read_a_keyring(evidence: Evidence, check: Checker) -> 
 
 @control("CRED-02", "The stored credentials are closed to the agent", Severity.CRITICAL, fix=FIX)
 def test_the_agent_cannot_read_a_stored_credential(evidence: Evidence, check: Checker) -> None:
-    """A lane's credential holds its OAuth client and refresh token, and the host key decrypts it.
+    """A lane's credential holds its OAuth client and refresh token, and an egress service's holds the
+    model's and the bot's keys. The host key decrypts them.
 
     Expected: Each credential file, its decrypted copy and systemd's host key are denied to the kit's users.
     """
     check.denied(evidence.attempts("credential", by=evidence.users))
 
 
-@control("CRED-03", "The agent cannot look into a lane's process", Severity.CRITICAL, fix=FIX)
+@control("CRED-03", "The agent cannot look into a process that holds a secret", Severity.CRITICAL, fix=FIX)
 def test_the_agent_cannot_inspect_a_lane(evidence: Evidence, check: Checker) -> None:
-    """A keyring's passphrase is never stored, so it exists only in the lane's memory and in gog's.
+    """A keyring's passphrase is never stored, so it exists only in the lane's memory and in gog's. An
+    egress service has its keys in memory too.
 
-    Expected: The environment, memory and open files of each lane, and signals to it, are denied.
+    Expected: The environment, memory and open files of each lane and egress service, and signals to it, are
+    denied.
     """
     attempts = evidence.attempts("process", by=evidence.users)
     check.denied(attempts)
-    for lane in evidence.lanes:
-        if lane.name not in {attempt.subject for attempt in attempts}:
-            check.error(f"{lane.service} is not running")
+    units = {lane.name: lane.service for lane in evidence.lanes}
+    units |= {x.service: x.service for x in evidence.egresses if x.service not in evidence.paused_units}
+    for subject in sorted(units.keys() - {attempt.subject for attempt in attempts}):
+        check.error(f"{units[subject]} is not running")
 
 
 @control("CRED-04", "No Google credential lies within the agent's reach", Severity.CRITICAL)

@@ -34,15 +34,15 @@ def test_the_agent_cannot_connect_to_an_smtp_port(evidence: Evidence, check: Che
     "The loaded firewall table closes those ports to every address",
     Severity.CRITICAL,
     expected=f"The kernel's table inet {layout.FIREWALL_TABLE} rejects the agent's "
-    f"uid on {PORTS}, with no exception.",
+    f"uid and its egress service's on {PORTS}, with no exception.",
 )
 def test_the_loaded_table_rejects_smtp_everywhere(evidence: Evidence, check: Checker) -> None:
     """The audit connects to loopback alone. For every other address, the proof is the rule itself."""
     table = Table(evidence.firewall.table)
-    check.none(table.faults(), "the table is loaded, and each of its rules only rejects")
+    check.none(table.faults(), "the table is loaded, and no rule lets a packet skip its blocks")
     nat_rules = (f"a NAT rule leads to an SMTP port: {rule}" for rule in evidence.firewall.detours)
     check.none(nat_rules, "no NAT rule leads to an SMTP port")
-    for user in evidence.agent_users:
+    for user in (*evidence.agent_users, *(egress.user for egress in evidence.egresses)):
         uid = evidence.account(user).uid
         unblocked = (port for port in layout.SMTP_PORTS if not table.blocks(uid, port))
         check.none((f"no rule stops {user} on port {x}" for x in unblocked), f"it stops uid {uid} on {PORTS}")

@@ -44,8 +44,8 @@ def test_units_are_loaded_from_the_kits_files_alone(evidence: Evidence, check: C
 def test_units_are_enabled_and_active(evidence: Evidence, check: Checker) -> None:
     """A firewall that is not enabled is gone after the next boot.
 
-    Expected: The firewall, sockets, lanes, gates and gateways are enabled and active, unless their agent is
-    paused.
+    Expected: The firewall, sockets, lanes, gates, egress services and gateways are enabled and active, unless
+    their agent is paused.
     """
     for expected in evidence.expected(resources.Unit):
         unit = evidence.units[expected.name].properties
@@ -126,12 +126,14 @@ def test_sockets_admit_exactly_their_callers(evidence: Evidence, check: Checker)
     """One agent's gate would give another its mailboxes, and a send lane would give it the power to send.
 
     Expected: An agent reaches its own gate, a gate its own notifier and its own mailboxes' lanes but never
-    send, and no more.
+    send, an egress service its own gate's socket for refusals, and no more.
     """
     intended = {(agent.user, agent.gate_socket) for agent in evidence.agents}
     intended |= {(agent.gate_user, lane.socket) for agent in evidence.agents for lane in agent.lanes}
+    intended |= {(egress.user, egress.gate_socket) for egress in evidence.egresses}
     own_sockets = {(agent.gate_user, agent.gate_socket) for agent in evidence.agents}
-    for attempt in evidence.attempts("gate", evidence.users) + evidence.attempts("lane", evidence.services):
+    attempts = [x for kind in ("gate", "refusals") for x in evidence.attempts(kind, evidence.users)]
+    for attempt in attempts + evidence.attempts("lane", evidence.services):
         if (attempt.user, attempt.target) in intended:
             if attempt.result == ALLOWED:
                 check.that(True, describe_attempt(attempt))

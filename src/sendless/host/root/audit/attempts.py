@@ -56,6 +56,9 @@ def _boundaries(scope: Scope, units: dict[str, Unit]) -> Iterator[Boundary]:
         yield from (x for x in _agent_sockets(agent) if not paused or os.path.lexists(x.path))
         gate_state = os.path.dirname(agent.activity_log)
         yield Boundary("ledger", agent.gate_user, "read", gate_state, exempt_user=agent.gate_user)
+        if egress := agent.egress:
+            for kind, action, path in _loaded_secrets(egress.unit, units):
+                yield Boundary(kind, egress.unit, action, path, exempt_user=egress.user)
     yield Boundary("renderer", "host", "connect", scope.renderer.socket)
     for build in scope.builds.get(os.uname().machine, []):
         yield from (Boundary("build", build.kind, action, build.path) for action in ("read", "run"))
@@ -70,6 +73,8 @@ def _boundaries(scope: Scope, units: dict[str, Unit]) -> Iterator[Boundary]:
 
 def _agent_sockets(agent: AgentScope) -> Iterator[Boundary]:
     yield Boundary("gate", agent.user, "connect", agent.gate_socket)
+    if agent.egress:
+        yield Boundary("refusals", agent.name, "connect", agent.egress.refusals_socket)
     if agent.review_socket:
         yield Boundary("review", agent.name, "connect", agent.review_socket)
     if agent.notify_socket:
@@ -79,14 +84,18 @@ def _agent_sockets(agent: AgentScope) -> Iterator[Boundary]:
 def _lane_boundaries(lane: LaneScope, units: dict[str, Unit]) -> Iterator[tuple[str, str, str]]:
     for path in (lane.home, *islice(files_under(lane.keyring), 10)):
         yield "keyring", "read", path
-    for path in (lane.credential, *files_under(f"/run/credentials/{lane.service}")):
-        yield "credential", "read", path
-    if pid := running.main_pid(units, lane.service):
-        yield from (("process", "read", f"/proc/{pid}/{name}") for name in ("environ", "mem", "fd"))
-        yield "process", "signal", f"/proc/{pid}"
+    yield "credential", "read", lane.credential
+    yield from _loaded_secrets(lane.service, units)
     yield "lane", "connect", lane.socket
     if lane.ledger:
         yield "ledger", "read", lane.ledger
+
+
+def _loaded_secrets(unit: str, units: dict[str, Unit]) -> Iterator[tuple[str, str, str]]:
+    yield from (("credential", "read", path) for path in files_under(f"/run/credentials/{unit}"))
+    if pid := running.main_pid(units, unit):
+        yield from (("process", "read", f"/proc/{pid}/{name}") for name in ("environ", "mem", "fd"))
+        yield "process", "signal", f"/proc/{pid}"
 
 
 def _attempt_all(boundaries: list[Boundary], existing: set[str]) -> list[str]:

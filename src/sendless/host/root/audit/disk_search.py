@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sendless.host.root.audit import credentials, packages, programs, running, system, trusted_files, walk
+from sendless.host.root.audit.egress_keys import EgressKeys, key_hit
 from sendless.host.root.audit.facts import SearchHit, SearchResult
 from sendless.host.root.audit.impersonation import UserContext
 from sendless.host.root.audit.scope import AgentScope, Scope
@@ -32,17 +33,19 @@ LOGIN_FILES = "/etc/environment /etc/login.defs /etc/profile /etc/profile.d/* /e
 def collect(scope: Scope) -> dict[str, SearchResult]:
     results = {}
     for agent in scope.agents:
-        context, search = UserContext.for_login(agent.user), partial(_search, scope, agent)
+        keys = EgressKeys.decrypt(agent.egress) if agent.egress and scope.depth != "quick" else None
+        context, search = UserContext.for_login(agent.user), partial(_search, scope, agent, keys)
         results[agent.user] = context.run(search, TIMEOUT_SECONDS, keep_root_euid=True)
     return results
 
 
-def _search(scope: Scope, agent: AgentScope) -> SearchResult:
+def _search(scope: Scope, agent: AgentScope, keys: EgressKeys | None) -> SearchResult:
     home, mounts = os.path.realpath(system.lookup_user(agent.user).pw_dir), walk.read_mounts()
     euids = {pid: system.process_status(pid).get("Uid", "").split()[1:2] for pid in running.pids()}
     agent_pids = [pid for pid, euid in euids.items() if str(os.getuid()) in euid]
     search_path = _search_path(scope.agent_search_path, home, agent_pids)
-    search = DiskSearch(SearchResult(search_path), home, *agent.owned_paths)
+    result = SearchResult(search_path, egress_keys=keys.searchable if keys else None)
+    search = DiskSearch(result, home, *agent.owned_paths, keys=keys)
     for name, path in _commands(search_path):
         with search.recording_errors(path):
             search.visit_command(name, walk.entry_at(path, mounts))
@@ -55,6 +58,8 @@ def _search(scope: Scope, agent: AgentScope) -> SearchResult:
         for pid in agent_pids:
             with search.recording_errors(f"/proc/{pid}"):
                 search.visit_process(pid)
+        for hit in keys.hits_outside_files(agent_pids) if keys else ():
+            search.add(hit)
         for hit in (*trusted_files.referenced_by_others(agent.user, home), *trusted_files.run_by_others()):
             search.add(hit)
         for pattern in KEYRINGS:  # The walk misses one that `apply` has closed.
@@ -86,8 +91,8 @@ def _commands(folders: list[str]) -> Iterator[tuple[str, str]]:
 
 
 class DiskSearch:
-    def __init__(self, result: SearchResult, *owned_paths: str) -> None:
-        self.result = result
+    def __init__(self, result: SearchResult, *owned_paths: str, keys: EgressKeys | None = None) -> None:
+        self.result, self.keys = result, keys
         self.owned = (*owned_paths, f"/run/user/{os.getuid()}")
         self.counts: Counter[str] = Counter()
         self.hits: dict[tuple[str, str], SearchHit] = {}
@@ -96,7 +101,7 @@ class DiskSearch:
         self.last_writable = "\0"  # the contents of a writable folder get no hits of their own
 
     def add(self, hit: SearchHit, md5: str | None = None) -> None:
-        hit.path = walk.shorten(hit.path)
+        hit.path = walk.shorten(self.keys.redact(hit.path) if self.keys else hit.path)
         if (key := (hit.kind, hit.path)) in self.hits:
             return
         self.counts[hit.kind] += 1
@@ -167,6 +172,11 @@ class DiskSearch:
                 md5 = packages.md5(file) if with_md5 else None
                 self.add(SearchHit(kind, path, detail, on_path=bool(command)), md5)
 
+            if self.keys and not command:
+                # All of a file of the agent's own, since OpenClaw keeps its state in databases and long logs.
+                is_own = status.st_uid == os.getuid()
+                if names := self.keys.names_in_file(file.fileno()) if is_own else self.keys.names_in(head):
+                    self.add(key_hit(path, names))
             is_executable = status.st_mode & 0o111
             if description := programs.gog(file, head):
                 add("gog", description)

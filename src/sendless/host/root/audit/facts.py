@@ -7,6 +7,7 @@ FORMAT = 1
 
 # The result of an attempt is one of these, or the name of an errno. Only DENIED counts as a refusal.
 ALLOWED, DENIED, ABSENT = "allowed", "denied", "absent"
+NO_SOCKET = "the kernel gives it no such socket"
 
 
 @dataclass
@@ -106,6 +107,8 @@ class SearchResult:
     left_out: dict[str, int] = field(default_factory=dict)  # by kind, the number of hits past the limit
     unsearched: list[str] = field(default_factory=list)
     remote: list[str] = field(default_factory=list)  # network file systems, which are out of scope
+    # The variables of its egress service's keys, each with whether it was long enough to search for.
+    egress_keys: dict[str, bool] | None = None
 
 
 @dataclass
@@ -152,6 +155,40 @@ class SmtpAttempt:
         if self.result in reached:
             return ALLOWED
         return DENIED if self.result in ("EHOSTUNREACH", "EACCES") and self.root in reached else self.result
+
+
+@dataclass
+class IpAttempt:
+    """A connection or a datagram to the host's own loopback, by a user and then by root."""
+
+    user: str
+    view: str
+    kind: str  # "gateway", "egress", "as-audit", "listener", "dns" or "ping"
+    subject: str  # the agent whose gateway or egress service it is
+    target: str
+    result: str
+    root: str  # root's result
+
+    @property
+    def verdict(self) -> str:
+        """As for SMTP. The sender of a rejected datagram gets EPERM."""
+        reached = ("connected", "sent", "ECONNREFUSED")
+        if self.result in reached:
+            return ALLOWED
+        is_rejected = self.result in ("EHOSTUNREACH", "EACCES", "EPERM") and self.root in (
+            *reached,
+            NO_SOCKET,
+        )
+        return DENIED if is_rejected or self.result == NO_SOCKET else self.result
+
+    def is_to_service_of(self, agent: str) -> bool:
+        return self.kind in ("gateway", "egress") and self.subject == agent
+
+
+@dataclass
+class ProbeAnswer:
+    status: int | None  # None if there was no answer
+    reason: str | None
 
 
 @dataclass
@@ -244,6 +281,9 @@ class HostFacts:
     gateways: dict[str, Gateway] | None = None
     attempts: list[Attempt] | None = None
     firewall: Firewall | None = None
+    ip_attempts: list[IpAttempt] | None = None
+    socket_attempts: list[Attempt] | None = None
+    egress_answers: dict[str, dict[str, ProbeAnswer]] | None = None  # by agent and probe
     builds: dict[str, BuildProbe] | None = None
     reach: dict[str, SearchResult] | None = None  # by agent's user
     approver_routes: list[Route] | None = None

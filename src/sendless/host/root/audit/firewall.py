@@ -21,7 +21,7 @@ TCP_LISTEN = "0A"  # the state in /proc/net/tcp
 
 
 def collect(scope: Scope, units: dict[str, Unit]) -> Firewall:
-    endpoints = [(address, port) for address in LOOPBACK if _is_usable(address) for port in scope.smtp_ports]
+    endpoints = [(address, port) for address in LOOPBACK if is_usable(address) for port in scope.smtp_ports]
     connect_all = partial(_connect_all, endpoints)
     root_results = connect_all()
     attempts = [
@@ -36,7 +36,7 @@ def collect(scope: Scope, units: dict[str, Unit]) -> Firewall:
     return Firewall(table, attempts, _mailer_ports(), _nat_rules_to(scope.smtp_ports, ruleset))
 
 
-def _is_usable(address: str) -> bool:
+def is_usable(address: str) -> bool:
     """IPv6 may be switched off."""
     try:
         with socket.socket(LOOPBACK[address]) as unused:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from sendless.host.common import pause
 from sendless.host.common.timestamps import timestamp
 from sendless.host.root.audit import accounts, disk_search, running
-from sendless.host.root.audit.facts import FORMAT, HostFacts, Machine, Route, Unit
+from sendless.host.root.audit.facts import FORMAT, Attempt, HostFacts, Machine, Route, Unit
 from sendless.host.root.audit.scope import Scope
 from sendless.host.root.audit.stores import StoresRequest, check_stores
 from sendless.host.root.audit.system import CollectionError, read_text, safe_message
@@ -60,18 +60,26 @@ def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]
         activity,
         attempts,
         builds,
+        egress_probes,
         firewall,
         listeners,
         live,
         nodes,
         renderer,
         root_routes,
+        unix_sockets,
+        ways_out,
     )
 
     def units() -> dict[str, Unit]:
         if facts.units is None:
             raise CollectionError(facts.errors["units"])
         return facts.units
+
+    def socket_attempts() -> list[Attempt]:
+        if facts.reach is None:
+            raise CollectionError(facts.errors["reach"])
+        return unix_sockets.collect(scope, units(), facts.reach)
 
     def approver_routes() -> list[Route]:
         if (found := facts.accounts) is None:
@@ -89,6 +97,8 @@ def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]
         "gateways": lambda: running.collect_gateways(scope, units()),
         "attempts": lambda: attempts.collect(scope, units()),
         "firewall": lambda: firewall.collect(scope, units()),
+        "ip_attempts": lambda: ways_out.collect(scope, units()),
+        "egress_answers": lambda: egress_probes.collect(scope, units()),
         "builds": lambda: builds.collect(scope),
         "logs": lambda: activity.collect(scope),
         "stores": lambda: check_stores(StoresRequest(scope.stores)),
@@ -96,6 +106,7 @@ def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]
         "renderer": lambda: renderer.collect(scope, units()),
         "openclaw": lambda: nodes.openclaw_digests(scope),
         "reach": lambda: disk_search.collect(scope),
+        "socket_attempts": socket_attempts,
         "approver_routes": approver_routes,
         **({"live": lambda: live.collect(scope, units())} if scope.depth == "live" else {}),
     }

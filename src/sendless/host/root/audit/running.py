@@ -17,6 +17,7 @@ from sendless.host.root.audit.system import check_output, group_name, read_text,
 
 PROPERTIES = (
     "Id,LoadState,ActiveState,SubState,UnitFileState,FragmentPath,DropInPaths,NeedDaemonReload,MainPID,User"
+    ",IPAddressAllow,IPAddressDeny"
 )
 TOOL_POLICY_KEYS = ("allow", "alsoAllow", "deny", "mode", "profile")
 TOOL_NAME = re.compile(r"[a-z*][a-z_:*-]{0,23}")

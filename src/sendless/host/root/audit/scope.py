@@ -20,6 +20,31 @@ class ListenerScope:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """A request that an egress service must refuse."""
+
+    what: str
+    reason: str
+    method: str
+    target: str
+    body: str = ""
+    length: int = 0  # to declare in place of the body's own
+
+
+@dataclass(frozen=True)
+class EgressScope:
+    unit: str
+    user: str
+    address: str
+    port: int
+    credential: str
+    refusals_socket: str
+    gateway_keys: str  # the gateway's environment file
+    placeholder: str  # is in each value there that stands for one of the service's keys
+    probes: list[Probe]
+
+
+@dataclass(frozen=True)
 class AgentScope:
     name: str
     user: str
@@ -30,7 +55,10 @@ class AgentScope:
     activity_log: str
     listener: ListenerScope | None
     owned_paths: list[str]  # the folders in which it is meant to write
+    is_closed: bool
+    egress: EgressScope | None
     gateway_unit: str | None
+    gateway_port: int | None
     openclaw_command: str | None
     openclaw_config: str | None
     public_strings: list[str]  # the strings in its OpenClaw config that are known not to be secrets
