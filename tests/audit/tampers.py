@@ -214,7 +214,7 @@ GROUPS = {
     ],
     "an open network": [
         T("EGR-03", "The final reject taken out of the chain", "firewall_rules '/closed.*reject/d'", "lacks the rule"),
-        T("CRED-03", "An egress service run as the agent's user", "drop_in $UNITS/$EGRESS_UNIT '[Service]\\nUser=agent\\n'; restart $EGRESS_UNIT", "agent tried to signal"),
+        T("CRED-03", "An egress service run as the agent's user", "drop_in $UNITS/$EGRESS_UNIT '[Service]\\nType=simple\\nUser=agent\\nExecStart=\\nExecStart=sleep 600\\n'; restart $EGRESS_UNIT", "agent tried to signal"),
         T("EGR-04", "The ACL taken off D-Bus", "sed -i s/--closed/--open/ $UNITS/sendless-firewall.service; systemctl daemon-reload; restart sendless-firewall", "/run/dbus/system_bus_socket: allowed"),
         T("EGR-01", "A network opened in the site", lambda host: host.open_network("far"), "the network of far is open", "warn"),
     ],

@@ -9,9 +9,10 @@ FETCHERS = re.compile(
     r"|/var/lib/(sss/pipes|samba)/.+"
     r"|@/(tmp|run)/(dbus|rpcbind).*"
 )
-# They answer from the host itself. PRIV-09 covers what sshd would let in.
+# They answer from the host itself. PRIV-09 covers what sshd would let in, and Exim's socket takes no mail.
 LOCAL_ONLY = re.compile(
     r"/run/systemd/(notify|private|(journal|userdb)/[^/]+|netif/io\.systemd\.Network)"
     r"|/run/systemd/io\.systemd?\.(ManagedOOM|Manager|Credentials|Hostname|Login)"
     r"|/run/(ssh-unix-local/socket|uuidd/request|acpid\.socket)"
+    r"|@/var/spool/exim4/exim_daemon_notify"
 )

@@ -161,8 +161,8 @@ def test_a_closed_agent_can_call_no_unknown_daemon(evidence: Evidence, check: Ch
     """No list has every daemon that would fetch for a caller, so a gateway's unit must show it none.
 
     Expected: Inside its unit, a gateway can connect to no Unix socket but its gate and its own, and systemd
-    denies it every address but loopback. Another user's abstract socket gives a warning, since no unit hides
-    it. So does an unknown socket that is open to an agent whose client the kit does not run.
+    denies it every address but loopback. An unknown abstract socket gives a warning, since no unit hides it.
+    So does any unknown socket that is open to an agent whose client the kit does not run.
     Fix: Run `sendless apply`. If the socket stays open, move it under /run, or close it to the agent's user.
     """
     for agent in closed_agents(evidence, check):
@@ -177,10 +177,10 @@ def test_a_closed_agent_can_call_no_unknown_daemon(evidence: Evidence, check: Ch
             observed, name = describe_attempt(attempt), attempt.target
             if attempt.result != ALLOWED:
                 check.error(observed)
-            elif name == agent.gate_socket or (attempt.view == "login" and LOCAL_ONLY.fullmatch(name)):
-                check.that(True, observed)
             elif attempt.view != "login" and not name.startswith("@"):
-                check.fail(observed)
+                check.that(name == agent.gate_socket, observed)
+            elif name == agent.gate_socket or LOCAL_ONLY.fullmatch(name):
+                check.that(True, observed)
             elif attempt.view == "login" and has_gateway:
                 check.that(True, f"{observed}, but the agent runs inside its unit")
             elif not FETCHERS.fullmatch(name):  # EGR-04 reports those
