@@ -37,7 +37,7 @@ key_of() { systemd-creds decrypt --name=keys $ETC/credentials/closed.keys.cred -
 KEY=sk-made-up-for-this-tamper
 listen() {  # ADDRESS [OPTION]: a Unix socket that is open to all, and that no program serves
     case $1 in /*) mkdir -p $(dirname $1);; esac
-    systemd-run -q systemd-socket-activate $2 --listen=$1 /bin/true
+    systemd-run -q systemd-socket-activate $2 --listen=$1 /bin/sleep 600
     until grep -q "$1" /proc/net/unix; do sleep 0.1; done; case $1 in /*) chmod 666 $1;; esac
 }
 """
@@ -214,7 +214,7 @@ GROUPS = {
     ],
     "an open network": [
         T("EGR-03", "The final reject taken out of the chain", "firewall_rules '/closed.*reject/d'", "lacks the rule"),
-        T("CRED-03", "An egress service run as the agent's user", "drop_in $UNITS/$EGRESS_UNIT '[Service]\\nType=simple\\nUser=agent\\nExecStart=\\nExecStart=sleep 600\\n'; restart $EGRESS_UNIT", "agent tried to signal"),
+        T("CRED-03", "An egress service run as the agent's user", "drop_in $UNITS/$EGRESS_UNIT \"[Service]\\nUser=agent\\nGroup=$EGRESS\\n\"; restart $EGRESS_UNIT", "agent tried to signal"),
         T("EGR-04", "The ACL taken off D-Bus", "sed -i s/--closed/--open/ $UNITS/sendless-firewall.service; systemctl daemon-reload; restart sendless-firewall", "/run/dbus/system_bus_socket: allowed"),
         T("EGR-01", "A network opened in the site", lambda host: host.open_network("far"), "the network of far is open", "warn"),
     ],

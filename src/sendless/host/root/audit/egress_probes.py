@@ -12,14 +12,24 @@ from sendless.host.root.audit.scope import EgressScope, Probe, Scope
 
 TIMEOUT_SECONDS = 10
 MAX_BODY_BYTES = 4096
+NO_ANSWER = ProbeAnswer(None, None)
 
 
 def collect(scope: Scope, units: dict[str, Unit]) -> dict[str, dict[str, ProbeAnswer]]:
     return {
-        agent.name: {probe.what: _send(agent.egress, probe) for probe in agent.egress.probes}
+        agent.name: _send_all(agent.egress)
         for agent in scope.agents
         if agent.egress and running.main_pid(units, agent.egress.unit)
     }
+
+
+def _send_all(egress: EgressScope) -> dict[str, ProbeAnswer]:
+    """It gives up at a second silence, so that a hung service does not cost a timeout for each probe."""
+    answers: dict[str, ProbeAnswer] = {}
+    for probe in egress.probes:
+        is_hung = [*answers.values()].count(NO_ANSWER) >= 2
+        answers[probe.what] = NO_ANSWER if is_hung else _send(egress, probe)
+    return answers
 
 
 def _send(egress: EgressScope, probe: Probe) -> ProbeAnswer:
@@ -31,7 +41,7 @@ def _send(egress: EgressScope, probe: Probe) -> ProbeAnswer:
             response = connection.getresponse()
             body = response.read(MAX_BODY_BYTES) if response.status >= 400 else b""
     except (OSError, http.client.HTTPException):
-        return ProbeAnswer(None, None)
+        return NO_ANSWER
     return ProbeAnswer(response.status, _reason(body))
 
 
