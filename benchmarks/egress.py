@@ -22,9 +22,10 @@ SETTINGS = {
     "agents": {"defaults": {"model": {"primary": "anthropic/claude-sonnet-5"}}},
     "plugins": {"allow": ["anthropic"]},
 }
+LETTER = "Hello, we would like a quote for twelve chairs, delivered by Friday. Grüße.\n" * 50
 EXCHANGE = [
     {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "mail__read", "input": {}}]},
-    {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": "Grüße.\n" * 500}]},
+    {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": LETTER}]},
 ]
 
 
@@ -36,7 +37,7 @@ def egress(lab):
         assert (done := lab.sendless("apply", site=site)).returncode == 0, done.stderr
         lab.model.script(call("mail__search", query="in:inbox"), say("Nothing new."))
         lab.turn(host.name, "Anything new?", site)
-        real = lab.model.requests()[-1]
+        real = max(lab.model.requests(), key=lambda request: len(str(request)))
         lab.model.script(say("Hello."))
         service = layout.agents_on(load_site(site), host.name)[0].egress
         task = {

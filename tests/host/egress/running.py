@@ -15,7 +15,12 @@ from sendless.host.egress.config import EgressConfig, Route
 from sendless.host.egress.server import Server
 from sendless.lab import web
 
-KEYS = {"MODEL_KEY": "sk-the/real+key", "BOT_TOKEN": "7000:the-real-token", "PLAN": "sk-ant-oat01-real"}
+KEYS = {
+    "MODEL_KEY": "sk-the/real+key",
+    "BOT_TOKEN": "7000:the-real-token",
+    "PLAN": "sk-ant-oat01-real",
+    "WORD": "ollama",
+}
 OWNER, GROUP = 123456789, -1001234
 ANTHROPIC, COMPLETIONS, RESPONSES = INFERENCE_PATHS
 
@@ -35,6 +40,7 @@ class RunningEgress(ExitStack):
         }
         routes |= {
             "model/plan": Route(Endpoint("PLAN", ANTHROPIC, url), None),
+            "model/word": Route(Endpoint("WORD", COMPLETIONS, url), ["m"]),
             "model/local": Route(Endpoint("", COMPLETIONS, url, headers={"X-Tenant": "ours"}), ["m"]),
             "model/down": Route(
                 Endpoint("MODEL_KEY", COMPLETIONS, f"http://127.0.0.1:{self.closed_port}"), ["m"]

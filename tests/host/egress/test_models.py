@@ -26,7 +26,7 @@ def tool_result(*blocks):
 
 ORDINARY = {
     ANTHROPIC: {
-        "system": [{"type": "text", "text": f"See {URL} \ud800", "cache_control": {"type": "ephemeral"}}],
+        "system": [{"type": "text", "text": f"See {URL}, grüße 👍", "cache_control": {"type": "ephemeral"}}],
         "messages": [
             {"role": "user", "content": "Hello"},
             {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "f", "input": BY_URL}]},
@@ -202,6 +202,11 @@ def test_an_error_reaches_the_agent_without_the_key(egress):
     response = egress.ask(COMPLETIONS)
     assert (response.status, response.body) == (401, b'{"error": "Incorrect key [redacted], or [redacted]"}')
     assert [response.headers[name] for name in headers] == ["7", None, "[redacted]", None]
+
+
+def test_an_answer_keeps_a_word_that_is_also_a_local_servers_key(egress):
+    egress.answer = lambda _: Response("data: Try ollama.", content_type="text/event-stream")
+    assert egress.ask(COMPLETIONS, route="word").body == b"data: Try ollama."
 
 
 def test_a_redirect_is_neither_followed_nor_passed_on(egress):

@@ -1,8 +1,7 @@
 """Turn an agent's request for a model into one that may leave. It does no I/O."""
 
-import json
-
 import httpx2
+from pydantic_core import from_json, to_json  # A stream waits for these, and `json` takes twice as long.
 
 from sendless.host.common.key_endpoints import INFERENCE_PATHS, SUBSCRIPTION_PREFIX
 from sendless.host.egress import model_shapes
@@ -25,7 +24,7 @@ def outgoing(route: Route, key: str, request: Incoming) -> list[httpx2.Request]:
     if (request.method, request.path) != ("POST", path):
         raise Refused("path")
     try:
-        body = SHAPES[endpoint.api](json.loads(request.body))
+        body = SHAPES[endpoint.api](from_json(request.body, allow_inf_nan=False))
     except Misfit as misfit:
         raise Refused("model_field", ".".join(misfit.args)) from None
     # A model's name can turn on web search, as OpenRouter's ":online" does.
@@ -41,5 +40,4 @@ def outgoing(route: Route, key: str, request: Incoming) -> list[httpx2.Request]:
     elif key:
         headers["authorization"] = f"Bearer {key}"
     url = (endpoint.url.removesuffix("/v1") if anthropic else endpoint.url) + path
-    content = json.dumps(body, separators=(",", ":"), allow_nan=False)
-    return [httpx2.Request("POST", url, headers=headers, content=content)]
+    return [httpx2.Request("POST", url, headers=headers, content=to_json(body, inf_nan_mode="null"))]

@@ -13,6 +13,7 @@ from sendless.host.egress.config import MAX_REQUEST_BYTES
 # A local model may think for minutes before its first byte.
 TIMEOUTS = httpx2.Timeout(30, read=1800, write=300).as_dict()
 IDLE_SECONDS = 30
+MIN_KEY_LENGTH = 12  # A local server's key may be a plain word, which a model's answer must keep.
 PASSED_HEADERS = (b"content-type", b"retry-after", b"request-id", b"x-request-id", b"x-should-retry")
 PASSED_PREFIXES = (b"anthropic-ratelimit-", b"x-ratelimit-")
 
@@ -36,6 +37,8 @@ class Upstream:
         request.headers["accept-encoding"] = "identity"
         request.headers.setdefault("user-agent", "sendless")
         with closing(self._transport.handle_request(request)) as response:
+            if response.status_code == 200 and len(key) < MIN_KEY_LENGTH:
+                key = ""
             headers = [
                 (name, _redact(value, key))
                 for name, value in response.headers.raw
