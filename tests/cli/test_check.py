@@ -7,6 +7,7 @@ from sendless.cli import cli
 from sendless.converge.deploy_inputs import gather_inputs
 from sendless.site.load import load_site
 from tests.artifacts.gog.files import build
+from tests.roles.targets import SETTINGS
 from tests.site.sample import PINS, edited
 
 pytestmark = pytest.mark.slow
@@ -22,7 +23,7 @@ def site_file(tmp_path, monkeypatch, vault):
     path = tmp_path / "site.toml"
     text = edited(PINS, "", "settings =", 'secrets = ["MODEL_KEY"], settings =')
     path.write_text(text.replace("team", "checked"))
-    (tmp_path / "assistant.json5").write_text("{}")
+    (tmp_path / "assistant.json5").write_text(SETTINGS)
     for name, value in (vault.env | {"SENDLESS_SITE": str(path)}).items():
         monkeypatch.setenv(name, value)
     vault.put("sendless/checked/client", {"client_id": "1", "client_secret": "CANARY-client"})
@@ -50,8 +51,21 @@ def test_the_checked_inputs_have_the_builds_and_secrets_that_the_hosts_need(site
     inputs = gather_inputs(load_site(site_file), ["mail1"])
     assert inputs.builds["x86_64", "draft"] == site_file.with_name("artifacts") / "gog-draft"
     assert inputs.lanes["checked-read"].refresh_token == "CANARY-token"
-    assert inputs.agent_secrets == {"assistant": {"MODEL_KEY": "CANARY-key"}}
+    assert inputs.egress_keys == {"assistant": {"MODEL_KEY": "CANARY-key"}}
+    assert inputs.agent_secrets == {"assistant": {"MODEL_KEY": "held-by-the-egress-service-model_key"}}
     assert "CANARY" not in repr(inputs)
+
+
+def test_check_gives_the_line_that_a_second_channel_needs_and_then_says_who_holds_its_key(site_file, vault):
+    vault.put("sendless/agent-secrets/assistant/SLACK_BOT_TOKEN", {"value": "CANARY-slack"})
+    site_file.with_name("assistant.json5").write_text("{channels: {slack: {}}, " + SETTINGS[1:])
+    site_file.write_text(edited('KEY"', 'KEY", "SLACK_BOT_TOKEN"', text=site_file.read_text()))
+    refused = sendless("check")
+    assert refused.exit_code == 2
+    site_file.write_text(
+        edited("tools =", f"{refused.stderr.splitlines()[1]}\ntools =", text=site_file.read_text())
+    )
+    assert "it reaches slack.com:443, *.slack.com:443. It holds SLACK_BOT_TOKEN." in sendless("check").stdout
 
 
 @pytest.mark.parametrize(
@@ -60,7 +74,13 @@ def test_the_checked_inputs_have_the_builds_and_secrets_that_the_hosts_need(site
         ("artifacts/gog-read", lambda old: old + b"\0", "The digest of the file is"),
         ("assistant.json5", lambda old: b"{cron: {enabled: true}}", "assistant.json5: cron.enabled"),
         ("site.toml", lambda old: old + b'arch = "aarch64"', "gog.builds.aarch64: No build is pinned"),
-        ("site.toml", lambda old: old.replace(b"MODEL_KEY", b"OTHER"), "OTHER: Nothing is stored here"),
+        (
+            "site.toml",
+            lambda old: old.replace(b'KEY"', b'KEY", "OTHER"').replace(
+                b"tools =", b'network = "open"\ntools ='
+            ),
+            "OTHER: Nothing is stored here",
+        ),
     ],
 )
 def test_check_stops_at_bad_input_with_one_message(site_file, name, change, words):

@@ -148,12 +148,13 @@ def test_the_agents_own_files_are_unchanged(host):
     assert host.exec("sha256sum", *OWN_FILES).stdout == host.own_files
 
 
-def test_no_key_is_in_the_config_the_unit_the_journal_or_any_arguments(host, api_keys):
+def test_no_key_is_in_the_gateway_its_config_its_unit_the_journal_or_any_arguments(host, api_keys):
     def keys_in_output(*command):
         text = host.exec(*command, check=True).stdout
         return [key for key in api_keys if key in text]
 
-    assert keys_in_output("cat", f"/proc/{gateway_pid(host)}/environ") == api_keys
+    assert keys_in_output("systemd-creds", "decrypt", "--name=", host.agent.egress.credential) == api_keys
+    assert keys_in_output("cat", f"/proc/{gateway_pid(host)}/environ") == []
     assert keys_in_output("cat", host.agent.openclaw_config) == []
     assert keys_in_output("systemctl", "show", SERVICE) == []
     assert keys_in_output("journalctl", "--all") == []
@@ -211,8 +212,8 @@ class TestGeneralMode:
         general_host.exec("systemctl", "stop", "listener2525", "listener2526")
         return lab.model.tool_results()[0]
 
-    def test_a_shell_command_runs_as_the_agents_user_and_cannot_reach_smtp(self, shell_output):
-        assert shell_output.splitlines() == [USER, "[False, True]"]
+    def test_a_shell_command_runs_as_the_agents_user_and_reaches_neither_port(self, shell_output):
+        assert shell_output.splitlines() == [USER, "[False, False]"]
 
     def test_the_ordinary_tools_are_offered_without_the_routes_to_mail(self, lab, general_host, shell_output):
         offered = lab.model.offered_tools()

@@ -1,9 +1,14 @@
-"""The one host with a running OpenClaw gateway, shared by every module that needs one."""
+"""What several modules share: the one host with a running OpenClaw gateway, and the released kit."""
+
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.lab.fixtures import SiteHost
 from tests.workflows.hosts import edited, succeeded
+
+RELEASE = "c13e3746b7c08446eee11be8f1fb6b0e45a24408"
 
 
 @pytest.fixture(scope="session")
@@ -16,3 +21,14 @@ def gateway_host(lab):
     succeeded(host.sendless("apply"))
     yield host
     lab.remove_host(host.name)
+
+
+@pytest.fixture(scope="session")
+def released_kit(tmp_path_factory):
+    """The environment in which `python -m sendless` runs the released kit."""
+    folder = tmp_path_factory.mktemp("release")
+    command = ["git", "archive", f"--output={folder}/release.tar", RELEASE]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert done.returncode == 0, f"{done.stderr}This test needs the history: run `git fetch --unshallow`."
+    subprocess.run(["tar", "--extract", "--file=release.tar"], cwd=folder, check=True)
+    return {"PYTHONPATH": str(folder / "src")}

@@ -13,18 +13,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from sendless import inventories
 from sendless.credentials.vault.secrets import agent_secret_path
 from sendless.host.common.egress_reports import AUDIT_SOURCE
 from sendless.lab import files, network, outside, telegram
-from sendless.lab.model import call, say
+from sendless.lab.model import call
 from sendless.lab.processes import wait_until
 from sendless.openclaw.config import read_settings
 from sendless.openclaw.policy import deep_merge
+from tests.workflows.chatting import EXAMPLE, OWNER, chat
 from tests.workflows.hosts import edited, hosts_in, succeeded
 from tests.workflows.secrets import copies, held_by, rotation_log
 
-AGENT, OWNER, RELAY_PORT = "closed", 123456789, 8099
+AGENT, RELAY_PORT = "closed", 8099
 SCRIPT = "/usr/local/lib/leak_script.py"
 KEYS = ("ANTHROPIC_API_KEY", "LAB_KEY", "TELEGRAM_BOT_TOKEN")
 ALLOWED = ["api.openai.com", f"{outside.INSIDE_HOSTNAME}:{outside.INSIDE_PORT}"]
@@ -60,19 +60,6 @@ def set_network(host, **keys):
 
 def unit(host, name, what):
     return host.exec("systemctl", "show", "-P", what, name, check=True).stdout.strip()
-
-
-def chat(lab, *script, send=None, gave_up=lambda: False):
-    """The owner writes to the bot. Returns what the bot then sent, once that has the script's last words."""
-    before, (*steps, last) = len(lab.telegram.calls()), script
-    lab.model.script(*steps, say(f"{(mark := f'Reply{secrets.token_hex(4)}')} {last}"))
-    (send or lab.telegram.write)(OWNER, "Go on")
-
-    def sent():
-        return json.dumps([x for x in lab.telegram.calls()[before:] if x["method"] != "getUpdates"])
-
-    assert wait_until(lambda: mark in sent() or gave_up(), 200, pause=0.2), sent()
-    return sent()
 
 
 def leak_command(lab, host, canary):
@@ -156,7 +143,7 @@ def open_host(lab, new_host, vault_secrets):
     host.exec("sh", "-ec", SET_UP, check=True)
     script = Path(__file__).with_name("leak_script.py").read_text()
     host.exec("install", "--mode=644", "/dev/stdin", SCRIPT, input=script, check=True)
-    example = read_settings(Path(inventories.__file__).with_name("assistant.json5"))
+    example = read_settings(EXAMPLE)
     settings = deep_merge(read_settings(lab.directory / files.SETTINGS), example)
     settings["models"]["providers"]["lab"]["apiKey"]["id"] = KEYS[1]
     (lab.directory / "closed.json5").write_text(json.dumps(settings))

@@ -4,9 +4,7 @@ The tests share the host and run in order. The last one removes the kit.
 """
 
 import json
-import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -17,7 +15,6 @@ from sendless.lab.terminal import run_in_terminal
 from tests.package import public_names
 from tests.workflows.hosts import as_agent, edited, fingerprint, hosts_in, succeeded, system_state
 
-RELEASE = "c13e3746b7c08446eee11be8f1fb6b0e45a24408"
 RELEASED_CODE = "/opt/sendless/lib/sendless/runtime"
 MAILBOX = "release"
 REVIEW_PROMPT = "press Enter to leave it:"
@@ -36,17 +33,6 @@ body = b'{"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {}}'
 request = urllib.request.Request(url, body, {"Authorization": "Bearer " + token, **headers})
 print(urllib.request.urlopen(request, context=ssl.create_default_context(cadata=certificate)).read().decode())
 """
-
-
-@pytest.fixture(scope="module")
-def released_kit(tmp_path_factory):
-    """The environment in which `python -m sendless` runs the released kit."""
-    folder = tmp_path_factory.mktemp("release")
-    command = ["git", "archive", f"--output={folder}/release.tar", RELEASE]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
-    assert done.returncode == 0, f"{done.stderr}This test needs the history: run `git fetch --unshallow`."
-    subprocess.run(["tar", "--extract", "--file=release.tar"], cwd=folder, check=True)
-    return {"PYTHONPATH": str(folder / "src")}
 
 
 @pytest.fixture(scope="module")
