@@ -186,6 +186,7 @@ def test_a_listed_host_takes_only_its_own_key_from_the_egress_service(tmp_path):
         (telegram(allowFrom=[]), "KEY", "Add allowFrom"),
         (telegram(groups={"*": {}}), "KEY", "groups that are named"),
         (telegram(webhookUrl="https://example.com/hook"), "KEY", "polls"),
+        (provider(api="ollama", baseUrl="http://localhost:11434"), "KEY", "loopback.*openai-completions"),
         (uses("anthropic/claude"), "", "List ANTHROPIC_API_KEY"),
         (
             deep_merge(provider(), {"tts": {"providers": {"p": {"apiKey": KEY}}}}),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote, urlsplit
 
 from sendless.host.common import key_endpoints
-from sendless.host.common.allowed_hosts import is_listed
+from sendless.host.common.allowed_hosts import address_in, is_listed
 from sendless.host.common.key_endpoints import BUILT_IN, INFERENCE_PATHS, SUBSCRIPTION_PREFIX, Endpoint
 from sendless.host.egress.config import Route
 from sendless.openclaw import policy
@@ -40,39 +40,44 @@ def route(config: Config, agent: layout.Agent) -> Routing:
     """A provider or bot whose host is in `allow_hosts` is left as it is, and keeps its key."""
     assert agent.egress
     assert agent.settings.openclaw
-    routes, listed = {}, agent.settings.allow_hosts
-    overrides: list[Config] = []
-    for endpoint in key_endpoints.providers(config, agent.settings.openclaw.secrets):
+    routes, overrides, listed = {}, [], agent.settings.allow_hosts
+    found = (
+        *key_endpoints.providers(config, agent.settings.openclaw.secrets),
+        *key_endpoints.channels(config),
+    )
+    for endpoint in found:
         if _is_supported(config, endpoint) and not is_reachable(endpoint.url, listed):
-            prefix = f"model/{quote(endpoint.name, safe='')}"
-            # No name of a model makes Anthropic's own API fetch anything.
-            models = None if endpoint.url == ANTHROPIC_URL else _model_ids(config, endpoint.name)
-            routes[prefix] = Route(endpoint, models)
-            provider = {"baseUrl": f"{agent.egress.url}/{prefix}", "agentRuntime": policy.RUNTIME}
-            overrides.append(
-                {"models": {"providers": {endpoint.name: provider | _built_in(config, endpoint)}}}
-            )
-            if models is not None and lookup(config, "agents", "defaults", "utilityModel") is None:
-                overrides.append({"agents": {"defaults": {"utilityModel": ""}}})  # or it picks another model
-    if lookup(config, "memory", "search", "provider") is None and not is_reachable(
-        key_endpoints.OPENAI_URL, listed
-    ):
-        overrides.append({"memory": {"search": {"provider": "none"}}})  # By default it asks OpenAI.
-    accounts = key_endpoints.channel_accounts(config, "telegram")
-    for endpoint in key_endpoints.channels(config):
-        if endpoint.api == "telegram" and not is_reachable(endpoint.url, listed):
-            prefix, account = f"telegram/{quote(endpoint.name, safe='')}", accounts[endpoint.name]
-            routes[prefix] = Route(endpoint, sorted(set(_chats(config, account))))
-            own: Config = {
-                "apiRoot": f"{agent.egress.url}/{prefix}",
-                "linkPreview": False,
-                "richMessages": False,
-            }
-            if "dmPolicy" not in account and account.get("allowFrom"):
-                own["dmPolicy"] = "allowlist"  # By default it would send each stranger a pairing code.
-            named = lookup(config, "channels", "telegram", "accounts", endpoint.name) is not None
-            overrides.append({"channels": {"telegram": {"accounts": {endpoint.name: own}} if named else own}})
+            kind, describe = ("telegram", _bot) if endpoint.api == "telegram" else ("model", _provider)
+            prefix = f"{kind}/{quote(endpoint.name, safe='')}"
+            routes[prefix], settings = describe(config, endpoint, f"{agent.egress.url}/{prefix}")
+            overrides.append(settings)
+    embeds = is_reachable(key_endpoints.OPENAI_URL, listed) or lookup(config, "memory", "search", "provider")
+    if not embeds:  # By default it would ask OpenAI.
+        overrides.append({"memory": {"search": {"provider": "none"}}})
     return Routing(routes, policy.deep_merge(*overrides))
+
+
+def _provider(config: Config, endpoint: Endpoint, url: str) -> tuple[Route, Config]:
+    # No name of a model makes Anthropic's own API fetch anything.
+    models = None if endpoint.url == ANTHROPIC_URL else _model_ids(config, endpoint.name)
+    # OpenClaw assumes the API and the key of a provider that it knows only at that provider's usual URL.
+    table: Config = {"baseUrl": url, "api": endpoint.api, "agentRuntime": policy.RUNTIME}
+    if endpoint.variable:
+        table["apiKey"] = policy.secret_ref(endpoint.variable)
+    settings: Config = {"models": {"providers": {endpoint.name: table}}}
+    if models is not None and lookup(config, "agents", "defaults", "utilityModel") is None:
+        settings["agents"] = {"defaults": {"utilityModel": ""}}  # or it picks a model that is not named
+    return Route(endpoint, models), settings
+
+
+def _bot(config: Config, endpoint: Endpoint, url: str) -> tuple[Route, Config]:
+    account = key_endpoints.channel_accounts(config, "telegram")[endpoint.name]
+    table: Config = {"apiRoot": url, "linkPreview": False, "richMessages": False}
+    if "dmPolicy" not in account and account.get("allowFrom"):
+        table["dmPolicy"] = "allowlist"  # By default it would send each stranger a pairing code.
+    if lookup(config, "channels", "telegram", "accounts", endpoint.name) is not None:
+        table = {"accounts": {endpoint.name: table}}
+    return Route(endpoint, sorted(set(_chats(config, account)))), {"channels": {"telegram": table}}
 
 
 def authority_of(url: str) -> tuple[str, int] | None:
@@ -84,9 +89,15 @@ def authority_of(url: str) -> tuple[str, int] | None:
         return None
 
 
+def is_loopback(host: str) -> bool:
+    """OpenClaw uses no proxy for these, so no tunnel leads there."""
+    return host == "localhost" or bool((address := address_in(host)) and address.is_loopback)
+
+
 def is_reachable(url: str, allow_hosts: Collection[str]) -> bool:
     """Through a tunnel, that is."""
-    return bool((authority := authority_of(url)) and is_listed(*authority, allow_hosts))
+    authority = authority_of(url)
+    return bool(authority and is_listed(*authority, allow_hosts) and not is_loopback(authority[0]))
 
 
 def _placeholder(variable: str, key: str) -> str:
@@ -98,22 +109,14 @@ def _placeholder(variable: str, key: str) -> str:
 
 def _is_supported(config: Config, endpoint: Endpoint) -> bool:
     """A route has one API and one URL."""
-    apis = {
-        model.get("api", lookup(config, "models", "providers", endpoint.name, "api"))
-        for model in _listed(config, endpoint.name)
-    }
-    own_urls = any("baseUrl" in model for model in _listed(config, endpoint.name))
-    plain_url = endpoint.url.startswith(("http://", "https://")) and "?" not in endpoint.url
-    return endpoint.api in INFERENCE_PATHS and len(apis) <= 1 and not own_urls and plain_url
-
-
-def _built_in(config: Config, endpoint: Endpoint) -> Config:
-    """What OpenClaw would assume of a provider at its usual URL, and would not at another."""
-    given = lookup(config, "models", "providers", endpoint.name)
-    assumed = {"api": endpoint.api} | (
-        {"apiKey": policy.secret_ref(endpoint.variable)} if endpoint.variable else {}
+    if not endpoint.url.startswith(("http://", "https://")) or "?" in endpoint.url:
+        return False
+    models, shared = (
+        _listed(config, endpoint.name),
+        lookup(config, "models", "providers", endpoint.name, "api"),
     )
-    return {key: value for key, value in assumed.items() if lookup(given, key) is None}
+    uniform = all("baseUrl" not in x and x.get("api", shared) == models[0].get("api", shared) for x in models)
+    return endpoint.api == "telegram" or (endpoint.api in INFERENCE_PATHS and uniform)
 
 
 def _listed(config: Config, provider: str) -> list[Config]:
@@ -124,11 +127,7 @@ def _listed(config: Config, provider: str) -> list[Config]:
 def _model_ids(config: Config, provider: str) -> list[str]:
     """Those that the provider's table lists, and those that any setting refers to."""
     texts = (text for keys, value in walk(config) for text in (keys[-1], value) if isinstance(text, str))
-    used = {
-        text.removeprefix(f"{provider}/")
-        for text in texts
-        if re.fullmatch(rf"{re.escape(provider)}/\S+", text)
-    }
+    used = {text.removeprefix(f"{provider}/") for text in texts if text.startswith(f"{provider}/")}
     if provider == "openrouter":  # whose own models, such as "openrouter/auto", keep the prefix
         used |= {f"{provider}/{name}" for name in used if "/" not in name}
     return sorted(used | {str(model.get("id")) for model in _listed(config, provider)})
@@ -143,10 +142,8 @@ def _chats(config: Config, account: Config) -> Iterator[str]:
     for kind in ("direct", "groups"):
         tables = account.get(kind)
         for chat, table in tables.items() if isinstance(tables, dict) else ():
-            closed = (
-                kind == "groups"
-                and (lookup(table, "groupPolicy") or account.get("groupPolicy")) == "disabled"
-            )
-            if lookup(table, "enabled") is not False and not closed:
+            settings = account | table if isinstance(table, dict) else account
+            disabled = kind == "groups" and settings.get("groupPolicy") == "disabled"
+            if settings.get("enabled") is not False and not disabled:
                 named.append(chat)
     return (found[1] for entry in named if (found := _CHAT_ID.fullmatch(str(entry).strip())))

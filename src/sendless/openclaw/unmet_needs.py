@@ -10,7 +10,7 @@ from sendless.host.common.allowed_hosts import address_in
 from sendless.openclaw import policy
 from sendless.openclaw.compliance import Violation, dotted_path, lookup, walk
 from sendless.openclaw.policy import Config
-from sendless.openclaw.routing import Routing, authority_of, is_reachable
+from sendless.openclaw.routing import Routing, authority_of, is_loopback, is_reachable
 from sendless.site import layout
 
 CHANNEL_HOSTS = {
@@ -47,16 +47,24 @@ def unmet_needs(direct: Config, agent: layout.Agent, routing: Routing) -> Iterat
         # Where the hosts are not known, any list is taken to be meant for them.
         if (hosts := tuple(x for x in need.hosts if not _covers(listed, x))) or not (need.hosts or listed)
     ]
+    for need in (x for x in missing if any(is_loopback(host.rpartition(":")[0]) for host in x.hosts)):
+        step = 'For a model, set api: "openai-completions" and its /v1 URL.'
+        cause = "The agent's network is closed, and it reaches no other service on loopback."
+        yield Violation(need.key, cause, f"{step} {_or_open(agent)}")
     if missing:
         to_add = [host for need in missing for host in need.hosts] or [UNKNOWN_HOST]
         line = json.dumps([x.removesuffix(":443") for x in dict.fromkeys((*listed, *to_add))])
         yield Violation(
             missing[0].key,
             f"The agent's network is closed, and {missing[0].what}.",
-            f"Add one of these lines under [agents.{agent.name}] in the site file. "
+            f"To keep this, add one of these lines under [agents.{agent.name}] in the site file. "
             "With either, the key for it stays with the gateway.\n"
             f'  allow_hosts = {line}\n  network = "open"',
         )
+
+
+def _or_open(agent: layout.Agent) -> str:
+    return f'Or add network = "open" under [agents.{agent.name}] in the site file.'
 
 
 def _covers(listed: tuple[str, ...], host: str) -> bool:
@@ -116,14 +124,14 @@ def _other_keys(agent: layout.Agent, routing: Routing) -> Iterator[Need]:
     assert agent.settings.openclaw
     for name in agent.settings.openclaw.secrets:
         if name not in routing.variables:
-            what = "this key is no model's `apiKey` and no Telegram bot's token"
-            yield Need(name, f"{what}. If nothing uses it, take it out of `secrets`")
+            yield Need(
+                name, "this key in `secrets` is for no model or Telegram bot. Remove it if it is unused"
+            )
 
 
 def _check_routes(config: Config, agent: layout.Agent, routing: Routing) -> Iterator[Violation]:
     assert agent.settings.openclaw
-    or_open = f'Or add network = "open" under [agents.{agent.name}] in the site file.'
-    accounts = key_endpoints.channel_accounts(config, "telegram")
+    or_open, accounts = _or_open(agent), key_endpoints.channel_accounts(config, "telegram")
     for route in routing.routes.values():
         endpoint, is_bot = route.endpoint, route.endpoint.api == "telegram"
         key = "channels.telegram" if is_bot else f"models.providers.{endpoint.name}"
