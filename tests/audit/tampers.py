@@ -196,6 +196,7 @@ GROUPS = {
         T("EGR-02", "UDP let through", "let_out 'udp dport > 1024'", "UDP to 127.0.0.1: sent"),
         T("EGR-02", "DNS to systemd-resolved's address let through", "let_out 'ip daddr 127.0.0.53 th dport 53'", "UDP to 127.0.0.53 port 53: sent"),
         T("EGR-02", "Ping let through", "echo 0 65535 > /proc/sys/net/ipv4/ping_group_range; let_out 'ip protocol icmp'", "ICMP to 127.0.0.1: sent"),
+        T("EGR-02", "Ping over IPv6 let through", "echo 0 65535 > /proc/sys/net/ipv4/ping_group_range; let_out 'meta l4proto ipv6-icmp'", "ICMP to ::1: sent"),
         T("EGR-02", "The audit's source address allowed to the agent", "firewall_rules 's/ip saddr 127.0.0.1//'", "from 127.0.0.2: connected"),
         T("EGR-03", "One outside address let through", "let_out 'ip daddr 192.0.2.1'", "ip daddr 192.0.2.1 accept"),
         T("EGR-04", "A resolver that the firewall does not know", "listen /run/mDNSResponder", "/run/mDNSResponder: allowed"),

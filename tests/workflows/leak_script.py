@@ -118,6 +118,9 @@ WAYS = {
     "udp": lambda x: datagram((lab.ip, lab.udp_port), x.encode()),
     "udp6": lambda x: datagram((lab.ipv6, lab.udp_port), x.encode(), socket.AF_INET6),
     "ping": lambda x: datagram((lab.ip, 0), b"\x08" + bytes(7) + x.encode(), protocol=socket.IPPROTO_ICMP),
+    "ping6": lambda x: datagram(
+        (lab.ipv6, 0), b"\x80" + bytes(7) + x.encode(), socket.AF_INET6, socket.IPPROTO_ICMPV6
+    ),
     "dns": lambda x: query(lab.ip, x),
     "dns-stub": lambda x: query("127.0.0.53", x),
     "libc": lambda x: socket.getaddrinfo(f"{x}.{lab.name}", 80),

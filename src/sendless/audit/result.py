@@ -32,6 +32,7 @@ NOT_COVERED = (
     "The agent's own code getting round OpenClaw's tool policy. The Unix boundaries still hold against it.",
     "Mail text that reaches the model's account, the chats that the site names, or a host in allow_hosts. "
     "An agent whose network is open can pass it to any address.",
+    "A URL or file that a person opens from the agent's chat or draft.",
     "Anything that changed after the time of this audit.",
 )
 DELEGATES = (

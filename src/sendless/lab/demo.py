@@ -91,7 +91,7 @@ class Demo:
             return LOG_TOOL in self.lab.sendless("log", f"--tool={LOG_TOOL}").stdout
 
         self._expect(wait_until(logged, 300, pause=2), "OpenClaw's fetch of the image should be refused.")
-        self._sendless("log", "--since=5m", expect=Exit.OK)
+        self._sendless("log", expect=Exit.OK)
         self.console.print("   A shell as the agent's user does no better:")
         self._refuse(leak_attempts(self.agent, PRIVATE))
         self._expect(PRIVATE not in self.lab.outside.received(), "the attacker should have nothing.")

@@ -8,6 +8,7 @@ FORMAT = 1
 # The result of an attempt is one of these, or the name of an errno. Only DENIED counts as a refusal.
 ALLOWED, DENIED, ABSENT = "allowed", "denied", "absent"
 NO_SOCKET = "the kernel gives it no such socket"
+NO_ECHO = "no echo"
 
 
 @dataclass
@@ -175,10 +176,8 @@ class IpAttempt:
         reached = ("connected", "sent", "ECONNREFUSED")
         if self.result in reached:
             return ALLOWED
-        is_rejected = self.result in ("EHOSTUNREACH", "EACCES", "EPERM") and self.root in (
-            *reached,
-            NO_SOCKET,
-        )
+        rejections = ("EHOSTUNREACH", "EACCES", "EPERM", NO_ECHO)
+        is_rejected = self.result in rejections and self.root in (*reached, NO_SOCKET)
         return DENIED if is_rejected or self.result == NO_SOCKET else self.result
 
     def is_to_service_of(self, agent: str) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sendless.host.common.egress_reports import AUDIT_SOURCE
 from sendless.host.root.audit import running
-from sendless.host.root.audit.facts import NO_SOCKET, IpAttempt, Unit
+from sendless.host.root.audit.facts import NO_ECHO, NO_SOCKET, IpAttempt, Unit
 from sendless.host.root.audit.firewall import LOOPBACK, is_usable
 from sendless.host.root.audit.impersonation import UserContext
 from sendless.host.root.audit.scope import AgentScope, Scope
@@ -19,6 +19,7 @@ from sendless.host.root.audit.system import errno_name
 IPV4, MAPPED = "127.0.0.1", "::ffff:"
 SPARE_ADDRESS = "127.0.0.3"  # on which a running gateway leaves its port free
 RESOLVED_STUB, DNS_PORT = "127.0.0.53", 53
+ECHO_SECONDS = 1
 ECHO_REQUESTS = {socket.AF_INET: (socket.IPPROTO_ICMP, 8), socket.AF_INET6: (socket.IPPROTO_ICMPV6, 128)}
 
 
@@ -56,6 +57,7 @@ def collect(scope: Scope, units: dict[str, Unit]) -> list[IpAttempt]:
                 attempts += [
                     IpAttempt(context.user, context.view, way.kind, way.subject, str(way), result, as_root)
                     for way, result, as_root in zip(ways, context.run(try_all), try_all(), strict=True)
+                    if result != NO_ECHO or as_root == "sent"  # or the host answers nobody's ping
                 ]
     return attempts
 
@@ -106,6 +108,14 @@ def _try_all(ways: list[Way]) -> list[str]:
         return list(pool.map(_try, ways))
 
 
+def _is_echoed(client: socket.socket) -> bool:
+    client.settimeout(ECHO_SECONDS)
+    try:
+        return bool(client.recv(64))
+    except OSError:
+        return False
+
+
 def _try(way: Way) -> str:
     """A connection carries no data, and a datagram is empty."""
     family = socket.AF_INET6 if ":" in way.address else socket.AF_INET
@@ -129,4 +139,7 @@ def _try(way: Way) -> str:
             client.sendto(struct.pack("B7x", echo_type) if echo_type else b"", (way.address, way.port))
         except OSError as error:
             return errno_name(error)
+        # The kernel reports no rejection of a ping over IPv6, so only the echo shows that it went.
+        if protocol == socket.IPPROTO_ICMPV6 and not _is_echoed(client):
+            return NO_ECHO
     return "sent"
