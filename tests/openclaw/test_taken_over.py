@@ -231,8 +231,10 @@ class TestGeneralMode:
         controls = hosts_in(done)[general_host.name]["controls"]
         assert tampers.unnoticed(tampers.ON_A_GATEWAY, controls) == []
 
-    def test_remove_restores_the_users_files_shell_and_sudo(self, general_host):
+    def test_remove_restores_the_users_files_shell_sudo_and_bus(self, general_host):
+        assert general_host.exec("busctl", "list", user=USER).returncode != 0
         succeeded(general_host.sendless("remove", "--purge", "--yes"))
+        assert general_host.exec("busctl", "list", user=USER).returncode == 0
         assert general_host.exec("sha256sum", *OWN_FILES, user=USER).stdout == general_host.own_files
         assert general_host.exec("getent", "passwd", USER).stdout.endswith(":/bin/bash\n")
         assert general_host.exec("sudo", "-n", "systemctl", "daemon-reload", user=USER).returncode == 0
