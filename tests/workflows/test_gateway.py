@@ -35,8 +35,14 @@ def accepts_token(host, secret):
 
 
 def in_service(host):
-    unit = host.exec("systemctl", "show", "-P", "InvocationID", host.agent.openclaw_service, check=True)
-    return unit.stdout, host.exec("cat", host.agent.secrets_env, check=True).stdout
+    """The runs of the gateway and the egress service, the gateway's keys, and the other's."""
+    egress = host.agent.egress
+    commands = (
+        ("systemctl", "show", "-P", "InvocationID", host.agent.openclaw_service, egress.service),
+        ("cat", host.agent.secrets_env),
+        ("systemd-creds", "decrypt", "--name=", egress.credential),
+    )
+    return [host.exec(*command, check=True).stdout for command in commands]
 
 
 @contextmanager
@@ -96,13 +102,17 @@ def test_a_good_key_waits_until_an_overloaded_service_has_accepted_it(lab, gatew
         assert f"{KEY_NAME} is unproved" in gateway_host.sendless("apply").stderr
     assert in_service(gateway_host) == before
     assert "unproved" not in succeeded(gateway_host.sendless("apply")).stdout
-    assert key in in_service(gateway_host)[1]
+    assert key in in_service(gateway_host)[2]
 
 
 @pytest.mark.full_only
 def test_apply_delivers_a_key_that_it_cannot_prove_and_says_so(lab, gateway_host):
+    def add_key(site):
+        site["agents"]["assistant"]["openclaw"]["secrets"].append("OTHER")
+        site["agents"]["assistant"]["allow_hosts"] = ["plugin.example.com"]
+
     lab.vault.put(agent_secret_path("assistant", "OTHER"), {"value": "for-some-plugin"})
-    site = edited(gateway_host, lambda x: x["agents"]["assistant"]["openclaw"]["secrets"].append("OTHER"))
+    site = edited(gateway_host, add_key)
     assert "The key OTHER of assistant went unproved" in succeeded(lab.sendless("apply", site=site)).stdout
     assert "for-some-plugin" in in_service(gateway_host)[1]
     succeeded(gateway_host.sendless("apply"))
@@ -115,7 +125,7 @@ def test_a_first_apply_stops_at_a_refused_key_each_time(lab, new_host):
         for _ in range(2):
             done = host.sendless("apply")
             assert (done.returncode, f"refuses {KEY_NAME}" in done.stderr) == (1, True), done.stderr
-    assert host.exec("test", "-e", host.agent.secrets_env).returncode == 1
+    assert host.exec("ls", host.agent.secrets_env, host.agent.egress.credential).stdout == ""
 
 
 @pytest.mark.full_only
@@ -149,7 +159,7 @@ def test_an_old_gateway_token_is_rejected_even_if_the_rotation_was_killed(gatewa
 
 
 @pytest.mark.full_only
-def test_a_new_model_key_is_delivered_to_the_gateway(lab, gateway_host):
+def test_a_new_model_key_is_put_into_service(lab, gateway_host):
     key = lab.model.new_key()
     (lab.directory / "new-key.txt").write_text(key)
     succeeded(follow("Replace a model or channel key", gateway_host, {"NAME": KEY_NAME}))
