@@ -63,6 +63,12 @@ def test_a_compromised_service_can_put_no_text_in_the_log(world, counts):
     assert world.logged() == []
 
 
+@pytest.mark.parametrize(("event", "field"), [("approval", "mailbox"), ("egress_refusal", "tool")])
+def test_no_field_of_a_notice_may_be_empty_but_a_refusals_mailbox(event, field):
+    with pytest.raises(LaneError, match="not a notice"):
+        notifier.run({}, event, {"id": "1", "mailbox": "team", "tool": "host"} | {field: ""})
+
+
 def test_status_counts_the_last_day(world):
     for counts in ({"chat": 5}, {"host": 2}, {"host": 1, "path": 7}):
         world.google.advance(13 * 3600)

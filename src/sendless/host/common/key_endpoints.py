@@ -55,8 +55,11 @@ def channel_accounts(config: Table, channel: str) -> dict[str, Table]:
     own = {name: _table(accounts, name) for name in accounts}
     if shared and "default" not in accounts and (not own or CHANNELS[channel][1] in shared):
         own["default"] = {}
-    enabled = (name for name in own if False not in (shared.get("enabled"), own[name].get("enabled")))
-    return {name: shared | own[name] for name in enabled}
+    return {
+        name: shared | account
+        for name, account in own.items()
+        if shared.get("enabled") is not False and account.get("enabled") is not False
+    }
 
 
 def providers(config: Table, variables: Collection[str]) -> Iterator[Endpoint]:

@@ -26,7 +26,7 @@ TEMPLATES = {
     "egress_refusal": "{agent} tried to reach outside, and was refused ({tool}). Run `sendless status`.",
 }
 # The gate parses hostile mail. This keeps even a compromised gate from putting free text in a notice.
-_FIELD_VALUE = re.compile(r"[a-z0-9_]{0,24}")
+_FIELD_VALUE = re.compile(r"[a-z0-9_]{1,24}")
 
 
 def main(argv: Sequence[str]) -> int:
@@ -40,7 +40,9 @@ def main(argv: Sequence[str]) -> int:
 
 
 def run(settings: Mapping[str, Any], event: str, fields: Mapping[str, object]) -> None:
-    valid = all(isinstance(value, str) and _FIELD_VALUE.fullmatch(value) for value in fields.values())
+    absent = ("mailbox", "") if event == "egress_refusal" else None  # which concerns no mailbox
+    values = (value for name, value in fields.items() if (name, value) != absent)
+    valid = all(isinstance(value, str) and _FIELD_VALUE.fullmatch(value) for value in values)
     if event not in TEMPLATES or fields.keys() != {"id", "mailbox", "tool"} or not valid:
         raise LaneError(Code.REFUSED, "This is not a notice.")
     notice = {"event": event, "agent": settings["agent"], **fields}
