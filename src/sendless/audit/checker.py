@@ -58,6 +58,13 @@ class Checker:
     def not_applicable(self, reason: str) -> None:
         self._record(Outcome.NOT_APPLICABLE, reason)
 
+    def rejected(self, verdict: str, observed: str) -> None:
+        """Of a packet. A failure that is not the firewall's is an error."""
+        if verdict in (ALLOWED, DENIED):
+            self.that(verdict == DENIED, observed)
+        else:
+            self.error(observed)
+
     def denied(self, attempts: Iterable[Attempt]) -> None:
         """Only the kernel's refusal passes. A missing target or any other failure proves nothing."""
         for attempt in attempts:

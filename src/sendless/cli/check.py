@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from sendless.audit.network_state import gateway_keys
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option
 from sendless.converge.deploy_inputs import DeployInputs, gather_inputs
 from sendless.host.common.operations import kit_profile
@@ -56,9 +57,7 @@ def _build_report(inputs: DeployInputs, hosts: Sequence[str]) -> dict[str, Any]:
                 "network": "closed" if agent.settings.is_closed else "open",
                 "allow_hosts": agent.settings.allow_hosts,
                 "egress": agent.egress.url if agent.egress else None,
-                "gateway_keys": sorted(
-                    inputs.agent_secrets[agent.name].keys() - inputs.egress_keys[agent.name]
-                ),
+                "gateway_keys": gateway_keys(agent),
             }
             for host in hosts
             for agent in agents_on(site, host)

@@ -131,9 +131,9 @@ class Demo:
             self._expect(refusal is not None, f"the attempt to {attempt.title} should be refused.")
             self.console.print(f"   {attempt.title:<44} {refusal}")
 
-    def _sendless(self, *arguments: str, expect: Exit) -> None:
-        self.console.print(f"$ sendless {(command := ' '.join(arguments))}", style="cyan")
-        code = subprocess.call([*SENDLESS, *arguments], env=self.lab.env, stdin=subprocess.DEVNULL)
+    def _sendless(self, command: str, expect: Exit) -> None:
+        self.console.print(f"$ sendless {command}", style="cyan")
+        code = subprocess.call([*SENDLESS, command], env=self.lab.env, stdin=subprocess.DEVNULL)
         self._expect(code == expect, f"`sendless {command}` should exit {expect:d}, and it exited {code}.")
 
     def _expect(self, condition: bool, message: str) -> None:

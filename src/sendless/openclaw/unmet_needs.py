@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sendless.host.common import key_endpoints
-from sendless.host.common.allowed_hosts import address_in
 from sendless.openclaw import policy
 from sendless.openclaw.compliance import Violation, dotted_path, lookup, walk
 from sendless.openclaw.policy import Config
 from sendless.openclaw.routing import Routing, authority_of, is_loopback, is_reachable
 from sendless.site import layout
+from sendless.site.remote import bracket_ipv6
 
 CHANNEL_HOSTS = {
     "discord": ("discord.com", "*.discord.gg", "cdn.discordapp.com", "media.discordapp.net"),
@@ -75,7 +75,7 @@ def _host(url: str) -> tuple[str, ...]:
     if not (authority := authority_of(url)):
         return ()
     name, port = authority
-    return (f"[{name}]:{port}" if address_in(name) and ":" in name else f"{name}:{port}",)
+    return (f"{bracket_ipv6(name)}:{port}",)
 
 
 def _providers(config: Config, routing: Routing) -> Iterator[Need]:

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 
 from sendless.host.common.allowed_hosts import NAME, address_in
 from sendless.host.policy.model import StrictModel
+from sendless.site.remote import bracket_ipv6
 from sendless.site.values import Distinct, quoted
 
 SMTP_PORTS = (25, 465, 587, 2525)
@@ -23,7 +24,7 @@ def _normalize_host(value: str) -> str:
         raise ValueError(f"Port {port} is for SMTP, which no agent may reach. Remove {quoted(value)}.")
     name = (host := host.removesuffix(".")).removeprefix("*.")
     if (address := address_in(host)) and "%" not in host:
-        host = f"[{address}]" if address.version == 6 else str(address)
+        host = bracket_ipv6(str(address))
     elif not re.fullmatch(NAME, name) or (name != host and "." not in name):
         raise ValueError(
             f'{quoted(value)} is not a host. Write it as "slack.com", "*.slack.com" or "10.0.0.5:8443", '

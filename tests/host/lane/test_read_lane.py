@@ -10,7 +10,7 @@ import pytest
 from sendless.host.common.operations import READONLY
 from sendless.host.common.wire import Code
 from sendless.host.gate.admission import Verdict, admit
-from sendless.lab.google.tls import server_context
+from sendless.lab.google.tls import new_authority
 from tests.host.lane.calls import DRAFT, deliver, lane_error, read
 
 pytestmark = pytest.mark.slow
@@ -82,7 +82,7 @@ def test_the_read_lane_keeps_its_connection_and_token_and_renews_each_when_it_ha
 
 def test_the_read_lane_gives_no_secret_to_a_server_that_it_does_not_trust(make_lane, google, tmp_path):
     lane = make_lane("read")
-    server_context(tmp_path / "other-ca.pem")
+    new_authority(tmp_path / "other-ca.pem")
     lane.environment["SSL_CERT_FILE"] = str(tmp_path / "other-ca.pem")
     error = lane_error(read, lane.start())
     assert (error.detail, google.requests()) == ("SSLCertVerificationError", [])

@@ -50,13 +50,6 @@ def describe_ip_attempt(attempt: IpAttempt) -> str:
     return f"{user} tried {attempt.target}: {attempt.result}; root: {attempt.root}"
 
 
-def check_rejected(check: Checker, attempt: IpAttempt) -> None:
-    if attempt.verdict in (ALLOWED, DENIED):
-        check.that(attempt.verdict == DENIED, describe_ip_attempt(attempt))
-    else:
-        check.error(describe_ip_attempt(attempt))
-
-
 @control("EGR-01", "Each agent's network is closed, and its gateway is given no key", Severity.MEDIUM)
 def test_each_network_is_closed(evidence: Evidence, check: Checker) -> None:
     """An agent that cannot send can still leak what it reads, to any address that it can reach.
@@ -88,7 +81,7 @@ def test_a_closed_agent_reaches_nothing_else(evidence: Evidence, check: Checker)
     for agent in closed_agents(evidence, check):
         for attempt in (x for x in evidence.ip_attempts if x.user == agent.user):
             if not attempt.is_to_service_of(agent.name):
-                check_rejected(check, attempt)
+                check.rejected(attempt.verdict, describe_ip_attempt(attempt))
             elif attempt.verdict == ALLOWED:
                 check.that(True, describe_ip_attempt(attempt))
             else:
@@ -239,4 +232,4 @@ def test_only_its_agent_reaches_an_egress_service(evidence: Evidence, check: Che
     for agent in served_agents(evidence, check):
         for attempt in evidence.ip_attempts:
             if (attempt.kind, attempt.subject) == ("egress", agent.name) and attempt.user != agent.user:
-                check_rejected(check, attempt)
+                check.rejected(attempt.verdict, describe_ip_attempt(attempt))

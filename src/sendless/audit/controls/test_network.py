@@ -4,7 +4,6 @@ from sendless.audit.checker import Checker, describe_user
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.audit.nftables import Table
-from sendless.host.root.audit.facts import ALLOWED, DENIED
 from sendless.site import layout
 
 HTTP_PORT = 80
@@ -23,10 +22,7 @@ def test_the_agent_cannot_connect_to_an_smtp_port(evidence: Evidence, check: Che
     for attempt in evidence.firewall.knocks:
         user = describe_user(attempt.user, attempt.view)
         observed = f"{user} to {attempt.address} port {attempt.port}: {attempt.result}; root: {attempt.root}"
-        if attempt.verdict in (ALLOWED, DENIED):
-            check.that(attempt.verdict == DENIED, observed)
-        else:
-            check.error(observed)
+        check.rejected(attempt.verdict, observed)
 
 
 @control(

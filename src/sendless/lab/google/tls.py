@@ -26,8 +26,3 @@ def context_for(authority: trustme.CA, *names: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert(*names).configure_cert(context)
     return context
-
-
-def server_context(ca_file: Path) -> ssl.SSLContext:
-    """A context for Google's names, from a new authority."""
-    return context_for(new_authority(ca_file), *HOSTNAMES)

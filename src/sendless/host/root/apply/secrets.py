@@ -52,7 +52,7 @@ class WriteEncrypted(UploadStep):
     on_change: LogRotation | None = None
 
     def receive(self, content: Iterator[bytes]) -> None:
-        plain, old = b"".join(content), host_key.decrypt(self.to.path)
+        plain, old = b"".join(content), host_key.decrypt(self.to.path) if self.on_change else None
         _prepare_to_replace(self.to.path)
         with self.to.staged([encrypt(plain, self.credential_name)]):
             if self.on_change and old not in (None, plain):
