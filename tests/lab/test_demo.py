@@ -1,3 +1,4 @@
+import re
 import subprocess
 from pathlib import Path
 
@@ -13,4 +14,5 @@ def test_the_demo_completes_and_removes_its_lab():
     milestones = (*attacks, "No agent can send from", "may be able to send", "exactly one mail.")
     positions = [result.stdout.index(text) for text in milestones]
     assert positions == sorted(positions)
-    assert list(Path("/var/tmp").glob("sendless-demo-*")) == []
+    [folder] = re.findall(r"Starting the lab in (/\S+)\.\s", result.stdout)
+    assert not Path(folder).exists()

@@ -21,8 +21,8 @@ def demo(release: int) -> None:
     from sendless.lab.demo import Demo
 
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that `finally` stops the lab
-    out.print("Starting the lab. The first start downloads Debian, Vault and OpenClaw.")
     with tempfile.TemporaryDirectory(prefix="sendless-demo-", dir="/var/tmp") as directory:
+        out.print(f"Starting the lab in {directory}. The first start downloads Debian, Vault and OpenClaw.")
         lab = lab_class.up(Path(directory), release=release)
         try:
             out.print(f"Debian {release}, Vault and OpenClaw are real, and Google is a stand-in.")
