@@ -34,7 +34,10 @@ def system_state(host):
 
 
 def fingerprint(host):
-    """The path and ctime of every file that the kit could touch. A write, chown or chmod changes it."""
+    """The path and ctime of every file that the kit could touch. A write, chown or chmod changes it.
+
+    It does not suit a host that runs OpenClaw, which writes its own files on timers.
+    """
     # Every login through sudo and systemd's own timers write to these two.
     excluded = ("(", "-path", "/var/lib/sudo", "-o", "-path", "/var/lib/systemd", ")", "-prune", "-o")
     listing = host.exec(

@@ -13,7 +13,7 @@ from sendless.lab.model import call
 from sendless.openclaw.config import read_settings
 from sendless.openclaw.policy import secret_ref
 from tests.workflows.chatting import EXAMPLE, chat
-from tests.workflows.hosts import edited, fingerprint, hosts_in, succeeded
+from tests.workflows.hosts import edited, hosts_in, succeeded
 from tests.workflows.secrets import held_by
 
 pytestmark = pytest.mark.full_only  # It starts OpenClaw four times.
@@ -64,18 +64,20 @@ def answers_with_no_alarm(lab, host):
     return ('"messages"' in lab.model.tool_results()[0], status["egress_refusals"]) == (True, {})
 
 
-def test_a_site_that_needs_more_changes_no_host(host):
-    before, settings = fingerprint(host), read_settings(EXAMPLE)
+def test_a_site_that_needs_more_runs_no_command_on_its_host(host):
+    before, settings = host.ssh_commands(), read_settings(EXAMPLE)
     site_with(host, settings | {"channels": settings["channels"] | {"slack": {}}}, "ANTHROPIC_API_KEY")
     for done in (host.sendless("check"), host.sendless("apply")):
         assert (done.returncode, 'allow_hosts = ["slack.com", "*.slack.com"]' in done.stderr) == (2, True)
-    assert fingerprint(host) == before
-    site_with(host, settings, "ANTHROPIC_API_KEY")
+    assert host.ssh_commands() == before
 
 
 def test_the_example_upgrades_with_no_edit_and_its_agent_loses_its_keys(lab, host, keys):
     assert held_by(host, host.agent.user, keys) == {"ANTHROPIC_API_KEY", "TELEGRAM_BOT_TOKEN"}
+    site_with(host, read_settings(EXAMPLE), "ANTHROPIC_API_KEY")
+    before = host.ssh_commands()
     succeeded(host.sendless("apply"))
+    assert host.ssh_commands() > before
     assert answers_with_no_alarm(lab, host)
     assert "Before." in json.dumps(lab.model.requests())  # The conversation goes on.
     assert held_by(host, host.agent.user, keys) == set()
