@@ -1,14 +1,17 @@
 """The host's end of a call from the controller: it parses the request and prints the reply as JSON."""
 
+import base64
 import json
 import os
 import sys
+import zlib
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 PROBLEM_STATUS = 79
+CHUNK_PREFIX = b"sendless-chunk:"
 
 
 class Problem(Exception):
@@ -24,6 +27,12 @@ def serve(function: Callable[[Any], object], request: object) -> int:
         print(" ".join(str(problem).splitlines()), file=sys.stderr)
         return PROBLEM_STATUS
     return 0
+
+
+def emit(chunk: bytes) -> None:
+    """Send bytes ahead of the reply, to a controller that called with `remote.stream`. Keep a chunk small."""
+    sys.stdout.buffer.write(b"\n" + CHUNK_PREFIX + base64.b64encode(zlib.compress(chunk, 1)) + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def to_json(value: object, indent: int | None = None) -> str:
