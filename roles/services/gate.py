@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sendless.converge.resources import BearerHash, Directory, Group, ListenerKey, Resource, User
+from sendless.host.common import journal_copy
 from sendless.host.common.stores import MARKERS
 from sendless.host.gate import config
 from sendless.host.policy.model import Policy
@@ -145,6 +146,7 @@ def gate_config(target: Target, agent: Agent) -> config.GateConfig:
         outbox=agent.outbox,
         downloads=agent.downloads,
         renderer=layout.RENDERER_SOCKET,
+        journal=journal_copy.SOCKET,
         remote=config.RemoteConfig(url=listener.settings.url, bearer=listener.bearer) if listener else None,
         mailboxes={name: mailbox(name) for name in settings.mailboxes},
         policy=Policy(**{key: getattr(settings, key) for key in Policy.model_fields}),

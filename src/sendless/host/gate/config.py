@@ -50,6 +50,7 @@ class GateConfig(StrictModel):
     outbox: str
     downloads: str
     renderer: str  # its socket
+    journal: str | None = None  # journald's socket
     mailboxes: dict[str, Mailbox]
     policy: Policy
     remote: RemoteConfig | None = None

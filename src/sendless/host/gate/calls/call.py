@@ -1,7 +1,7 @@
 """What a tool's handler is given."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -44,7 +44,7 @@ class GateContext:
     ) -> None:
         self.config, self.sleep = config, sleep
         self.ledger = Ledger(Path(config.state), clock)
-        self.log = ActivityLog(Path(config.state), config.agent, clock)
+        self.log = ActivityLog(Path(config.state), config.agent, clock, config.journal)
         self.label_caches = {mailbox: LabelCache() for mailbox in config.mailboxes}
         self.write_queues = {mailbox: WriteQueue(clock) for mailbox in config.mailboxes}
         self.budget_queues = {mailbox: BudgetQueue(clock) for mailbox in config.mailboxes}
@@ -88,6 +88,10 @@ class Call:
         entry = self.request.entry
         entry.digest, entry.approver = digest or entry.digest, approver or entry.approver
         entry.ids.update({name: value for name, value in ids.items() if value is not None})
+
+    def log_recipients(self, addresses: Iterable[str]) -> None:
+        """Only addresses that have passed the checks of a draft's recipients, and never their names."""
+        self.request.entry.recipients = list(addresses)
 
     def log_start(self) -> None:
         """Save the log entry as it stands, so that a crash from here on leaves a record of the call."""

@@ -116,6 +116,7 @@ def fetch_source(call: Call, message_id: str | None, thread_id: str | None) -> M
 def _require_permission(call: Call, content: Content, source: Mail | None) -> Content:
     """The rules get the finished draft, so that they also cover the recipients that a reply fills in."""
     everyone = [person.address for _, person in content.recipients]
+    call.log_recipients(everyone)
     facts = draft_facts(everyone, content.subject, attachments=bool(content.files), source=source)
     about = {**content.addresses, "subject": content.subject, "digest": digest(content.fingerprint())}
     call.permissions.require("draft", facts, **about)

@@ -125,6 +125,7 @@ class ApprovalServer:
         entry = Entry("(review)", request.mailbox, rule=request.rule, approver=request.approver)
         entry.ids = {name: value for name, value in ids.items() if value}
         entry.digest = packet.get("digest", request.digest)
+        entry.recipients = packet.get("recipients")
         if request.kind != "escalation":
             entry.decision = "deny" if request.state in ("denied", "stale") else "allow"
         self._gate.log.append(entry)

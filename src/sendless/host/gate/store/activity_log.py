@@ -1,4 +1,4 @@
-"""Writes the activity log: one entry for each call, with ids and digests but no mail text."""
+"""Writes the activity log: one entry for each call, with ids, digests and recipients but no mail text."""
 
 import json
 import os
@@ -11,10 +11,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from sendless.host.common import hash_chain
+from sendless.host.common import hash_chain, journal_copy
 from sendless.host.common.database import Database, Schema
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.timestamps import timestamp
+from sendless.host.gate.store.journal_queue import JournalQueue
 from sendless.host.policy.model import Effect
 
 Outcome = Literal["done", "asked", "refused", "fault", "interrupted"]
@@ -44,6 +45,7 @@ class Entry:
     ids: dict[str, object] = field(default_factory=dict)
     approver: str | None = None
     digest: str | None = None
+    recipients: list[str] | None = None  # of a draft or a send: To, Cc and Bcc
 
 
 class LogUnwritable(Refusal):
@@ -57,11 +59,15 @@ class LogUnwritable(Refusal):
 class ActivityLog:
     """Safe across threads and processes. Every method may raise LogUnwritable."""
 
-    def __init__(self, folder: Path, agent: str, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, folder: Path, agent: str, clock: Callable[[], float] = time.time, journal: str | None = None
+    ) -> None:
         self._database = Database(folder, SCHEMA, LogUnwritable, timeout=10)
         self.path, self._agent, self._clock = self._database.path, agent, clock
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
+        self._journal = JournalQueue(journal)
+        self._uncommitted: list[journal_copy.Fields] = []
 
     def begin(self, entry: Entry, replacing: int | None = None) -> int:
         """Save an entry as unfinished before the call changes anything. `recover` logs it after a crash."""
@@ -76,9 +82,16 @@ class ActivityLog:
             self._append(db, entry)
 
     def recover(self) -> None:
-        """Log the calls that an earlier gate process left unfinished."""
+        """Log the calls that an earlier gate process left unfinished.
+
+        The last entry goes to the journal again, since that process may have died just before sending it.
+        """
         with self._transaction() as db:
-            _newest(db)
+            for text, digest in db.execute("SELECT entry, hash FROM entries WHERE seq = ?", _newest(db)[:1]):
+                if hash_chain.hash_of(text) == digest:
+                    self._uncommitted.append(
+                        [*journal_copy.entry_fields(text, digest), ("SENDLESS_REPEAT", 1)]
+                    )
             for [text] in db.execute("SELECT entry FROM begun ORDER BY id").fetchall():
                 self._append(db, Entry(**json.loads(text)))
             db.execute("DELETE FROM begun")
@@ -119,10 +132,12 @@ class ActivityLog:
         digest = hash_chain.hash_of(text)
         db.execute("INSERT INTO entries VALUES (?, ?, ?)", [seq + 1, text, digest])
         db.execute("REPLACE INTO newest VALUES (1, ?, ?)", [seq + 1, digest])
+        self._uncommitted.append(journal_copy.entry_fields(text, digest))
 
     @contextmanager
     def _transaction(self, *, flush: bool = True) -> Iterator[sqlite3.Connection]:
         with self._lock, self._database.errors():
+            self._uncommitted = []
             try:
                 db = self._connection()
                 db.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
@@ -131,6 +146,9 @@ class ActivityLog:
             except sqlite3.Error:
                 self.close()
                 raise
+            self._journal.deliver(
+                [[*fields, ("SENDLESS_FLUSHED", int(flush))] for fields in self._uncommitted]
+            )
 
     def _connection(self) -> sqlite3.Connection:
         self._check(again=False)

@@ -73,6 +73,11 @@ class Intent:
     digest: str  # of the payload
     plan: Mapping[str, Any]  # what is needed to verify the write and build its receipt; never a body
 
+    @property
+    def recipients(self) -> list[str]:
+        """Of a draft."""
+        return [address for field in ("to", "cc", "bcc") for address in self.plan["summary"][field]]
+
 
 @dataclass(frozen=True)
 class Attempt(Intent):

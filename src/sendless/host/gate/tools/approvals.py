@@ -13,7 +13,6 @@ from sendless.host.gate.calls.call import Answer, Call
 from sendless.host.gate.calls.lanes import LaneFailure, NotFound
 from sendless.host.gate.calls.permissions import Approval, ApprovalRequired, NotAllowed
 from sendless.host.gate.drafts import proof
-from sendless.host.gate.drafts.content import RECIPIENT_FIELDS
 from sendless.host.gate.reading.access import draft_facts
 from sendless.host.gate.reading.load import load
 from sendless.host.gate.store.approvals import ApprovalQueue, ApprovalRequest, Kind, requests_in
@@ -74,11 +73,12 @@ def request_send(call: Call, arguments: SendArguments) -> Answer:
     if call.mailbox not in call.config.review.send_lanes:
         raise Refusal("Drafts in this mailbox are sent by a person, from Gmail.")
     draft, last = proof.own_draft(call, arguments.draft_id)
+    call.log_recipients(last.recipients)
     if proof.existing_message_id(call, draft.draft_id) != draft.message_id:
         raise Refusal("Someone has edited that draft since its receipt, so it is left to a person.")
     summary, receipt, source = last.plan["summary"], last.plan["receipt"], last.plan["origin"]["source"]
     facts = draft_facts(
-        [address for field in RECIPIENT_FIELDS for address in summary[field]],
+        last.recipients,
         summary["subject"],
         attachments=bool(receipt["attachments"] or receipt["forwarded_attachments"]),
         source=load(call, source) if source else None,

@@ -189,6 +189,8 @@ def _answer_repeat(call: Call, arguments: DraftArguments, earlier: Attempt) -> i
             proof.reconcile_drafts(call)
 
     request = arguments.request_digest()
+    if request == earlier.request:
+        call.log_recipients(earlier.recipients)
     if request == earlier.request and _files_changed(call, earlier.plan["outbox"]):
         request = digest([request, "with other files"])
     return idempotency.answer_repeat(call, "draft", f"{earlier.kind}_draft", request, earlier, reconcile)

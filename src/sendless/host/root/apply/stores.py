@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from fcntl import LOCK_EX
 from pathlib import Path
 
+from sendless.host.common import hash_chain, journal_copy
 from sendless.host.common.remote_call import Problem
 from sendless.host.common.stores import Store
 from sendless.host.root.apply import rotation_log, system
@@ -71,6 +72,8 @@ def _set_aside(store: Store, folder: Path) -> list[str]:
 
 def _create(store: Store) -> None:
     """SQLite runs in a folder of root's, since the service's user could plant a link in its own."""
+    if store.schema.file == hash_chain.FILE:
+        journal_copy.record_start(store.owner, (0, hash_chain.START), "created")
     with tempfile.TemporaryDirectory(dir="/run") as scratch:
         store.schema.create(new := Path(scratch, store.schema.file))
         Destination(str(store.path), store.user, store.user, 0o600).write(new.read_bytes())
