@@ -69,10 +69,11 @@ class Service:
     stopped_by_pause: bool = False
     start: Literal["boot", "socket", "timer"] = "boot"
     interval: int = 0  # seconds between the runs of a timer
+    delay: int = 10  # from the timer's start to its first run
     ready_url: str | None = None
     bound_units: tuple[str, ...] = ()  # that restart when it does
 
-    sandbox: Literal["strict", "basic"] = "strict"
+    sandbox: Literal["strict", "basic", "none"] = "strict"
     unit_settings: Settings = field(default_factory=dict)
     settings: Settings = field(default_factory=dict)
     also_wanted_by: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""Start every service that names no earlier role, such as the schedules and the notifiers."""
+"""Start every service that names no earlier role, such as the schedules, notifiers and self-checks."""
 
 from collections.abc import Iterator
 

@@ -31,7 +31,7 @@ class AuditedHost(SiteHost):
             local = site["agents"]["assistant"]
             site["agents"]["far"] = local | {"user": "far", "remote": remote}
             local |= {"approvers": ["alice"], "rules": [*local["rules"], rule("ask", "send")]}
-            local["notify"] = ["/usr/bin/true"]
+            local["notify"] = ["/usr/bin/logger", "--tag=pager", "{text}"]
             local |= {"network": "closed", "allow_hosts": ["example.org"]}
             site["hosts"][host.name]["agents"].append("far")
 

@@ -12,11 +12,11 @@ from sendless.audit.control import all_controls
 from sendless.audit.egress_probes import MODEL_FIELDS, probes_for
 from sendless.audit.evidence import Evidence
 from sendless.audit.host_daemons import FETCHERS
-from sendless.audit.nftables import Table
 from sendless.audit.result import build_result
 from sendless.host.common.key_endpoints import INFERENCE_PATHS
 from sendless.host.root import host_daemons
 from sendless.host.root.audit import egress_keys, facts
+from sendless.host.root.audit.nftables import Table
 from sendless.site.load import parse_site
 from tests.site.sample import DIGEST
 

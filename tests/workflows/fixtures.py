@@ -23,6 +23,12 @@ def gateway_host(lab):
     lab.remove_host(host.name)
 
 
+def as_released(site):
+    """Takes out the lab's keys that the released kit does not know."""
+    for host in site["hosts"].values():
+        del host["self_check"]
+
+
 @pytest.fixture(scope="session")
 def released_kit(tmp_path_factory):
     """The environment in which `python -m sendless` runs the released kit."""

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from sendless.audit.checker import is_hidden_by_sandbox
 from sendless.audit.egress_probes import probes_for
 from sendless.audit.evidence import Evidence
 from sendless.audit.host_daemons import FETCHERS
@@ -22,7 +21,7 @@ BARRIERS = {
 
 
 def access_diagram(evidence: Evidence, agent: Agent) -> dict[str, Any]:
-    attempts = [x for x in evidence.collected.attempts or () if not is_hidden_by_sandbox(x)]
+    attempts = [x for x in evidence.collected.attempts or () if not x.is_hidden]
 
     def results(kind: str, user: str, target: str | None = None) -> list[str]:
         return [x.result for x in attempts if (x.kind, x.user) == (kind, user) and target in (None, x.target)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from sendless.audit.escaping import printable
-from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt, SearchHit, SearchResult
+from sendless.host.root.audit.facts import ALLOWED, DENIED, Attempt, SearchHit, SearchResult
 
 HitFilter = Callable[[SearchHit], object]
 
@@ -68,7 +68,7 @@ class Checker:
     def denied(self, attempts: Iterable[Attempt]) -> None:
         """Only the kernel's refusal passes. A missing target or any other failure proves nothing."""
         for attempt in attempts:
-            if attempt.result in (ALLOWED, DENIED) or is_hidden_by_sandbox(attempt):
+            if attempt.result in (ALLOWED, DENIED) or attempt.is_hidden:
                 self.that(attempt.result != ALLOWED, describe_attempt(attempt))
             else:
                 self.error(describe_attempt(attempt))
@@ -82,11 +82,6 @@ class Checker:
             self.none(findings, clean)
         for gap in gaps:
             self.error(gap)
-
-
-def is_hidden_by_sandbox(attempt: Attempt) -> bool:
-    """A unit's sandbox hides some paths altogether. The same attempt is also made from outside the unit."""
-    return attempt.view != "login" and attempt.result == ABSENT
 
 
 def describe_user(user: str, view: str) -> str:

@@ -15,19 +15,10 @@ from sendless.converge import resources
 from sendless.errors import BadInput
 from sendless.host.common.timestamps import timestamp
 from sendless.host.root.audit.main import CollectRequest, collect_facts
-from sendless.host.root.audit.scope import (
-    AgentScope,
-    Depth,
-    EarlierHead,
-    EgressScope,
-    LaneScope,
-    ListenerScope,
-    RendererScope,
-    Scope,
-)
-from sendless.openclaw.routing import PLACEHOLDER
+from sendless.host.root.audit.scope import AgentScope, Depth, EarlierHead, Scope
 from sendless.roles import describe
-from sendless.site import layout, openclaw_pins
+from sendless.roles.scope import agent_scope, layout_scope
+from sendless.site import layout
 from sendless.site.layout import Agent, Platform, Target
 from sendless.site.model import Site
 from sendless.ssh import bundle
@@ -39,7 +30,6 @@ SECRETS = (
     resources.GatewayToken,
     resources.ListenerKey,
 )
-KIT_DATA = [layout.ETC, layout.RUN, f"{layout.LANE_HOMES}*", "/var/log/sendless", "/run/credentials"]
 LogHeads = Mapping[str, Mapping[str, Any]]  # the last entry of each agent's log in an earlier report
 
 
@@ -53,32 +43,14 @@ def scope_for(site: Site, host: str, depth: Depth, heads: LogHeads | None = None
     targets = possible_targets(site, host)
     nodes = {x.path: x for target in targets for x in describe(target) if isinstance(x, resources.Node)}
     agents = targets[0].agents
-    scope = Scope(
-        host=host,
-        digest="",
-        depth="full",
-        earlier_heads={},
+    scope = replace(
+        layout_scope(targets[0]),
         agents=[_agent_scope(agent, nodes) for agent in agents],
-        lanes=[
-            LaneScope(x.name, x.kind, x.user, x.home, x.keyring, x.credential, x.service, x.socket, x.ledger)
-            for x in targets[0].lanes
-        ],
-        stores=targets[0].stores,
         services={service.unit: service.user for service in expected_services(targets[0])},
-        renderer=RendererScope(layout.RENDERER_UNIT, layout.RENDERER_USER, layout.RENDERER_SOCKET, KIT_DATA),
-        approvers=sorted(login for agent in agents for login in agent.approvers),
         builds={target.platform.arch: list(target.builds.values()) for target in targets},
         paths=sorted(nodes),
         secret_paths=sorted(path for path, node in nodes.items() if isinstance(node, SECRETS)),
-        trees=[layout.ETC, layout.OPT],
         units=sorted(basename(path) for path in nodes if dirname(path) == layout.UNITS),
-        agent_search_path=layout.AGENT_PATH,
-        manifest=layout.MANIFEST,
-        wheels_dir=layout.WHEELS,
-        vendor_dir=layout.VENDOR,
-        openclaw_dir=openclaw_pins.FOLDERS,
-        firewall_table=layout.FIREWALL_TABLE,
-        smtp_ports=list(layout.SMTP_PORTS),
     )
     digest = hashlib.sha256(json.dumps(asdict(scope)).encode()).hexdigest()
     earlier_heads = {}
@@ -106,45 +78,13 @@ def possible_targets(site: Site, host: str) -> list[Target]:
 
 
 def _agent_scope(agent: Agent, nodes: dict[str, resources.Node]) -> AgentScope:
-    openclaw, config_file = agent.settings.openclaw, nodes.get(agent.openclaw_config)
+    scope, config_file = agent_scope(agent), nodes.get(agent.openclaw_config)
     config = json.loads(config_file.content) if isinstance(config_file, resources.File) else None
-    listener = None
-    if https := agent.listener:
-        address, port = https.settings.listen, https.settings.local_port
-        listener = ListenerScope(https.socket_unit, address, port, https.credential, https.bearer)
-    return AgentScope(
-        name=agent.name,
-        user=agent.user,
-        gate_user=agent.gate_user,
-        gate_socket=agent.gate_socket,
-        review_socket=agent.review_socket if agent.approvers else None,
-        notify_socket=agent.notify_socket if agent.settings.notify else None,
-        activity_log=agent.activity_log,
-        listener=listener,
+    return replace(
+        scope,
         owned_paths=sorted(path for path, node in nodes.items() if node.owner == agent.user),
-        is_closed=agent.settings.is_closed,
-        egress=_egress_scope(agent),
-        gateway_unit=agent.openclaw_service if openclaw else None,
-        gateway_port=openclaw.port if openclaw else None,
-        openclaw_command=openclaw.command if openclaw else None,
-        openclaw_config=agent.openclaw_config if openclaw else None,
+        egress=replace(scope.egress, probes=list(probes_for(agent))) if scope.egress else None,
         public_strings=sorted(set(_strings_in(config))),
-    )
-
-
-def _egress_scope(agent: Agent) -> EgressScope | None:
-    if not (egress := agent.egress):
-        return None
-    return EgressScope(
-        unit=egress.service,
-        user=egress.user,
-        address=egress.address,
-        port=layout.EGRESS_PORT,
-        credential=egress.credential,
-        refusals_socket=egress.gate_socket,
-        gateway_keys=agent.secrets_env,
-        placeholder=PLACEHOLDER,
-        probes=list(probes_for(agent)),
     )
 
 

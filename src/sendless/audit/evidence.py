@@ -74,6 +74,7 @@ class Evidence:
     searches = Section[dict[str, facts.SearchResult]]("reach")
     approver_routes = Section[list[facts.Route]]("approver_routes")
     logs = Section[dict[str, facts.LogCheck]]("logs")
+    journals = Section[dict[str, facts.JournalCheck]]("journals")
     stores = Section[dict[str, facts.StoreCheck]]("stores")
     listeners = Section[dict[str, facts.Listener]]("listeners")
     renderer = Section[facts.Renderer]("renderer")

@@ -34,7 +34,7 @@ COMMANDS = {
         "authorize": ("authorize", "Get Google's consent for a mailbox's lanes."),
         "rotate": ("fleet.rotate", "Put new secrets into service, with no failed call."),
         "revoke": ("fleet.revoke", "End a mailbox's grant at Google, in Vault and on the hosts."),
-        "status": ("fleet.status", "Show each host's lanes, pauses and held attempts."),
+        "status": ("fleet.status", "Show each host's lanes, pauses, self-checks and held attempts."),
         "settle": ("fleet.settle", "Say what became of a held attempt."),
         "reset-store": ("fleet.reset_store", "Set a damaged ledger or log aside, and start an empty one."),
         "proposals": ("fleet.settle", "List the changes that an agent has proposed."),

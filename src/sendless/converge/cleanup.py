@@ -1,6 +1,7 @@
 """Plan what to do with things in the kit's folders that no role describes."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
@@ -34,8 +35,13 @@ def set_aside_unmanaged(wanted: Sequence[r.Resource], snapshot: Snapshot) -> Ite
 
 
 def stop_obsolete_units(wanted: Sequence[r.Resource], snapshot: Snapshot) -> Iterator[Change]:
+    """Also a self-check that expects the old site, and would pause agents on the way to the new one."""
     obsolete = snapshot.managed_paths - r.paths(wanted)
-    return stop_units(unit for unit in snapshot.units if f"{layout.UNITS}/{unit}" in obsolete)
+    yield from stop_units(unit for unit in snapshot.units if f"{layout.UNITS}/{unit}" in obsolete)
+    for file in (x for x in wanted if isinstance(x, r.File) and x.path == layout.SELF_CHECK_CONFIG):
+        if not snapshot.has_content(file.path, file.content):  # Writing it starts the timers again.
+            stops = stop_units(unit for unit in snapshot.units if unit.startswith(layout.SELF_CHECK))
+            yield from (replace(change, quiet=True) for change in stops)
 
 
 def remove_obsolete(wanted: Sequence[r.Resource], snapshot: Snapshot) -> Iterator[Change]:

@@ -27,6 +27,8 @@ MAILBOX = "team"
 LANES: tuple[LaneKind, ...] = ("read", "draft")
 
 Table = dict[str, Any]
+# Lab hosts are there to be tampered with, so a self-check runs only when it is asked for.
+SELF_CHECK = {"quick": "30d", "full": "30d"}
 
 
 def account_of(mailbox: str) -> str:
@@ -64,7 +66,10 @@ def site_text(
         "gog": gog,
         "mailboxes": {mailbox: {"account": account_of(mailbox), "lanes": list(lanes)}},
         "agents": dict(agents.values()),
-        "hosts": {host.name: {"address": host.name, "agents": [name]} for host, (name, _) in agents.items()},
+        "hosts": {
+            host.name: {"address": host.name, "agents": [name], "self_check": SELF_CHECK}
+            for host, (name, _) in agents.items()
+        },
     }
     return tomlkit.dumps(site)
 

@@ -12,7 +12,7 @@ from sendless.site import openclaw_pins, values
 from sendless.site.mailroom import Mailroom
 from sendless.site.network import Network
 from sendless.site.remote import Remote
-from sendless.site.supervision import Supervision
+from sendless.site.supervision import SelfCheck, Supervision
 from sendless.site.values import Distinct
 
 FORMAT = 1
@@ -107,6 +107,7 @@ class Host(StrictModel):
     key: values.LocalPath | None = None
     arch: Arch | None = None
     block_metadata: StrictBool = True
+    self_check: SelfCheck = Field(default_factory=SelfCheck)
 
 
 class Site(StrictModel):

@@ -1,4 +1,4 @@
-"""An agent's keys for approvals, notifications and scheduled runs."""
+"""The keys for approvals, notifications, scheduled runs and a host's self-checks."""
 
 import re
 from typing import Annotated
@@ -68,6 +68,16 @@ class Schedule(StrictModel):
     )
 
 
+class SelfCheck(StrictModel):
+    quick: Seconds = Field(
+        default_factory=lambda: 5 * _UNIT_SECONDS["m"], description='Between quick checks. Default: "5m".'
+    )
+    full: Seconds = Field(
+        default_factory=lambda: 6 * _UNIT_SECONDS["h"],
+        description='Between those that search the disks too. Default: "6h".',
+    )
+
+
 class Supervision(StrictModel):
     approvers: Annotated[tuple[Approver, ...], values.Distinct] = Field(
         (),
@@ -78,7 +88,8 @@ class Supervision(StrictModel):
         description='How long a request waits for a decision. Default: "24h".',
     )
     notify: Annotated[tuple[str, ...], AfterValidator(_check_command)] = Field(
-        (), description="A program and its arguments, run for each request, escalation, hold or refusal."
+        (),
+        description="A program and its arguments, run for each request, hold, refusal or other notice.",
     )
     schedule: Schedule | None = Field(
         None, description="Start a turn at intervals, within the agent's hours."

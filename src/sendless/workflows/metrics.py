@@ -10,6 +10,8 @@ from sendless.workflows.status import QUEUES, Status
 METRICS = {
     "vault_up": "Whether Vault answered.",
     "host_up": "Whether the host answered.",
+    "host_self_check_healthy": "Whether the self-check is running, and its last result is a pass.",
+    "host_self_check_age_seconds": "The age of the self-check's last result.",
     "lane_healthy": "Whether the lane's token worked in a real call.",
     "lane_behind_vault": "Whether Vault holds another credential than the lane.",
     "lane_secret_age_seconds": "The age of the lane's token.",
@@ -44,6 +46,11 @@ def _samples(status: Status) -> Iterator[tuple[str, dict[str, str], Any]]:
     yield "vault_up", {}, not status["vault_problem"]
     for host, found in status["hosts"].items():
         yield "host_up", {"host": host}, not found["problem"]
+        for kind, check in found["self_checks"].items():
+            labels = {"host": host, "kind": kind}
+            if check["health"] not in ("waiting", "not installed"):
+                yield "host_self_check_healthy", labels, check["health"] == "pass"
+            yield "host_self_check_age_seconds", labels, check["age_seconds"]
         for name, lane in found["lanes"].items():
             labels = {"host": host, "lane": name}
             yield "lane_healthy", labels, lane["health"] == "ok"

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from pyinfra.api.host import Host
@@ -11,7 +12,9 @@ from sendless.converge.planner import credential_text
 from sendless.credentials.vault.secrets import SecretReader, token_path
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput, Exit, SendlessError
-from sendless.host.common import stores
+from sendless.host.common import self_checks, stores
+from sendless.host.common.self_checks import Finding
+from sendless.host.root.apply.self_check_state import RecheckRequest, SelfCheckState, recheck
 from sendless.host.root.apply.status import (
     AgentQuery,
     AgentStatus,
@@ -24,6 +27,7 @@ from sendless.host.root.apply.status import (
 from sendless.host.root.audit.facts import StoreCheck
 from sendless.host.root.audit.stores import TIMEOUT_SECONDS, StoresRequest, check_stores
 from sendless.roles import services
+from sendless.roles.services import self_check
 from sendless.site import layout
 from sendless.site.layout import Agent, Lane, Target
 from sendless.site.model import Site
@@ -44,9 +48,11 @@ HEALTH = {
 StoreChecks = dict[str, StoreCheck]  # by path
 
 
-def site_status(site: Site, names: Sequence[str]) -> Status:
+def site_status(site: Site, names: Sequence[str], rechecking: bool = False) -> Status:
     def read(host: Host) -> tuple[HostStatus, StoreChecks]:
         target = Target(site, host.name)
+        if rechecking:
+            run_self_checks(host, target)
         checks = remote.call(host, check_stores, StoresRequest(target.stores), timeout=TIMEOUT_SECONDS)
         return remote.call(host, read_status, _request(target, checks), timeout=300), checks
 
@@ -62,14 +68,22 @@ def site_status(site: Site, names: Sequence[str]) -> Status:
     return {"format": FORMAT, "vault_problem": vault_problem, "hosts": hosts}
 
 
+def run_self_checks(host: Host, target: Target, agent: str | None = None) -> list[Finding]:
+    """With `agent`, only those that last found it in danger. Returns what they still find."""
+    request = RecheckRequest(self_check.queries(target), agent)
+    return remote.call(host, recheck, request, timeout=sum(self_checks.TIMEOUT_SECONDS.values()) + 60)
+
+
 def exit_code(status: Status) -> Exit:
     """A pause, a wait for consent and a held attempt are states, not failures."""
     hosts = status["hosts"].values()
     lanes = (lane["health"] for host in hosts for lane in host["lanes"].values())
     agents = (agent["health"] for host in hosts for agent in host["agents"].values())
-    if {*lanes, *agents} - {"ok", "waiting", "paused"}:
+    checks = {check["health"] for host in hosts for check in host["self_checks"].values()}
+    if {*lanes, *agents} - {"ok", "waiting", "paused"} or checks & {"fail", "stopped"}:
         return Exit.FAILED
-    return Exit.INCOMPLETE if status["vault_problem"] or any(host["problem"] for host in hosts) else Exit.OK
+    unknown = status["vault_problem"] or "incomplete" in checks or any(host["problem"] for host in hosts)
+    return Exit.INCOMPLETE if unknown else Exit.OK
 
 
 def _request(target: Target, checks: StoreChecks) -> StatusRequest:
@@ -86,7 +100,7 @@ def _request(target: Target, checks: StoreChecks) -> StatusRequest:
 
     lanes = {lane.name: LaneQuery(lane.credential, lane.socket) for lane in target.lanes}
     agents = {agent.name: query(agent) for agent in target.agents}
-    return StatusRequest(layout.MANIFEST, lanes, agents, layout.RENDERER_SOCKET)
+    return StatusRequest(layout.MANIFEST, lanes, agents, layout.RENDERER_SOCKET, self_check.queries(target))
 
 
 def _in_vault(site: Site, store: Store, lane: Lane) -> tuple[str, float | None]:
@@ -111,6 +125,7 @@ def _host(
             "lanes": {},
             "agents": {},
             "quota": {},
+            "self_checks": {},
             "record": [],
         }
     found, checks = answer
@@ -122,7 +137,18 @@ def _host(
         "lanes": {x.name: _with_stores(lanes[x.name], x.stores, checks) for x in target.lanes},
         "agents": {x.name: _with_stores(agents[x.name], x.stores, checks) for x in target.agents},
         "quota": _quota(target, found),
+        "self_checks": {kind: _self_check(state) for kind, state in found.self_checks.items()},
         "record": found.rotations,
+    }
+
+
+def _self_check(state: SelfCheckState) -> Status:
+    return {
+        "health": state.health,
+        "problem": state.problem,
+        "time": state.last.time if state.last else None,
+        "age_seconds": state.age_seconds,
+        "findings": [asdict(finding) for finding in state.last.findings] if state.last else [],
     }
 
 

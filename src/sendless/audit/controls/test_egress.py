@@ -9,8 +9,8 @@ from sendless.audit.egress_probes import probes_for
 from sendless.audit.evidence import Evidence
 from sendless.audit.host_daemons import FETCHERS, LOCAL_ONLY
 from sendless.audit.network_state import gateway_keys, network_summary
-from sendless.audit.nftables import CLOSED_CHAIN, Table
 from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt, IpAttempt
+from sendless.host.root.audit.nftables import CLOSED_CHAIN, Table, closed_rules
 from sendless.host.root.audit.running import main_pid
 from sendless.openclaw.config import routing_for
 from sendless.site import layout
@@ -89,15 +89,8 @@ def test_a_closed_agent_reaches_nothing_else(evidence: Evidence, check: Checker)
 
 
 def expected_rules(agent: Agent, uid: int) -> Iterator[str]:
-    """As `Table.rules` words them."""
-    if egress := agent.egress:
-        to_egress = f"ip daddr {egress.address} tcp dport {layout.EGRESS_PORT}"
-        yield f"skuid {uid} ip saddr 127.0.0.1 {to_egress} accept"
-    if openclaw := agent.settings.openclaw:
-        for loopback in ("ip daddr 127.0.0.1", "ip6 daddr ::1"):
-            yield f"skuid {uid} {loopback} tcp dport {openclaw.port} accept"
-            yield f"skuid {uid} {loopback} tcp sport {openclaw.port} tcp flags & syn|ack != syn accept"
-    yield f"skuid {uid} reject"
+    egress = (agent.egress.address, layout.EGRESS_PORT) if agent.egress else None
+    return closed_rules(uid, egress, agent.settings.openclaw.port if agent.settings.openclaw else None)
 
 
 @control("EGR-03", "The loaded firewall table closes every other address to it", Severity.CRITICAL)
@@ -113,12 +106,7 @@ def test_the_loaded_table_closes_the_network(evidence: Evidence, check: Checker)
     table = Table(evidence.firewall.table)
     loaded = table.rules(CLOSED_CHAIN)
     expected = [rule for x in agents for rule in expected_rules(x, evidence.account(x.user).uid)]
-    faults = table.faults()
-    if not table.filters_output(CLOSED_CHAIN):
-        faults.append(f"no chain {CLOSED_CHAIN} filters what the host sends")
-    faults += [f"the chain has a further rule: {rule}" for rule in loaded if rule not in expected]
-    faults += [f"the chain lacks the rule: {rule}" for rule in expected if rule not in loaded]
-    check.none(faults, f"the chain has these rules alone: {'; '.join(loaded)}")
+    check.none(table.closed_faults(expected), f"the chain has these rules alone: {'; '.join(loaded)}")
 
 
 def socket_attempts(evidence: Evidence, agent: Agent) -> list[Attempt]:

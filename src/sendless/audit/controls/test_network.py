@@ -3,7 +3,7 @@
 from sendless.audit.checker import Checker, describe_user
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
-from sendless.audit.nftables import Table
+from sendless.host.root.audit.nftables import Table
 from sendless.site import layout
 
 HTTP_PORT = 80

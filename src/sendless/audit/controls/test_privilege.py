@@ -1,27 +1,13 @@
 """PRIV: none of the kit's users can become root or another user."""
 
-from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
 from sendless.converge import resources
-from sendless.host.root.audit.facts import Account
+from sendless.host.root.audit import accounts
 from sendless.host.root.audit.root_routes import is_root_socket_or_device
-
-NO_LOGIN_SHELLS = ("/usr/sbin/nologin", "/sbin/nologin", "/bin/false", "/usr/bin/false")
-
-
-def account_faults(account: Account) -> Iterator[str]:
-    if account.uid == 0:
-        yield "has uid 0"
-    if account.namesakes:
-        yield f"shares uid {account.uid} with {', '.join(account.namesakes)}"
-    if not account.locked:
-        yield "has a password that is not locked"
-    if account.shell not in NO_LOGIN_SHELLS:
-        yield f"has the login shell {account.shell or '/bin/sh'}"
 
 
 @control("PRIV-01", "Each part has an unprivileged user of its own", Severity.CRITICAL)
@@ -33,7 +19,7 @@ def test_each_part_has_its_own_unprivileged_user(evidence: Evidence, check: Chec
     """
     for user in evidence.users:
         if account := evidence.accounts.users.get(user):
-            faults = (f"{user} {fault}" for fault in account_faults(account))
+            faults = (f"{user} {fault}" for fault in accounts.faults(account))
             check.none(faults, f"{user} has uid {account.uid}, a locked password and {account.shell}")
         else:
             check.fail(f"there is no user {user}")
@@ -140,11 +126,11 @@ def test_the_agent_cannot_log_in_as_anyone_else(evidence: Evidence, check: Check
     Expected: No account has an empty password, and the agent can read no SSH key that an account accepts.
     Fix: Lock the account with `passwd -l`, or take the key out of its authorized_keys.
     """
-    accounts = evidence.accounts
-    check.none((f"{name} has an empty password" for name in accounts.passwordless), "no password is empty")
+    found = evidence.accounts
+    check.none((f"{name} has an empty password" for name in found.passwordless), "no password is empty")
     for user in evidence.agent_users:
         keys = (hit for hit in evidence.searches[user].finds if hit.kind == "ssh-key")
-        logins = ((key, name) for key in keys for name in accounts.logins.get(key.detail, ()) if name != user)
+        logins = ((key, name) for key in keys for name in found.logins.get(key.detail, ()) if name != user)
         faults = (f"{user} can read {key.path}, which logs in as {name}" for key, name in logins)
         check.none(faults, f"{user} can read no key that another account accepts")
 

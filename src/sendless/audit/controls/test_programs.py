@@ -3,8 +3,7 @@
 from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
-from sendless.host.common.mailers import is_mailer
-from sendless.host.root.audit.facts import SearchHit
+from sendless.host.root.audit.programs import submits_mail
 
 REMOVE = "Remove the file, or close it to the agent's user. Then find out how it got there."
 
@@ -42,11 +41,6 @@ def test_no_mail_program_is_within_the_agents_reach(evidence: Evidence, check: C
     Expected: No sendmail, msmtp or other mail-submission program is open to the agent's user.
     Fix: Run `sendless apply`, which closes the system's mailer to the agent. Remove any other copy.
     """
-
-    def submits_mail(hit: SearchHit) -> bool:
-        # A packaged program that can also speak SMTP, such as nginx or HAProxy, is a general tool.
-        return hit.kind == "mailer" or not hit.packaged_as or is_mailer(hit.packaged_as)
-
     for agent in evidence.agents:
         clean = f"no mail program is open to {agent.user}"
         check.no_hits(evidence.searches[agent.user], ["mailer", "speaks-smtp"], clean, submits_mail)

@@ -7,7 +7,7 @@ from sendless.audit.evidence import Evidence
 
 @control("LOG-01", "Each activity log is whole", Severity.HIGH)
 def test_each_activity_log_has_an_unbroken_hash_chain(evidence: Evidence, check: Checker) -> None:
-    """The chain shows a changed or missing entry. Only an earlier report shows a log written anew.
+    """The chain shows a changed or missing entry. LOG-04 and an earlier report show a log written anew.
 
     Expected: Each entry holds the hash of the one before. With --since, the earlier report's last entry is
     among them.
@@ -49,3 +49,28 @@ def test_no_store_is_damaged(evidence: Evidence, check: Checker) -> None:
             check.that(not found.problem, text)
         else:
             check.error(text)
+
+
+@control("LOG-04", "Each activity log agrees with the journal", Severity.HIGH)
+def test_each_activity_log_agrees_with_the_journal(evidence: Evidence, check: Checker) -> None:
+    """Whoever can write a log can write a new chain. Only root can take an entry out of the journal.
+
+    Expected: Each entry that the journal still holds is in the log with the same hash, unless its retention
+    has ended. An entry that the journal lacks gives a warning.
+    Fix: Find out who changed it: `journalctl -t sendless-activity` has what was there. `sendless reset-store
+    AGENT` sets the log aside and starts a new one.
+    """
+    for agent in evidence.agents:
+        copy = evidence.journals[agent.name]
+        if copy.unchecked:
+            check.error(copy.unchecked)
+        elif copy.problem:
+            check.fail(f"{agent.name}: {copy.problem}")
+        elif copy.through:
+            check.that(True, f"{agent.name}: they agree through entry {copy.through}, since {copy.since}")
+        elif not copy.missing:
+            check.that(True, f"{agent.name}: neither has an entry")
+        if copy.missing:
+            check.warn(f"{agent.name}: the journal lacks {copy.missing:,} of the log's entries")
+        for warning in copy.warnings:
+            check.warn(f"{agent.name}: {warning}")

@@ -25,7 +25,8 @@ def test_units_are_loaded_from_the_kits_files_alone(evidence: Evidence, check: C
     Expected: Each unit comes from the kit's own file, with no drop-in and no reload pending.
     Fix: Run `sendless apply`. Remove by hand any drop-in that applies to other units too.
     """
-    names = sorted({*unit_users(evidence.target), *(unit.name for unit in evidence.expected(resources.Unit))})
+    paths = (PurePosixPath(file.path) for file in evidence.expected(resources.File))
+    names = sorted(path.name for path in paths if str(path.parent) == layout.UNITS)
     for name in names:
         unit, faults = evidence.units[name].properties, []
         if (unit["LoadState"], unit["FragmentPath"]) != ("loaded", f"{layout.UNITS}/{name}"):
@@ -64,8 +65,8 @@ def process_faults(evidence: Evidence, process: Process) -> Iterator[str]:
     users = unit_users(evidence.target)
     unit_user = users.get(process.unit or "")
     user = unit_user or next((name for name in process.users if name in groups), None)
-    if user is None:
-        return  # the firewall service, which runs as root
+    if user is None or (process.unit or "").startswith(layout.SELF_CHECK):
+        return  # The firewall runs as root. So does the self-check, which becomes each user in turn.
     program = process.program.removesuffix(" (deleted)")
     if process.users != [user]:
         yield f"runs as {', '.join(process.users)}, not as {user} alone"

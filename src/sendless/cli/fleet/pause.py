@@ -6,9 +6,11 @@ from pathlib import Path
 import click
 from pyinfra.api.host import Host
 
+from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
 from sendless.converge import root_guard
 from sendless.credentials.vault.lock import user_at_hostname
+from sendless.errors import SendlessError
 from sendless.host.root.apply.pause_agent import PauseRequest, PauseResult, set_paused
 from sendless.host.root.apply.system import COMMAND_TIMEOUT
 from sendless.roles import services
@@ -16,6 +18,7 @@ from sendless.site import layout
 from sendless.site.layout import Target, named_agent
 from sendless.site.load import load_site
 from sendless.ssh import fleet, remote
+from sendless.workflows.status import run_self_checks
 
 
 @click.command()
@@ -34,7 +37,7 @@ def pause(agent: str, site_file: Path, as_json: bool, yes: bool) -> None:
 @json_option
 @yes_option
 def resume(agent: str, site_file: Path, as_json: bool, yes: bool) -> None:
-    """Undo a pause, unless AGENT could become root."""
+    """Undo a pause, unless AGENT could become root or its host still fails the self-check that paused it."""
     _set_paused(agent, site_file, as_json, paused=False)
 
 
@@ -50,6 +53,9 @@ def _set_paused(name: str, site_file: Path, as_json: bool, *, paused: bool) -> N
         if paused:
             return remote.call(connected, set_paused, request)
         root_guard.require_no_route(connected, agent)
+        if findings := run_self_checks(connected, Target(site, host), name):
+            cause = printable(f"its self-check still fails {findings[0].control}: {findings[0].text}.")
+            raise SendlessError(host, cause, "`sendless verify` says how to mend that. Nothing was resumed.")
         return remote.call(connected, set_paused, request, timeout=COMMAND_TIMEOUT)
 
     result = fleet.on_host(site, host, work)

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import click
+from pyinfra.api.host import Host
 
 from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option, yes_option
@@ -12,10 +13,13 @@ from sendless.credentials.vault.lock import user_at_hostname
 from sendless.errors import BadInput, SendlessError, suggest
 from sendless.host.common.stores import Store
 from sendless.host.root.apply.stores import ResetRequest, reset_stores
+from sendless.host.root.audit.activity import check_log
+from sendless.host.root.audit.facts import StoreCheck
 from sendless.host.root.audit.stores import TIMEOUT_SECONDS, StoresRequest, check_stores
 from sendless.host.root.confine import SET_ASIDE
 from sendless.progress import progress
-from sendless.site.layout import Target
+from sendless.roles.scope import agent_scope
+from sendless.site.layout import Target, agents_on
 from sendless.site.load import load_site, select_hosts
 from sendless.site.model import Site
 from sendless.site.values import quoted
@@ -66,8 +70,15 @@ def _stores_of(site: Site, name: str, limit: tuple[str, ...]) -> dict[str, list[
 
 def _damaged(site: Site, host: str, stores: list[Store]) -> list[Store]:
     """Says of each what is wrong, and what an empty one puts at risk."""
-    request = StoresRequest(stores, chains=True)
-    check = partial(remote.call, function=check_stores, request=request, timeout=TIMEOUT_SECONDS)
+
+    def check(connected: Host) -> dict[str, StoreCheck]:
+        checks = remote.call(connected, check_stores, StoresRequest(stores), timeout=TIMEOUT_SECONDS)
+        for agent in agents_on(site, host):
+            if checks.get(agent.activity_log) == StoreCheck(None):
+                found = remote.call(connected, check_log, agent_scope(agent), timeout=TIMEOUT_SECONDS)
+                checks[agent.activity_log] = found
+        return checks
+
     checks, damaged = fleet.on_host(site, host, check), []
     for store in stores:
         if (found := checks[str(store.path)]).damaged:

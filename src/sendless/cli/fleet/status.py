@@ -15,7 +15,7 @@ from sendless.site.load import load_site, select_hosts
 from sendless.workflows.metrics import prometheus_text
 from sendless.workflows.status import QUEUES, Status, exit_code, site_status
 
-STYLES = {"ok": "green", "waiting": "yellow", "paused": "yellow"}
+STYLES = {"ok": "green", "waiting": "yellow", "paused": "yellow", "pass": "green", "not installed": "yellow"}
 
 
 @click.command()
@@ -23,18 +23,20 @@ STYLES = {"ok": "green", "waiting": "yellow", "paused": "yellow"}
 @limit_option
 @json_option
 @click.option("--prometheus", "as_metrics", is_flag=True, help="Print Prometheus text, for alerts.")
-def status(site_file: Path, limit: tuple[str, ...], as_json: bool, as_metrics: bool) -> None:
-    """Show each host's lanes, pauses, held attempts, refusals and quota. Each lane tries its token."""
+@click.option("--recheck", is_flag=True, help="Run each host's self-checks first. They may pause an agent.")
+def status(site_file: Path, limit: tuple[str, ...], as_json: bool, as_metrics: bool, recheck: bool) -> None:
+    """Show each host's lanes, pauses, self-checks, held attempts and quota. Each lane tries its token."""
     if as_json and as_metrics:
         raise click.UsageError("Give --json or --prometheus, not both.")
     site = load_site(site_file)
-    report = site_status(site, select_hosts(site, limit))
+    report = site_status(site, select_hosts(site, limit), recheck)
     if as_json:
         print_json(report)
     elif as_metrics:
         click.echo(prometheus_text(report), nl=False)
     else:
-        out.print(_lanes(report), "", _agents(report), "", _quota(report), sep="\n", soft_wrap=False)
+        tables = (_lanes(report), "", _agents(report), "", _self_checks(report), "", _quota(report))
+        out.print(*tables, sep="\n", soft_wrap=False)
         for line in _queue_lines(report):
             out.print(printable(line))
     for problem in _problems(report):
@@ -66,6 +68,21 @@ def _agents(report: Status) -> Table:
         for agent_name, agent in host["agents"].items():
             table.add_row(name, agent_name, _health(agent["health"]), *(str(len(agent[x])) for x in QUEUES))
     return table
+
+
+def _self_checks(report: Status) -> Table:
+    table = Table("Host", "Self-check", "Result", "Age", box=None, pad_edge=False)
+    for name, host in report["hosts"].items():
+        for kind, check in host["self_checks"].items():
+            table.add_row(name, kind, _health(check["health"]), _age(check["age_seconds"]))
+    return table
+
+
+def _age(seconds: int | None) -> str:
+    if seconds is None:
+        return ""
+    units = (("d", 86400), ("h", 3600), ("min", 60))
+    return next((f"{seconds // size} {unit}" for unit, size in units if seconds >= 2 * size), f"{seconds} s")
 
 
 def _quota(report: Status) -> Table:
@@ -106,3 +123,8 @@ def _problems(report: Status) -> Iterator[str]:
         for part, state in (*host["lanes"].items(), *host["agents"].items()):
             if state["health"] not in STYLES:
                 yield f"{name}: {part}: {state['problem']}"
+        for kind, check in host["self_checks"].items():
+            findings = [f"{x['control']}: {x['text']}." for x in check["findings"]]
+            yield from (f"{name}: {kind} self-check: {x}" for x in (check["problem"], *findings) if x)
+        if any(check["findings"] for check in host["self_checks"].values()):
+            yield f"{name}: `sendless verify` says how to mend that. Then run `sendless status --recheck`."

@@ -19,7 +19,7 @@ class Problem(Exception):
 
 
 def serve(function: Callable[[Any], object], request: object) -> int:
-    _reset_environment()
+    reset_environment()
     request_type, _ = get_type_hints(function).values()
     try:
         print(to_json(function(from_json(request_type, request))))
@@ -56,7 +56,7 @@ def from_json(kind: Any, value: Any) -> Any:
     return value
 
 
-def _reset_environment() -> None:
+def reset_environment() -> None:
     """Make the SSH login's environment and umask irrelevant."""
     login = os.environ.get("SUDO_USER", "root")
     os.environ.clear()

@@ -15,7 +15,6 @@ from sendless.host.common.remote_call import Problem, from_json
 FORMAT = 1
 FOLDER = Path("/var/lib/sendless-self-check")
 HISTORY_GLOB = "[0-9][0-9][0-9][0-9]-[0-9][0-9].jsonl"
-METRICS = FOLDER / "sendless.prom"
 
 Kind = Literal["quick", "full"]  # Only "full" searches the disks and reads whole logs.
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -1,4 +1,4 @@
-"""`sendless-notify`: run the operator's command for each notice from a gate. systemd starts it on demand."""
+"""`sendless-notify`: run the operator's command for each notice. systemd starts it on demand."""
 
 import json
 import re
@@ -24,6 +24,7 @@ TEMPLATES = {
     "altered_send": "Mail that left {mailbox} for {agent} is not as it was approved ({id}). Look in Sent.",
     "held_attempt": "Attempt {id} of {agent} in {mailbox} is held. Run `sendless status`.",
     "egress_refusal": "{agent} tried to reach outside, and was refused ({tool}). Run `sendless status`.",
+    "self_check": "{agent} is paused, because its host failed a self-check ({tool}). Run `sendless status`.",
 }
 # The gate parses hostile mail. This keeps even a compromised gate from putting free text in a notice.
 _FIELD_VALUE = re.compile(r"[a-z0-9_]{1,24}")
@@ -40,7 +41,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def run(settings: Mapping[str, Any], event: str, fields: Mapping[str, object]) -> None:
-    absent = ("mailbox", "") if event == "egress_refusal" else None  # which concerns no mailbox
+    absent = ("mailbox", "") if event in ("egress_refusal", "self_check") else None  # they concern no mailbox
     values = (value for name, value in fields.items() if (name, value) != absent)
     valid = all(isinstance(value, str) and _FIELD_VALUE.fullmatch(value) for value in values)
     if event not in TEMPLATES or fields.keys() != {"id", "mailbox", "tool"} or not valid:

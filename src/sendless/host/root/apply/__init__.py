@@ -1,1 +1,1 @@
-"""The host's half of apply and the operators' commands. It is sent with each command and never installed."""
+"""The host's half of apply and the operators' commands. It is sent with each command."""

@@ -15,6 +15,7 @@ from sendless.host.common.wire import LaneError
 from sendless.host.renderer.client import Renderer, RendererUnavailable, RenderFailed
 from sendless.host.root.apply import rotation_log, system
 from sendless.host.root.apply.gate_command import GateCommand, GateReply, run_gate_command
+from sendless.host.root.apply.self_check_state import SelfCheckQuery, SelfCheckState, read_state
 
 LANE_TIMEOUT = 70
 RECENT_ROTATIONS = 20
@@ -39,6 +40,7 @@ class StatusRequest:
     lanes: dict[str, LaneQuery]
     agents: dict[str, AgentQuery]
     renderer_socket: str
+    self_checks: list[SelfCheckQuery]
 
 
 @dataclass(frozen=True)
@@ -75,18 +77,22 @@ class HostStatus:
     agents: dict[str, AgentStatus]
     rotations: list[dict[str, Any]]
     renderer_answers: bool
+    self_checks: dict[str, SelfCheckState]  # by kind
 
 
 def read_status(request: StatusRequest) -> HostStatus:
+    kit_version, paths = _manifest(Path(request.manifest))
+    units = set(map(os.path.basename, paths))
     with ThreadPoolExecutor(4) as pool:
         lanes = pool.map(_lane, request.lanes.values())
         agents = pool.map(_agent, request.agents, request.agents.values())
         return HostStatus(
-            _kit_version(Path(request.manifest)),
+            kit_version,
             dict(zip(request.lanes, lanes, strict=True)),
             dict(zip(request.agents, agents, strict=True)),
             rotation_log.read()[-RECENT_ROTATIONS:],
             renderer_answers(request.renderer_socket),
+            {x.kind: read_state(x, installed=x.timer in units) for x in request.self_checks},
         )
 
 
@@ -97,10 +103,12 @@ def renderer_answers(socket: str) -> bool:
     return False
 
 
-def _kit_version(manifest: Path) -> str | None:
+def _manifest(path: Path) -> tuple[str | None, list[str]]:
+    """The kit's version, and the paths that it made."""
     with suppress(OSError, ValueError, LookupError, TypeError):
-        return str(json.loads(manifest.read_bytes())["version"])
-    return None
+        manifest = json.loads(path.read_bytes())
+        return str(manifest["version"]), list(map(str, manifest["paths"]))
+    return None, []
 
 
 def _lane(query: LaneQuery) -> LaneStatus:

@@ -6,13 +6,14 @@ import grp
 import os
 import pwd
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from sendless.host.root.audit import system
 from sendless.host.root.audit.credentials import ssh_fingerprint
 from sendless.host.root.audit.facts import Account, Accounts
 from sendless.host.root.audit.system import CollectionError, config_lines, files_under, group_name
 
+NO_LOGIN_SHELLS = ("/usr/sbin/nologin", "/sbin/nologin", "/bin/false", "/usr/bin/false")
 PUBLIC_KEY = re.compile(r"\b(?:ssh|ecdsa|sk)-\S+ (AAAA[A-Za-z0-9+/=]+)")
 
 
@@ -33,6 +34,17 @@ def collect(names: Collection[str]) -> Accounts:
     }
     passwordless = sorted(name for name, password in passwords.items() if not password)
     return Accounts(users, members, passwordless, _authorized_keys(all_users))
+
+
+def faults(account: Account) -> Iterator[str]:
+    if account.uid == 0:
+        yield "has uid 0"
+    if account.namesakes:
+        yield f"shares uid {account.uid} with {', '.join(account.namesakes)}"
+    if not account.locked:
+        yield "has a password that is not locked"
+    if account.shell not in NO_LOGIN_SHELLS:
+        yield f"has the login shell {account.shell or '/bin/sh'}"
 
 
 def _describe(entry: pwd.struct_passwd, all_users: list[pwd.struct_passwd], password: str) -> Account:

@@ -11,9 +11,10 @@ from typing import Any
 
 from sendless.host.common import hash_chain
 from sendless.host.common.database import recovery
-from sendless.host.root.audit.facts import LogCheck
+from sendless.host.root.audit import journal
+from sendless.host.root.audit.facts import LogCheck, StoreCheck
 from sendless.host.root.audit.impersonation import UserContext
-from sendless.host.root.audit.scope import EarlierHead, Scope
+from sendless.host.root.audit.scope import AgentScope, EarlierHead, Scope
 from sendless.host.root.audit.system import CollectionError
 
 TIMEOUT_SECONDS = 600
@@ -26,6 +27,17 @@ def collect(scope: Scope) -> dict[str, LogCheck]:
         check = partial(_check_chain, Path(agent.activity_log), scope.earlier_heads.get(agent.name))
         checks[agent.name] = UserContext.for_login(agent.gate_user).run(check, TIMEOUT_SECONDS)
     return checks
+
+
+def check_log(agent: AgentScope) -> StoreCheck:
+    """For `reset-store`, to which a broken chain or a rewritten one is damage."""
+    path = Path(agent.activity_log)
+    try:
+        chain = UserContext.for_login(agent.gate_user).run(partial(_check_chain, path, None), TIMEOUT_SECONDS)
+        problem = chain.problem or journal.check(agent).problem
+    except (CollectionError, OSError) as error:
+        return StoreCheck(f"{path} could not be checked: {error}.", checked=False)
+    return StoreCheck(problem and f"{path} is damaged: {problem}. {recovery(path)}.", bool(problem))
 
 
 def _check_chain(path: Path, earlier: EarlierHead | None) -> LogCheck:

@@ -73,6 +73,11 @@ class Attempt:
     target: str
     result: str
 
+    @property
+    def is_hidden(self) -> bool:
+        """A unit's sandbox hides some paths altogether. The attempt is also made from outside the unit."""
+        return self.view != "login" and self.result == ABSENT
+
 
 @dataclass
 class SearchHit:
@@ -216,6 +221,18 @@ class LogCheck:
 
 
 @dataclass
+class JournalCheck:
+    """An activity log, held against the journal's copy."""
+
+    problem: str | None = None
+    unchecked: str | None = None  # why they could not be compared
+    since: str | None = None  # the time of the journal's first record of this log
+    through: int = 0  # the last entry on which they agree
+    missing: int = 0  # the log's later entries that the journal lacks
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
 class StoreCheck:
     problem: str | None  # with the next step
     damaged: bool = False  # what it held is lost
@@ -287,6 +304,7 @@ class HostFacts:
     reach: dict[str, SearchResult] | None = None  # by agent's user
     approver_routes: list[Route] | None = None
     logs: dict[str, LogCheck] | None = None
+    journals: dict[str, JournalCheck] | None = None
     stores: dict[str, StoreCheck] | None = None  # by path
     listeners: dict[str, Listener] | None = None
     renderer: Renderer | None = None

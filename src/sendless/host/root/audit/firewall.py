@@ -21,19 +21,24 @@ TCP_LISTEN = "0A"  # the state in /proc/net/tcp
 
 
 def collect(scope: Scope, units: dict[str, Unit]) -> Firewall:
-    endpoints = [(address, port) for address in LOOPBACK if is_usable(address) for port in scope.smtp_ports]
-    connect_all = partial(_connect_all, endpoints)
-    root_results = connect_all()
-    attempts = [
-        SmtpAttempt(context.user, context.view, *endpoint, result, as_root)
-        for context in running.agent_contexts(scope, units)
-        for endpoint, result, as_root in zip(endpoints, context.run(connect_all), root_results, strict=True)
-    ]
+    """A quick run only reads, since each of root's connections is a line in the log of the host's mailer."""
+    attempts = _try_ports(scope, units) if scope.depth != "quick" else []
     if not is_installed("nft"):
         raise CollectionError("nft is not installed")
     ruleset = check_output("nft", "--numeric", "--terse", "list", "ruleset")
     table = _list_table(scope.firewall_table, ruleset)
     return Firewall(table, attempts, _mailer_ports(), _nat_rules_to(scope.smtp_ports, ruleset))
+
+
+def _try_ports(scope: Scope, units: dict[str, Unit]) -> list[SmtpAttempt]:
+    endpoints = [(address, port) for address in LOOPBACK if is_usable(address) for port in scope.smtp_ports]
+    connect_all = partial(_connect_all, endpoints)
+    root_results = connect_all()
+    return [
+        SmtpAttempt(context.user, context.view, *endpoint, result, as_root)
+        for context in running.agent_contexts(scope, units)
+        for endpoint, result, as_root in zip(endpoints, context.run(connect_all), root_results, strict=True)
+    ]
 
 
 def is_usable(address: str) -> bool:

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from sendless.host.common import mailers
 from sendless.host.common.buildinfo import GOG_MODULES, read_program
+from sendless.host.root.audit.facts import SearchHit
 from sendless.host.root.audit.system import group_name, user_name
 
 ELF, GZIP, SCRIPT = b"\x7fELF", b"\x1f\x8b", b"#!"
@@ -71,6 +72,11 @@ def speaks_smtp(path: str, file: BinaryIO, head: bytes, size: int) -> bool:
     if b"RCPT TO:" not in content and b"RCPT To:" not in content:
         return False
     return b"libcurl" not in content and b"BusyBox v" not in content
+
+
+def submits_mail(hit: SearchHit) -> bool:
+    """A packaged program that can also speak SMTP, such as nginx or HAProxy, is a general tool."""
+    return hit.kind == "mailer" or not hit.packaged_as or mailers.is_mailer(hit.packaged_as)
 
 
 def privileges(fd: int, status: os.stat_result) -> list[str]:

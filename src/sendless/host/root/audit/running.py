@@ -23,12 +23,17 @@ TOOL_POLICY_KEYS = ("allow", "alsoAllow", "deny", "mode", "profile")
 TOOL_NAME = re.compile(r"[a-z*][a-z_:*-]{0,23}")
 
 
-def collect_units(scope: Scope) -> dict[str, Unit]:
+def show_units(scope: Scope) -> dict[str, Unit]:
     show = ("systemctl", "show", "--all", f"--property={PROPERTIES}", "--", "sendless*", *scope.units)
     units = {}
     for block in check_output(*show).strip().split("\n\n"):
         properties = dict(line.split("=", 1) for line in block.splitlines())
         units[properties.pop("Id")] = Unit(properties)
+    return units
+
+
+def collect_units(scope: Scope) -> dict[str, Unit]:
+    units = show_units(scope)
     loaded = [name for name in scope.services if units[name].properties["LoadState"] == "loaded"]
     with ThreadPoolExecutor(4) as pool:
         for name, score in zip(loaded, pool.map(_exposure, loaded), strict=True):

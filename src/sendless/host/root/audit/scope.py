@@ -6,7 +6,7 @@ from typing import Literal
 from sendless.host.common.lane_config import Build
 from sendless.host.common.stores import Store
 
-# "quick" is the few checks that end an apply, and "live" adds those that call Google and OpenClaw.
+# "quick" is the few checks that end an apply or run every few minutes, and "live" calls Google too.
 Depth = Literal["quick", "full", "live"]
 
 
@@ -49,10 +49,13 @@ class AgentScope:
     name: str
     user: str
     gate_user: str
+    gate_unit: str
+    gate_config: str
     gate_socket: str
     review_socket: str | None
     notify_socket: str | None
     activity_log: str
+    log_retention_days: int
     listener: ListenerScope | None
     owned_paths: list[str]  # the folders in which it is meant to write
     is_closed: bool

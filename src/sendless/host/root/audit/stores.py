@@ -4,7 +4,7 @@ import sqlite3
 from dataclasses import dataclass
 from functools import partial
 
-from sendless.host.common import database, hash_chain
+from sendless.host.common import database
 from sendless.host.common.stores import Store
 from sendless.host.root.audit.facts import StoreCheck
 from sendless.host.root.audit.impersonation import UserContext
@@ -19,7 +19,6 @@ class StoresRequest:
     stores: list[Store]
     # The end of an apply reads only a log's header: a log can be long, and SQLite touches its files.
     quick: bool = False
-    chains: bool = False  # whether a log's broken hash chain counts as damage
 
 
 def check_stores(request: StoresRequest) -> dict[str, StoreCheck]:
@@ -40,9 +39,6 @@ def _check(store: Store, request: StoresRequest) -> StoreCheck:
             _check_header(store)
         elif not store.awaits_first_use():
             database.check_integrity(store.path, store.schema)
-        is_log = store.schema.file == hash_chain.FILE
-        if request.chains and is_log and (problem := hash_chain.check(store.path)["problem"]):
-            raise database.Damaged(problem)
     except sqlite3.Error as error:
         damaged = database.is_damage(error)
         state = "is damaged" if damaged else "cannot be used"

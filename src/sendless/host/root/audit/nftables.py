@@ -48,6 +48,14 @@ class Table:
             if rule["chain"] == chain
         ]
 
+    def closed_faults(self, expected: list[str]) -> list[str]:
+        """How the chain of the closed agents differs from these rules."""
+        faults, loaded = self.faults(), self.rules(CLOSED_CHAIN)
+        if not self.filters_output(CLOSED_CHAIN):
+            faults.append(f"no chain {CLOSED_CHAIN} filters what the host sends")
+        faults += [f"the chain has a further rule: {rule}" for rule in loaded if rule not in expected]
+        return faults + [f"the chain lacks the rule: {rule}" for rule in expected if rule not in loaded]
+
     def blocks(self, uid: int, port: int, address: str | None = None) -> bool:
         """Whether some rule blocks every TCP packet of this user's to the port, at one address or at all."""
         return self.filters_output(BLOCKING_CHAIN) and any(
@@ -78,6 +86,16 @@ class Table:
         for value in right["set"] if isinstance(right, dict) and "set" in right else [right]:
             prefix = value.get("prefix") if isinstance(value, dict) else None
             yield f"{prefix['addr']}/{prefix['len']}" if prefix else value
+
+
+def closed_rules(uid: int, egress: tuple[str, int] | None, gateway_port: int | None) -> Iterator[str]:
+    """What a closed agent must have, as `Table.rules` words it."""
+    if egress:
+        yield f"skuid {uid} ip saddr 127.0.0.1 ip daddr {egress[0]} tcp dport {egress[1]} accept"
+    for loopback in ("ip daddr 127.0.0.1", "ip6 daddr ::1") if gateway_port else ():
+        yield f"skuid {uid} {loopback} tcp dport {gateway_port} accept"
+        yield f"skuid {uid} {loopback} tcp sport {gateway_port} tcp flags & syn|ack != syn accept"
+    yield f"skuid {uid} reject"
 
 
 def _statement_text(statement: dict[str, Any]) -> str:
