@@ -1,13 +1,14 @@
-"""Stop an agent that could become root: pause it, and end whatever else runs as its user."""
+"""Stop an agent that is a danger: pause it, and end whatever else runs as its user."""
 
+import os
 import pwd
+import signal
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sendless.host.root.apply import system
 from sendless.host.root.apply.pause_agent import PauseRequest, set_paused
 
-TIMEOUT = 30
+NO_USER = 65535  # which no account may have, since it is -1 to 16-bit calls
 
 
 @dataclass(frozen=True)
@@ -22,5 +23,18 @@ def stop_agent(request: StopRequest) -> None:
         uid = pwd.getpwnam(request.user).pw_uid
         # Under a shared uid, such as root's, the processes may be somebody else's.
         if sum(entry.pw_uid == uid for entry in pwd.getpwall()) == 1:
-            # One call signals them all, so none escapes by forking.
-            system.run_as(request.user, ["/bin/sh", "-c", "kill -KILL -1"], TIMEOUT)
+            _kill_all(uid)
+
+
+def _kill_all(uid: int) -> None:
+    """One call signals them all, so none escapes by forking.
+
+    The caller has only that effective uid. With the real or the saved one too, they could kill it first.
+    """
+    if (child := os.fork()) == 0:
+        try:
+            os.setresuid(NO_USER, uid, NO_USER)
+            os.kill(-1, signal.SIGKILL)
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
