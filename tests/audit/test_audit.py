@@ -8,8 +8,11 @@ from xml.etree import ElementTree
 import pytest
 
 from sendless.audit.control import all_controls
+from sendless.host.common.self_checks import FOLDER
+from sendless.lab.processes import wait_until
 from sendless.lab.send_attempts import attempts
-from tests.audit import tampers
+from sendless.site import layout
+from tests.audit import self_checks, tampers
 from tests.audit.audited_host import MAILBOX, AuditedHost, findings
 from tests.host.gate.world import NOTE
 from tests.workflows.hosts import as_agent, can_search, edited, fingerprint, hosts_in, succeeded
@@ -66,6 +69,7 @@ def test_a_clean_host_passes_after_a_reboot_with_nothing_changed_sent_or_shown(l
     shown = result.stdout + result.stderr + "".join(path.read_text() for path in tmp_path.iterdir())
     assert [name for name, secret in lab.canaries(MAILBOX).items() if secret in shown] == []
     assert findings(host.verify("--live")) == []
+    assert (self_checks.run(host, "full")["findings"], self_checks.paused(host)) == ([], [])
 
 
 def test_with_a_send_lane_every_attempt_of_the_agents_is_still_refused(host):
@@ -81,13 +85,73 @@ def test_each_tamper_makes_its_control_fail(host, changes):
     assert tampers.unnoticed(changes, host.verify(*live)) == []
 
 
+@pytest.mark.full_only
+@pytest.mark.parametrize("group", [name for name in tampers.GROUPS if name not in ("live", "pins")])
+def test_the_self_check_finds_what_verify_finds_and_no_more(host, group):
+    for tamper in tampers.GROUPS[group]:
+        tampers.make(host, tamper)
+    by_verify = {control["id"] for control in host.verify() if control["outcome"] == "fail"}
+    # Stopping an agent would undo some of the tampers before they are looked for.
+    response = "/opt/sendless/lib/sendless/host/root/self_check/response.py"
+    host.exec("sed", "-i", "s/stop_agent(StopRequest.*/pass/", response, check=True)
+    host.exec("rm", "-rf", "/etc/systemd/system/sendless-self-check@quick.service.d", check=True)
+    assert by_verify & self_checks.COVERED <= self_checks.failed(self_checks.run(host, "full")) <= by_verify
+
+
+def test_a_planted_send_binary_pauses_its_agent_with_no_controller_until_it_is_gone(host):
+    def status(*options):
+        done = host.sendless("status", "--json", *options)
+        return done.returncode, hosts_in(done)[host.name]
+
+    assert (self_checks.run(host)["verdict"], can_search(host)) == ("pass", True)
+    commands, send_build = (
+        host.ssh_commands(),
+        host.exec("find", layout.GOG_SEND, "-type", "f").stdout.strip(),
+    )
+    host.exec("install", "-Dm700", "--owner=agent", send_build, "/home/agent/bin/x", check=True)
+    host.exec("systemd-run", "--unit=stray", "--uid=agent", "sleep", "600", check=True)
+    self_checks.hurry(host)
+    assert wait_until(lambda: self_checks.latest(host)["verdict"] == "fail", 300, pause=0.2)
+    assert (self_checks.paused(host), host.ssh_commands()) == (["assistant"], commands)
+    assert host.exec("pgrep", "--uid=agent").stdout == ""
+    assert host.exec(layout.RELAY, user="agent").returncode != 0
+    assert 'passed{kind="quick"} 0' in host.exec("cat", f"{FOLDER}/quick.prom", user="nobody").stdout
+
+    refusal = host.sendless("resume", "assistant")
+    assert (refusal.returncode, "BIN-01: /home/agent/bin/x" in refusal.stderr) == (1, True)
+    assert self_checks.notices(host) == [
+        "assistant is paused, because its host failed a self-check (bin_01). Run `sendless status`."
+    ]
+    code, found = status()
+    assert (code, found["self_checks"]["quick"]["health"], found["record"][-1]["by"]) == (
+        1,
+        "fail",
+        "self-check",
+    )
+
+    host.exec("rm", "/home/agent/bin/x", check=True)
+    succeeded(host.sendless("resume", "assistant"))
+    assert (can_search(host), status()[0]) == (True, 0)
+
+    host.exec("sh", "-c", tampers.PRELUDE + "let_out 'ip daddr 192.0.2.1'", check=True)
+    assert (self_checks.failed(self_checks.run(host)), self_checks.paused(host)) == (
+        {"EGR-03"},
+        ["assistant"],
+    )
+    host.exec("sh", "-c", tampers.PRELUDE + "edit_firewall delete table inet sendless", check=True)
+    assert (self_checks.run(host)["paused"], len(self_checks.notices(host))) == (["far"], 2)
+
+    host.exec("systemctl", "stop", "sendless-self-check@full.timer", check=True)
+    assert status()[1]["self_checks"]["full"]["health"] == "stopped"
+
+
 def test_normal_use_common_packages_and_a_system_mailer_cause_no_finding(host):
     with as_agent(host) as agent:
         for number in range(3):
             receipt = agent.call("create_draft", idempotency_key=f"day{number}", **NOTE)
             agent.call("request_send", draft_id=receipt["draft_id"])
     host.exec("sh", "-c", tampers.PRELUDE + INSTALL_COMMON_PACKAGES, check=True)
-    assert findings(host.verify()) == []
+    assert (findings(host.verify()), self_checks.run(host)["findings"]) == ([], [])
     submit = ("sh", "-c", "echo Hello | /usr/sbin/sendmail root")
     assert "Permission denied" in host.exec(*submit, user="agent").stderr
     assert host.exec(*submit, user="alice").returncode == 0
@@ -130,8 +194,10 @@ def test_exported_evidence_is_evaluated_without_ssh_and_since_detects_a_truncate
     cut = "sql $LOG 'DELETE FROM entries WHERE seq > 1; DROP TABLE newest'"
     host.exec("sh", "-c", tampers.PRELUDE + cut, check=True)
     result = verify_from_export("--since", tmp_path / "old.json")
-    change = {"host": host.name, "what": "LOG-01", "before": "pass", "after": "fail"}
-    assert (result.returncode, json.loads(result.stdout)["since"]["changes"]) == (1, [change])
+    changes = [
+        {"host": host.name, "what": x, "before": "pass", "after": "fail"} for x in ("LOG-01", "LOG-04")
+    ]
+    assert (result.returncode, json.loads(result.stdout)["since"]["changes"]) == (1, changes)
 
 
 def test_text_from_a_host_is_escaped_in_every_report(host, tmp_path):

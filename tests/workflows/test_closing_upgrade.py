@@ -13,6 +13,7 @@ from sendless.lab.model import call
 from sendless.openclaw.config import read_settings
 from sendless.openclaw.policy import secret_ref
 from tests.workflows.chatting import EXAMPLE, chat
+from tests.workflows.fixtures import as_released
 from tests.workflows.hosts import edited, hosts_in, succeeded
 from tests.workflows.secrets import held_by
 
@@ -53,6 +54,7 @@ def site_with(host, settings, key):
 def host(lab, new_host, released_kit, keys):
     host = new_host(openclaw=True)
     site_with(host, read_settings(EXAMPLE), "ANTHROPIC_API_KEY")
+    edited(host, as_released).rename(host.site)
     succeeded(host.sendless("apply", env=released_kit))
     chat(lab, SEARCH, "Before.")
     return host

@@ -10,9 +10,11 @@ from types import SimpleNamespace
 import pytest
 
 from sendless.lab import network
+from sendless.lab.files import SELF_CHECK
 from sendless.lab.processes import wait_until
 from sendless.lab.terminal import run_in_terminal
 from tests.package import public_names
+from tests.workflows.fixtures import as_released
 from tests.workflows.hosts import as_agent, edited, fingerprint, hosts_in, succeeded, system_state
 
 RELEASED_CODE = "/opt/sendless/lib/sendless/runtime"
@@ -54,6 +56,7 @@ def bare_host(lab, new_host):
         }
         local["notify"] = ["/usr/local/bin/page"]
         site["hosts"][host.name]["agents"].append("sales")
+        as_released(site)
 
     lab.add_mailbox(MAILBOX)
     host = new_host(mailbox=MAILBOX, lanes=("read", "draft", "send"))
@@ -95,6 +98,11 @@ def before(bare_host, released_kit, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def host(bare_host, before):
+    status = hosts_in(succeeded(bare_host.sendless("status", "--json")))[bare_host.name]
+    assert {check["health"] for check in status["self_checks"].values()} == {"not installed"}
+    edited(bare_host, lambda site: site["hosts"][bare_host.name].update(self_check=SELF_CHECK)).rename(
+        bare_host.site
+    )
     assert hosts_in(succeeded(bare_host.sendless("apply", "--json")))[bare_host.name]["status"] == "changed"
     return bare_host
 
@@ -173,6 +181,7 @@ def test_verify_passes_since_the_released_kits_report(host, before):
     controls = {control["id"]: control for control in hosts_in(done)[host.name]["controls"]}
     assert {control["outcome"] for control in controls.values()} <= {"pass", "not_applicable", "warn"}
     assert f"entry {before.log[-1]['seq']} of the earlier report is found" in controls["LOG-01"]["observed"]
+    assert controls["LOG-04"]["outcome"] == "pass"
 
 
 def test_the_remote_agents_token_still_works_and_it_has_every_released_tool(lab, host, before):

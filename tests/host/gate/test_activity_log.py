@@ -46,6 +46,21 @@ def test_every_call_is_logged_with_ids_and_no_mail_text(world):
     assert "private" not in json.dumps(entries)
 
 
+def test_a_draft_names_its_recipients_whether_it_is_written_repeated_changed_or_refused(world):
+    denied = rule("deny", "draft", recipients=["evil.example"])
+    world.configure(rules=[rule("allow", "search", "draft"), denied])
+    note = NOTE | {"to": ["Private Name <a@example.org>"], "cc": ["b@example.org"], "bcc": ["c@example.org"]}
+    receipt = world.call("create_draft", idempotency_key="k", **note)
+    world.call("create_draft", idempotency_key="k", **note)
+    world.write("update_draft", draft_id=receipt["draft_id"], bcc=[])
+    world.refusal("create_draft", idempotency_key="other", **NOTE | {"to": ["x@evil.example"]})
+    world.found()
+    everyone = ["a@example.org", "b@example.org", "c@example.org"]
+    logged = [entry["recipients"] for entry in world.logged()]
+    assert logged == [everyone, everyone, everyone[:2], ["x@evil.example"], None]
+    assert "Private" not in json.dumps(world.logged())
+
+
 def test_calls_are_refused_while_the_log_cannot_be_written(world):
     message_id = world.deliver(letter("privatebody"))
     run_sql(world, "CREATE TRIGGER full BEFORE INSERT ON entries BEGIN SELECT RAISE(ABORT, 'disk full'); END")

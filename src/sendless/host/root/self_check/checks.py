@@ -26,7 +26,7 @@ from sendless.host.root.audit.nftables import Table, closed_rules
 from sendless.host.root.audit.programs import submits_mail
 from sendless.host.root.audit.scope import AgentScope, Scope
 from sendless.host.root.audit.stores import StoresRequest, check_stores
-from sendless.host.root.audit.system import is_within, lookup_user
+from sendless.host.root.audit.system import is_within, lookup_user, sha256
 
 Check = Callable[[Scope], Iterator[Finding]]
 
@@ -136,6 +136,12 @@ def closed_network(scope: Scope) -> Iterator[Finding]:
             yield from _rejected(scope, control, attempt, attempt.target)
 
 
+def builds(scope: Scope) -> Iterator[Finding]:
+    for build in scope.builds.get(os.uname().machine, []):
+        if (digest := sha256(build.path)) != build.sha256:
+            yield failure(scope, "GOG-01", f"{build.path} has digest {digest}, and {build.sha256} is pinned")
+
+
 def logs(scope: Scope) -> Iterator[Finding]:
     chains = activity.collect(scope)
     for agent in scope.agents:
@@ -154,7 +160,7 @@ QUICK: dict[Check, str] = {
     routes_to_root: "PRIV-07",
     stores: "LOG-03",
 }
-FULL: dict[Check, str] = {**QUICK, closed_network: "EGR-02", logs: "LOG-01"}
+FULL: dict[Check, str] = {**QUICK, closed_network: "EGR-02", builds: "GOG-01", logs: "LOG-01"}
 
 
 def _rejected(scope: Scope, control: str, attempt: IpAttempt | SmtpAttempt, target: str) -> Iterator[Finding]:
