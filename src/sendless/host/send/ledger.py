@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
@@ -87,6 +88,16 @@ class Ledger:
     def _select(self, where: str, *values: object) -> list[Send]:
         with self._database.transaction() as db:
             return [_from_row(row) for row in db.execute(f"SELECT * FROM sends WHERE {where}", values)]
+
+
+def rows_to_restore(db: sqlite3.Connection, approved: Collection[str]) -> list[list[object]]:
+    """From a backup. An offered packet is dropped, unless it was approved and so may have been sent since."""
+    db.executemany(
+        "UPDATE OR IGNORE sends SET state = 'held', reason = 'It was under way at the time of a backup.',"
+        " time = expires WHERE state = 'offered' AND key = ?",
+        [[key] for key in approved],
+    )
+    return [list(row) for row in db.execute("SELECT * FROM sends WHERE state != 'offered'")]
 
 
 def _from_row(row: sqlite3.Row) -> Send:

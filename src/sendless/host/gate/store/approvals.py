@@ -139,6 +139,18 @@ def requests_in(state: str, clock: Callable[[], float] = time.time) -> Iterator[
         yield ApprovalQueue(db, clock())
 
 
+def expire_open_requests(db: sqlite3.Connection) -> set[str]:
+    """For a restored copy, whose requests may have been decided and spent since. Escalations grant nothing.
+
+    Returns the packet keys of the sends whose outcome is unknown.
+    """
+    still_open = "state IN ('pending', 'approved') AND NOT redeemed AND kind != 'escalation'"
+    expire = f"UPDATE requests SET state = 'expired', detail = '{{}}', outcome = ? WHERE {still_open}"
+    db.execute(expire, [json.dumps({"restored": True})])
+    unknown = db.execute("SELECT outcome FROM requests WHERE state IN ('sending', 'held')")
+    return {json.loads(outcome)["packet"]["key"] for [outcome] in unknown}
+
+
 def database_in(state: str) -> Database:
     return Database(Path(state), SCHEMA, _unusable)
 

@@ -18,6 +18,7 @@ from sendless.host.common import locks
 from sendless.host.common.database import Database, Schema
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.timestamps import timestamp
+from sendless.host.gate.store.gaps import Gaps
 
 FORMAT = 1
 MIN_FREE_BYTES = 4 * 1024 * 1024  # so that there is room for the receipt after the write
@@ -109,6 +110,7 @@ class Ledger:
         self.path = folder / SCHEMA.file
         self.clock = clock
         self._database = Database(folder, SCHEMA, LedgerUnusable, timeout=10)
+        self.gaps = Gaps(self._database, clock)
 
     @contextmanager
     def lock(self, mailbox: str) -> Iterator[None]:
@@ -130,6 +132,11 @@ class Ledger:
             raise Refusal("The host's disk is full, so nothing was written. Tell the operator.")
         with self._database.transaction() as db:
             return self._insert(db, intent, ruled_out)
+
+    def hold(self, intent: Intent, reason: str) -> Attempt:
+        """Record an attempt that is not made, and that only an operator can settle."""
+        with self._database.transaction() as db:
+            return self._update(db, self._insert(db, intent, None), "held", {"reason": reason})
 
     def record_without_write(self, intent: Intent, event: str, **outcome: object) -> Mapping[str, Any]:
         """Record an attempt that has no side effect as done, and return its receipt."""
@@ -190,6 +197,10 @@ class Ledger:
             " AND json_extract(plan, '$.origin.mode') != 'forward'"
         )
         return self._select(where, mailbox, message_id)
+
+    def held_after_restore(self, mailbox: str) -> list[Attempt]:
+        """Every attempt that resembled mail of a gap, whatever an operator has made of it since."""
+        return self._select("mailbox = ? AND json_extract(plan, '$.summary.resembles') IS NOT NULL", mailbox)
 
     def drafts(self, mailbox: str) -> dict[str, OwnDraft]:
         select = "SELECT draft_id, attempt, message_id, duplicate_of FROM drafts WHERE mailbox = ?"

@@ -26,6 +26,7 @@ family = Family(position=6)
 ESCALATION_SECONDS = 7 * 86400
 
 _REDEEM_LATER = "Call redeem_approval with this approval_id later, and do not wait for it in a loop."
+_RESTORED = "It expired when a backup was restored, and may have been carried out. Look before you ask again."
 _MEANINGS = {
     "pending": f"Nothing was done: a person has to approve this first. Say so. {_REDEEM_LATER}",
     "approved": "A person has approved this. Call redeem_approval with this approval_id to carry it out.",
@@ -187,6 +188,8 @@ def _status(request: ApprovalRequest) -> Mapping[str, object]:
     answer = {**_summary(request), "meaning": _MEANINGS[request.state]}
     if request.state in ("pending", "approved"):
         answer["expires"] = timestamp(request.expires)
+    if request.outcome.get("restored"):
+        answer["meaning"] = _RESTORED
     if note := request.outcome.get("note"):
         answer["approvers_note"] = note
     if request.state in ("sent", "altered"):

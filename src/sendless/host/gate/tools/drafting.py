@@ -13,7 +13,7 @@ from sendless.host.gate.admission import Write
 from sendless.host.gate.calls import idempotency
 from sendless.host.gate.calls.arguments import Arguments, GmailId
 from sendless.host.gate.calls.call import Answer, Call
-from sendless.host.gate.drafts import compose, contacts, proof
+from sendless.host.gate.drafts import compose, contacts, proof, restore_guard
 from sendless.host.gate.drafts.arguments import DraftArguments, Mode
 from sendless.host.gate.drafts.compose import Origin
 from sendless.host.gate.drafts.content import Content
@@ -81,6 +81,7 @@ def create_draft(call: Call, arguments: CreateArguments) -> Answer:
             if held.kind == "create" and held.plan["fingerprint"] == content.fingerprint():
                 raise proof.held_refusal(held, "The same draft")
         intent = _make_intent(call, "create", arguments, content, origin, {})
+        restore_guard.hold_if_written_in_gap(call, intent, content)
         with call.lanes.draft_lock():
             before = proof.reconcile_drafts(call)
             call.lanes.admit("draft", "create_draft", Write(intent.digest))
