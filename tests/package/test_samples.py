@@ -22,6 +22,7 @@ from sendless.host.gate.store.ledger import Ledger
 from sendless.host.root.apply import rotation_log, snapshot, undo
 from sendless.host.send import ledger as sends
 from sendless.site.load import load_site
+from tests.workflows.backups import opened, sample_backup
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 SAMPLE_TIME = 1798233900  # when the samples were written, so that no request in them has expired
@@ -71,6 +72,17 @@ def test_the_manifest_rotation_log_and_undo_notes_can_be_read():
     assert snapshot.manifest_paths(SAMPLES / "kit-1.json") == ["/etc/sendless", "/etc/sendless/kit.json"]
     assert [entry["what"] for entry in rotation_log.read(SAMPLES / "rotations-1.jsonl")] == ["token", "pause"]
     assert {note["kind"] for note in undo.load(SAMPLES / "notes-1.json").values()} <= undo._UNDO.keys()
+
+
+def test_a_backup_can_be_opened_for_a_restore(tmp_path):
+    with opened(sample_backup(tmp_path)) as backup:
+        assert (backup.head[0], backup.host.agents["assistant"].paused) == (7, True)
+        assert (len(backup.stores), len(backup.sends), [*backup.records]) == (
+            3,
+            1,
+            [("log", "rotations.jsonl")],
+        )
+        assert b"Likes short answers." in backup.workspace.read()
 
 
 @pytest.mark.parametrize(

@@ -27,14 +27,14 @@ exec /usr/libexec/real/${0##*/} "$@"
 """
 INSTALL = f"""
 mkdir /usr/libexec/real; cat > /usr/libexec/fault; chmod 755 /usr/libexec/fault
-for name in {WRAPPED_PROGRAMS}; do
+for name in {WRAPPED_PROGRAMS} "$@"; do
     cp $(command -v $name) /usr/libexec/real; ln -sf /usr/libexec/fault /usr/sbin/$name
 done
 """
 
 
-def install(host):
-    host.exec("sh", "-ec", INSTALL, input=WRAPPER, check=True)
+def install(host, *further_programs):
+    host.exec("sh", "-ec", INSTALL, "sh", *further_programs, input=WRAPPER, check=True)
 
 
 def steps(full, sample):

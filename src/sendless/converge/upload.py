@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import gevent
 
@@ -16,7 +16,7 @@ CHUNK = 256 * 1024
 def encode(contents: Sequence[bytes | Path]) -> Iterator[str]:
     jobs = {content: _start_encoding(content) for content in contents if isinstance(content, Path)}
     for content in contents:
-        yield from jobs[content].get() if isinstance(content, Path) else _lines(BytesIO(content))
+        yield from jobs[content].get() if isinstance(content, Path) else lines(BytesIO(content))
 
 
 @cache
@@ -27,9 +27,11 @@ def _start_encoding(path: Path) -> Any:
 
 def _file_lines(path: Path) -> list[str]:
     with path.open("rb") as file:
-        return _lines(file, level=0 if path.suffix in (".gz", ".whl") else 1)
+        return list(lines(file, level=0 if path.suffix in (".gz", ".whl") else 1))
 
 
-def _lines(file: BinaryIO, level: int = 1) -> list[str]:
-    chunks = iter(partial(file.read, CHUNK), b"")
-    return [*(base64.b64encode(zlib.compress(chunk, level)).decode() for chunk in chunks), ""]
+def lines(file: IO[bytes], level: int = 1) -> Iterator[str]:
+    file.seek(0)
+    for chunk in iter(partial(file.read, CHUNK), b""):
+        yield base64.b64encode(zlib.compress(chunk, level)).decode()
+    yield ""

@@ -1,6 +1,7 @@
 """Call a function from `sendless.host` on a host, as root. Its code is sent along and never stored there."""
 
 import base64
+import binascii
 import json
 import os
 import shlex
@@ -136,7 +137,7 @@ def _run(host: Host, exchange: Exchange, password: str | None) -> tuple[int, str
         status=$?; cat >/dev/null; printf '\\n%s\\n' $status"""
     try:
         finished, stdout, stderr = exchange(script, password or "")
-    except (OSError, EOFError, SSHException):
+    except (OSError, EOFError, SSHException, binascii.Error, zlib.error):  # or a chunk was cut short
         finished = False
     if not finished:
         raise Unreachable(host.name, "the SSH connection was lost.", RETRY)

@@ -1,5 +1,6 @@
 """`plan` and `apply`, on one host."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from pyinfra.api.host import Host
@@ -22,14 +23,21 @@ def plan(host: Host, inputs: DeployInputs) -> Outcome:
     return _with_lanes_and_notes(Outcome("pending" if changes else "unchanged", changes), run)
 
 
-def apply(host: Host, inputs: DeployInputs, progress: Progress) -> Outcome:
-    """It ends with a few checks of what the kit does not own, which it reports and leaves alone."""
+def apply(
+    host: Host, inputs: DeployInputs, progress: Progress, then: Callable[[], list[str]] = list
+) -> Outcome:
+    """It ends with a few checks of what the kit does not own, which it reports and leaves alone.
+
+    `then` runs before those, once the host matches the site, and returns the changes that it made.
+    """
     checks = post_apply_checks.script(inputs.site, host.name)
     run = start_run(host, inputs, installing=True, extra_scripts={"checks": checks})
     deploy.provision(run.target)
     outcome = replace(execute(host, run, progress), notes=run.notes)
     if outcome.error:
         return outcome
+    if further := then():
+        outcome = replace(outcome, status="changed", changes=[*outcome.changes, *further])
     outcome = _with_lanes_and_notes(outcome, run)
     try:
         # The checks ran with the snapshot too, and that result holds if nothing has changed since.

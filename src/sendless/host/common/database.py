@@ -56,15 +56,19 @@ def connect(path: Path, supported: int, *, read_only: bool, timeout: float = 30)
     uri = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rw'}"
     db = sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False)
     try:
-        found = db.execute("PRAGMA user_version").fetchone()[0]
-        if supported < found <= _MAX_FORMAT:
-            raise sqlite3.DatabaseError(f"it has format {found}, which needs a newer sendless")
-        if found != supported:
-            raise Damaged("it is not a store of sendless")
+        require_format(db, supported)
     except sqlite3.Error:
         db.close()
         raise
     return db
+
+
+def require_format(db: sqlite3.Connection, supported: int) -> None:
+    found = db.execute("PRAGMA user_version").fetchone()[0]
+    if supported < found <= _MAX_FORMAT:
+        raise sqlite3.DatabaseError(f"it has format {found}, which needs a newer sendless")
+    if found != supported:
+        raise Damaged("it is not a store of sendless")
 
 
 def require_content(path: Path) -> None:
@@ -84,8 +88,14 @@ def check_integrity(path: Path, schema: Schema, timeout: float = 30) -> None:
     require_content(path)
     if not os.access(path, os.R_OK | os.W_OK):
         raise sqlite3.OperationalError("its service cannot write to it. Give it the owner of its folder")
+    with _garbled_is_damaged(), reading(path, schema, timeout) as db:
+        check_pages(db, schema)
+
+
+@contextmanager
+def _garbled_is_damaged() -> Iterator[None]:
     try:
-        _read_every_page(path, schema, timeout)
+        yield
     except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote a garbled schema.
         # The queries are fixed, so only the file can make them wrong.
         code = getattr(error, "sqlite_errorcode", None)
@@ -94,12 +104,21 @@ def check_integrity(path: Path, schema: Schema, timeout: float = 30) -> None:
         raise
 
 
-def _read_every_page(path: Path, schema: Schema, timeout: float) -> None:
+@contextmanager
+def reading(path: Path, schema: Schema, timeout: float = 30) -> Iterator[sqlite3.Connection]:
+    """A read transaction. Unless the store has a write-ahead log, no writer can commit while it lasts."""
     # A writer would copy a write-ahead log into a damaged file, and only a writer can roll a journal back.
     read_only = schema.wal or not os.path.exists(f"{path}-journal")
     with closing(connect(path, schema.format, read_only=read_only, timeout=timeout)) as db:
-        db.text_factory = bytes
         db.execute("BEGIN")
+        db.execute("PRAGMA schema_version").fetchone()  # The first read takes the lock.
+        yield db
+
+
+def check_pages(db: sqlite3.Connection, schema: Schema) -> None:
+    """Raises sqlite3.Error."""
+    db.text_factory = bytes
+    with _garbled_is_damaged():
         if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != b"ok":
             raise Damaged("it fails SQLite's integrity check")
         present = {name for [name] in db.execute("SELECT name FROM sqlite_master")}

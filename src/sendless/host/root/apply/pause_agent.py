@@ -19,6 +19,7 @@ class PauseRequest:
     unit_folder: str
     operator: str
     ready_urls: dict[str, str] = field(default_factory=dict)  # by unit
+    by_restore: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,17 @@ class PauseResult:
     units: list[str]
 
 
+def restore_marker(agent: str) -> Path:
+    """It exists while a restore is unfinished. It is empty unless the pause is that restore's own."""
+    return Path(f"{pause.marker_path(agent)}.restoring")
+
+
 def set_paused(request: PauseRequest) -> PauseResult:
     agent, folder = request.agent, Path(request.unit_folder)
+    if not request.by_restore and restore_marker(agent).exists():
+        if not request.paused:
+            raise Problem(f"the restore of {agent} is not finished. Run `sendless restore` again.")
+        os.truncate(restore_marker(agent), 0)
     changed = pause.is_paused(agent) != request.paused
     # The unit files count too, since the host may still run a service that has left the site.
     units = [

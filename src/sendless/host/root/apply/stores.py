@@ -1,4 +1,4 @@
-"""The only code that creates a store: once for `apply`, and again when an operator gives up a damaged one."""
+"""The only code that puts a store in place: once for `apply`, and for `reset-store` and `restore`."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from sendless.host.common import hash_chain, journal_copy
 from sendless.host.common.remote_call import Problem
 from sendless.host.common.stores import Store
 from sendless.host.root.apply import rotation_log, system
-from sendless.host.root.apply.files import Destination, EnsureDirectory
+from sendless.host.root.apply.files import Destination, EnsureDirectory, WriteFile
 from sendless.host.root.apply.step import Step
 from sendless.host.root.confine import SET_ASIDE
 
@@ -36,6 +36,19 @@ class CreateStore(Step):
         self.marker.write(b"")
 
 
+class ReplaceStore(WriteFile):
+    """For a restore. The store's service must be stopped."""
+
+    store: Store
+    keep_old: bool
+
+    def before_rename(self, new: Path) -> None:
+        if self.keep_old:
+            _set_aside(self.store, SET_ASIDE / str(time.time_ns()))
+        for end in JOURNALS:
+            Path(f"{self.store.path}{end}").unlink(missing_ok=True)
+
+
 @dataclass(frozen=True)
 class ResetRequest:
     stores: list[Store]
@@ -51,7 +64,7 @@ def reset_stores(request: ResetRequest) -> list[str]:
             for store in request.stores:
                 rotation_log.append("reset-store", f"{store.owner}/{store.schema.file}", request.operator)
                 EnsureDirectory(Destination(store.folder, store.user, store.user, 0o700)).run()
-                moved += _set_aside(store, aside / store.path.parent.relative_to("/"))
+                moved += _set_aside(store, aside)
                 _create(store)
             # A service cannot write to a folder that was made after its sandbox was.
             system.run("systemctl", "try-restart", "--", *{store.unit for store in request.stores})
@@ -60,9 +73,9 @@ def reset_stores(request: ResetRequest) -> list[str]:
     return moved
 
 
-def _set_aside(store: Store, folder: Path) -> list[str]:
+def _set_aside(store: Store, aside: Path) -> list[str]:
     """With its journals, which hold its latest rows. They go first, so none is left for a new store."""
-    moved = []
+    moved, folder = [], aside / store.path.parent.relative_to("/")
     for path in filter(os.path.lexists, [f"{store.path}{end}" for end in (*JOURNALS, "")]):
         SET_ASIDE.mkdir(mode=0o700, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)

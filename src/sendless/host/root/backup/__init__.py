@@ -1,0 +1,1 @@
+"""The host's end of `backup` and `restore`. Sent with each command, never installed."""
