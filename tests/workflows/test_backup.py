@@ -252,7 +252,7 @@ def test_a_hostile_home_costs_at_most_the_workspace(host, tmp_path):
         f'cd {WORKSPACE}; ln -s /root/private link; mkfifo "pipe{odd}"; truncate -s 1T huge; : > "{odd}"',
     )
     in_home(host, f"cd {WORKSPACE}; mkdir closed; : > unreadable; chmod 0 closed unreadable")
-    in_home(host, f"mkdir -p {WORKSPACE}/{'d/' * 1900}")
+    in_home(host, f"mkdir -p {WORKSPACE}/{('d' * 200 + '/') * 20}")
     done = succeeded(host.sendless("backup", "--out", tmp_path / "odd"))
     assert ("\033" in done.stdout, len(re.findall("left out", done.stdout))) == (False, 6)
     assert not any(b"root-only" in data for data in contents(tmp_path).values())

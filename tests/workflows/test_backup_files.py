@@ -6,11 +6,13 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing
+from io import BytesIO
 
 import pytest
 from pyrage import x25519
 
 from sendless.errors import BadInput, SendlessError
+from sendless.host.root.backup import workspace
 from sendless.host.root.backup.records import merge
 from sendless.host.root.backup.state import EMPTY, Contents, Row, newest_row
 from sendless.workflows.backup import keys
@@ -200,6 +202,16 @@ def test_only_an_empty_a_damaged_or_an_earlier_store_may_be_replaced(backup):
             ({"ledger.sqlite": same["ledger.sqlite"]}, saved.id, "older"),
         ]:
             assert compare(Contents(newest, restored_from), saved) == expected, newest
+
+
+@pytest.mark.parametrize("known", [["s3cret"], []])
+def test_a_file_is_left_out_if_it_holds_a_known_key(tmp_path, known):
+    planted = {".openclaw/workspace/notes": b"the key is s3cret.", ".openclaw/workspace/s3cret": b""}
+    write_tar(tmp_path / "whole.tar", WORKSPACE | planted)
+    with (tmp_path / "whole.tar").open("rb") as whole:
+        left_out = workspace._copy_without(known, whole, clean := BytesIO())
+    assert [name for name, _ in left_out] == [*planted] * len(known)
+    assert (b"s3cret" in clean.getvalue(), b"short answers" in clean.getvalue()) == (not known, True)
 
 
 def test_records_are_merged_in_order_with_no_loss_and_no_duplicate():

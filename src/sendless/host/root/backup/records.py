@@ -33,8 +33,8 @@ class MergeRecord(UploadStep):
     def receive(self, content: Iterator[bytes]) -> None:
         saved, path = b"".join(content), FOLDERS[self.folder][0] / self.name
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        with path.open("a+b") as old:
-            old.seek(0)
+        path.touch(mode=0o600)
+        with path.open("rb") as old:
             Destination(str(path), "root", "root", path.stat().st_mode & 0o777).write(
                 merge(saved, old.read())
             )
