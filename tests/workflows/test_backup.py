@@ -280,8 +280,10 @@ def test_a_hostile_home_costs_at_most_the_workspace(host, tmp_path):
 def test_a_damaged_store_is_set_aside_and_newer_state_that_remove_left_is_kept(host, tmp_path):
     succeeded(host.sendless("pause", "assistant"))
     host.exec("sh", "-c", f"echo garbled > {host.agent.gate_state}/ledger.sqlite", check=True)
+    host.exec("touch", leftover := f"{host.agent.gate_state}/.sendless-staged-cut.sqlite", check=True)
     refused(host.sendless("backup", "--out", tmp_path), 1, "assistant was not saved")
     succeeded(host.sendless("restore", host.backup, "--yes"))
+    assert host.exec("test", "-e", leftover).returncode == 1
     assert host.exec("grep", "-rl", "garbled", "/var/lib/sendless-set-aside").stdout.count("\n") == 1
     succeeded(host.sendless("resume", "assistant"))
     older = back_up(host, tmp_path)

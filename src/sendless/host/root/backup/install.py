@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from fcntl import LOCK_EX
 from functools import partial
+from pathlib import Path
 
 from sendless.host.common import database, hash_chain, journal_copy, pause
 from sendless.host.common.remote_call import Problem
@@ -80,6 +81,8 @@ def install(request: InstallRequest) -> list[str]:
             notes += step.run() or []
         notes += _lost_entries(request, stores[0].unit)
         EnsureDirectory(Destination(stores[0].folder, stores[0].user, stores[0].user, 0o700)).run()
+        for left_by_a_kill in Path(stores[0].folder).glob(f"{system.STAGED}*"):
+            left_by_a_kill.unlink()
         *first, ledger = request.stores
         for step in first:
             step.run()

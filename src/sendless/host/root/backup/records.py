@@ -13,7 +13,7 @@ from sendless.host.root.apply.step import UploadStep
 
 # By the folder's name in a backup.
 FOLDERS = {
-    "log": (rotation_log.FOLDER, "*.jsonl"),
+    "log": (rotation_log.FOLDER, "[!.]*.jsonl"),
     "self-check": (self_checks.FOLDER, self_checks.HISTORY_GLOB),
 }
 
