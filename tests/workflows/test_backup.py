@@ -94,6 +94,8 @@ def test_a_purged_host_comes_back_as_it_was_and_repeats_nothing(lab, new_host, t
     succeeded(host.sendless("resume", "assistant"))
     draft(host, "after")
     assert run_in_terminal(host.command(layout.REVIEW, user="alice"), [(QUESTION, "send")])[0] == 0
+    mail = lab.google.mail(host.lanes["read"].account)
+    assert mail["sent"]
     refused(host.sendless(*restore), 1, f"assistant has state there that {folder} lacks")
     assert not is_paused(host)
     succeeded(host.sendless("remove", "--purge", "--yes"))
@@ -106,7 +108,7 @@ def test_a_purged_host_comes_back_as_it_was_and_repeats_nothing(lab, new_host, t
     assert "the journal goes on to entry" in succeeded(host.sendless(*restore)).stdout
 
     assert (is_paused(host), logged(host), remembered(host)) == (True, log, "tea")
-    assert rotation_log(host)[0] in record
+    assert rotation_log(host)[:1] == record
     assert [entry["what"] for entry in rotation_log(host)] == ["pause", "pause", "restore"]
     start = host.exec("journalctl", f"MESSAGE_ID={START_ID}", "--lines=1", "--output=cat").stdout
     assert f"was restored, and goes on after entry {len(log)}" in start
@@ -116,8 +118,7 @@ def test_a_purged_host_comes_back_as_it_was_and_repeats_nothing(lab, new_host, t
         draft(host, "after")
     with as_agent(host) as agent:
         assert agent.call("redeem_approval", approval_id=approval_id)["status"] == "expired"
-    mail = lab.google.mail(host.lanes["read"].account)
-    assert (len(mail["drafts"]), len(mail["sent"])) == (1, 1)
+    assert lab.google.mail(host.lanes["read"].account) == mail
     succeeded(host.sendless("verify", "--since", report))
     before = fingerprint(host)
     assert "was already restored" in succeeded(host.sendless(*restore)).stdout
