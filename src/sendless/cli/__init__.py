@@ -37,6 +37,8 @@ COMMANDS = {
         "status": ("fleet.status", "Show each host's lanes, pauses, self-checks and held attempts."),
         "settle": ("fleet.settle", "Say what became of a held attempt."),
         "reset-store": ("fleet.reset_store", "Set a damaged ledger or log aside, and start an empty one."),
+        "backup": ("fleet.backup", "Save the ledgers, logs, pauses and workspaces."),
+        "restore": ("fleet.backup", "Bring a bare or purged host back, from Vault and a backup."),
         "proposals": ("fleet.settle", "List the changes that an agent has proposed."),
         "pause": ("fleet.pause", "Cut an agent off at once."),
         "resume": ("fleet.pause", "Undo a pause."),
