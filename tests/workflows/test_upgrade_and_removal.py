@@ -128,6 +128,9 @@ def test_remove_keeps_the_data_and_a_new_apply_uses_it(host):
 
 
 def test_purge_leaves_the_host_as_it_was_found(host):
+    too_deep_for_python = "d/" * 1500
+    for folder in ("/home/agent", host.agent.outbox):
+        host.exec("mkdir", "-p", f"{folder}/{too_deep_for_python}", user="agent", check=True)
     succeeded(host.sendless("remove", "--purge", "--yes"))
     assert system_state(host) == host.bare_state
     assert host.exec("nft", "list", "tables").stdout == "table inet theirs\n"

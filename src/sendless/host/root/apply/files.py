@@ -3,7 +3,6 @@
 import grp
 import os
 import pwd
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -115,7 +114,7 @@ class Remove(Step):
     def run(self) -> None:
         path = Path(self.path)
         if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
+            system.remove_tree(path)
         else:
             path.unlink(missing_ok=True)
 

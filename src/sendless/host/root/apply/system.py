@@ -100,6 +100,11 @@ def opened_folder(path: str) -> Iterator[int]:
         os.close(folder)
 
 
+def remove_tree(path: str | Path) -> None:
+    """`shutil.rmtree` overflows the stack on a tree as deep as an agent can make."""
+    run("rm", "--recursive", "--force", "--", str(path))
+
+
 def sha256_of(path: str | Path) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

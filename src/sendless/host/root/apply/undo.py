@@ -177,8 +177,7 @@ def _restore_user(note: Note) -> None:
 
 
 def _remove_folder(note: Note) -> None:
-    with suppress(FileNotFoundError):
-        shutil.rmtree(note["path"])
+    system.remove_tree(note["path"])
 
 
 def _restore_folder(note: Note) -> None:
