@@ -30,9 +30,10 @@ def everything(tmp_path_factory):
     return code(target_with_every_service(tmp_path_factory.mktemp("site")))
 
 
-def test_apply_and_the_audit_are_never_installed(everything):
-    assert "host/root/firewall.py" in everything
-    assert not [path for path in everything if path.startswith(("host/root/apply", "host/root/audit"))]
+def test_of_the_operators_commands_only_the_pause_is_installed(everything):
+    installed = {path for path in everything if path.startswith(("host/root/apply", "host/root/backup"))}
+    needed = ("__init__", "pause_agent", "rotation_log", "stop_agent", "system")
+    assert installed == {f"host/root/apply/{name}.py" for name in needed}
 
 
 @pytest.mark.parametrize("folder", ["host/send/", "host/review/", "host/notifier/", "host/agent/"])

@@ -117,7 +117,7 @@ class RootGuard:
             verdict = self._judge(routes, routes)
         if not verdict.allowed:
             for agent in verdict.exposed:
-                pause = PauseRequest(agent.name, True, (), layout.UNITS, self.operator)
+                pause = PauseRequest(agent.name, (), layout.UNITS, self.operator)
                 remote.call(self.host, stop_agent, StopRequest(pause, agent.user))
             raise self._refusal(verdict, "This run delivered no secret", "paused")
 

@@ -11,7 +11,8 @@ from sendless.cli.common import json_option, out, print_json, site_option, yes_o
 from sendless.converge import root_guard
 from sendless.credentials.vault.lock import user_at_hostname
 from sendless.errors import SendlessError
-from sendless.host.root.apply.pause_agent import PauseRequest, PauseResult, set_paused
+from sendless.host.root.apply.pause_agent import PauseRequest, PauseResult, pause_agent
+from sendless.host.root.apply.resume_agent import resume_agent
 from sendless.host.root.apply.system import COMMAND_TIMEOUT
 from sendless.roles import services
 from sendless.site import layout
@@ -47,16 +48,16 @@ def _set_paused(name: str, site_file: Path, as_json: bool, *, paused: bool) -> N
     stopped = [x for x in services.on(Target(site, host)) if x.agent == name and x.stopped_by_pause]
     units = tuple(unit for service in stopped for unit in (service.unit, *service.active_units))
     ready_urls = {service.unit: service.ready_url for service in stopped if service.ready_url}
-    request = PauseRequest(name, paused, units, layout.UNITS, user_at_hostname(), ready_urls)
+    request = PauseRequest(name, units, layout.UNITS, user_at_hostname(), ready_urls)
 
     def work(connected: Host) -> PauseResult:
         if paused:
-            return remote.call(connected, set_paused, request)
+            return remote.call(connected, pause_agent, request)
         root_guard.require_no_route(connected, agent)
         if findings := run_self_checks(connected, Target(site, host), name):
             cause = printable(f"its self-check still fails {findings[0].control}: {findings[0].text}.")
             raise SendlessError(host, cause, "`sendless verify` says how to mend that. Nothing was resumed.")
-        return remote.call(connected, set_paused, request, timeout=COMMAND_TIMEOUT)
+        return remote.call(connected, resume_agent, request, timeout=COMMAND_TIMEOUT)
 
     result = fleet.on_host(site, host, work)
     if as_json:

@@ -78,7 +78,7 @@ class Restore:
             return Outcome("unchanged", notes=self.notes)
         try:
             for backup in due:
-                remote.call(self.host, install.begin, self._pause(backup, True))
+                remote.call(self.host, install.begin, self._pause(backup))
             outcome = provision.apply(self.host, self.inputs, self.progress, lambda: self._put(due, before))
         except SendlessError as error:
             outcome = Outcome.of(error)
@@ -114,16 +114,13 @@ class Restore:
             name = backup.agent.name
             if (comparison := compare(states[name].contents, backup)) == "newer":
                 if not before[name].restoring:
-                    remote.call(self.host, install.finish, self._pause(backup, True))
+                    self._finish(backup, keep_paused=True)
                 raise self._newer(backup, before[name].restoring, "It keeps that state, and is paused.")
             if comparison != "restored":
                 self._install(backup, states[name].contents)
             self.progress(f"Restore: the state of {name} is in place")
             self.notes.append(f"{name} is restored from {backup.folder}.")
-            was_paused = backup.host.agents[name].paused
-            if remote.call(
-                self.host, install.finish, self._pause(backup, was_paused), timeout=COMMAND_TIMEOUT
-            ):
+            if self._finish(backup, keep_paused=backup.host.agents[name].paused):
                 self.notes.append(f"{name} is paused, as it was. `sendless resume {name}` starts it.")
             changes.append(f"restore {name}")
         return changes
@@ -170,10 +167,14 @@ class Restore:
             notes.append("This backup lacks a send ledger, so look in Sent before approving a send.")
         self.notes += (printable(f"{agent.name}: {note}") for note in notes)
 
-    def _pause(self, backup: AgentBackup, paused: bool) -> PauseRequest:
+    def _finish(self, backup: AgentBackup, *, keep_paused: bool) -> bool:
+        request = install.FinishRequest(self._pause(backup), keep_paused)
+        return remote.call(self.host, install.finish, request, timeout=COMMAND_TIMEOUT)
+
+    def _pause(self, backup: AgentBackup) -> PauseRequest:
         name = backup.agent.name
         urls = {x.unit: x.ready_url for x in services.on(self.target) if x.agent == name and x.ready_url}
-        return PauseRequest(name, paused, (), layout.UNITS, self.inputs.operator, urls)
+        return PauseRequest(name, (), layout.UNITS, self.inputs.operator, urls, by_restore=True)
 
     def _newer(self, backup: AgentBackup, restoring: bool, effect: str) -> SendlessError:
         agent = backup.agent

@@ -6,7 +6,7 @@ import signal
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sendless.host.root.apply.pause_agent import PauseRequest, set_paused
+from sendless.host.root.apply.pause_agent import PauseRequest, pause_agent
 
 NO_USER = 65535  # which no account may have, since it is -1 to 16-bit calls
 
@@ -18,7 +18,7 @@ class StopRequest:
 
 
 def stop_agent(request: StopRequest) -> None:
-    set_paused(request.pause)
+    pause_agent(request.pause)
     with suppress(KeyError):
         uid = pwd.getpwnam(request.user).pw_uid
         # Under a shared uid, such as root's, the processes may be somebody else's.

@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fcntl import LOCK_EX
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,8 @@ from sendless.host.common.remote_call import Problem
 from sendless.host.common.stores import Store
 from sendless.host.root.apply import rotation_log, system
 from sendless.host.root.apply.files import Destination, EnsureDirectory
-from sendless.host.root.apply.pause_agent import PauseRequest, restore_marker, set_paused
+from sendless.host.root.apply.pause_agent import PauseRequest, pause_agent, restore_marker
+from sendless.host.root.apply.resume_agent import resume_agent
 from sendless.host.root.apply.step import UploadStep
 from sendless.host.root.apply.stores import ReplaceStore
 from sendless.host.root.audit.impersonation import UserContext
@@ -68,7 +69,7 @@ def begin(request: PauseRequest) -> None:
             os.makedirs(pause.FOLDER, exist_ok=True)
             is_own_pause = not pause.is_paused(request.agent)
             Destination(str(marker), "root", "root", 0o644).write(b"restore\n" * is_own_pause)
-    set_paused(replace(request, paused=True, by_restore=True))
+    pause_agent(request)
 
 
 def install(request: InstallRequest) -> list[str]:
@@ -94,14 +95,20 @@ def install(request: InstallRequest) -> list[str]:
     return notes
 
 
-def finish(request: PauseRequest) -> bool:
-    """Lift the restore's own pause, unless `request.paused`. Returns whether the agent is still paused."""
-    marker = restore_marker(request.agent)
+@dataclass(frozen=True)
+class FinishRequest:
+    pause: PauseRequest
+    keep_paused: bool
+
+
+def finish(request: FinishRequest) -> bool:
+    """Lift the pause if it is the restore's own. Returns whether the agent is still paused."""
+    marker = restore_marker(request.pause.agent)
     with _failures_as_problems():
-        if not request.paused and marker.read_bytes():
-            set_paused(replace(request, by_restore=True))
+        if not request.keep_paused and marker.read_bytes():
+            resume_agent(request.pause)
         marker.unlink()
-    return pause.is_paused(request.agent)
+    return pause.is_paused(request.pause.agent)
 
 
 def _lost_entries(request: InstallRequest, unit: str) -> Iterator[str]:

@@ -29,7 +29,7 @@ class Response:
             if agent.name not in self._stopped and _first_critical(findings, agent.name):
                 self._stopped.add(agent.name)
                 self.paused += [] if pause.is_paused(agent.name) else [agent.name]
-                request = PauseRequest(agent.name, True, (), self.unit_folder, OPERATOR)
+                request = PauseRequest(agent.name, (), self.unit_folder, OPERATOR)
                 try:
                     stop_agent(StopRequest(request, agent.user))
                 except system.FAILURES as error:
