@@ -4,7 +4,7 @@ SENDLESS_SITE=site.toml pyinfra inventories/inventory.py deploys/provision.py
 """
 
 from sendless import roles
-from sendless.converge import cleanup, takeover
+from sendless.converge import apply_record, cleanup, takeover
 from sendless.converge.change import Stage
 from sendless.converge.deploy_inputs import DeployInputs
 from sendless.converge.operations import Role, current_run, queue, this_host
@@ -36,7 +36,12 @@ def plan(target: Target, snapshot: Snapshot, inputs: DeployInputs) -> list[Stage
         *map(stage, roles.INSTALLING),
         # Last, so that an old build serves until its successor does.
         Stage(
-            "Manifest", [*cleanup.remove_obsolete(wanted, snapshot), *planner.ensure([manifest_file(wanted)])]
+            "Manifest",
+            [
+                *cleanup.remove_obsolete(wanted, snapshot),
+                *planner.ensure([manifest_file(wanted)]),
+                *apply_record.changes(target, wanted, snapshot, inputs),
+            ],
         ),
     ]
 

@@ -1,5 +1,6 @@
 """Everything that a run takes to its hosts, fetched once and checked before any host is touched."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from sendless.credentials.vault.session import log_in
 from sendless.host.common.operations import BuildKind
 from sendless.openclaw.config import direct_config, routing_for
 from sendless.site.layout import agents_on, lanes_on
+from sendless.site.load import SiteFile
 from sendless.site.model import Site
 
 
@@ -30,10 +32,12 @@ class DeployInputs:
     listeners: dict[str, ListenerSecrets] = field(default_factory=dict)  # by agent
     wheels: dict[Path, str] = field(default_factory=dict)  # with their digests, once the platform is known
     operator: str = field(default_factory=user_at_hostname)  # who runs the command, for the rotation log
+    site_sha256: str | None = None  # of its file, for the record of applies
 
 
 def gather_inputs(site: Site, hosts: Sequence[str]) -> DeployInputs:
     """The cheapest checks come first."""
+    sha256 = hashlib.sha256(site.path.read_bytes()).hexdigest() if isinstance(site, SiteFile) else None
     agents = [agent for host in hosts for agent in agents_on(site, host)]
     for agent in agents:
         if agent.settings.openclaw:
@@ -57,4 +61,4 @@ def gather_inputs(site: Site, hosts: Sequence[str]) -> DeployInputs:
         keys = {name: vault.agent_secret(agent.name, name) for name in names}
         agent_secrets[agent.name], egress_keys[agent.name] = routings[agent.name].split(keys)
     listeners = {agent.name: listener_secrets(mount, agent.listener) for agent in agents if agent.listener}
-    return DeployInputs(site, builds, lanes, agent_secrets, egress_keys, listeners)
+    return DeployInputs(site, builds, lanes, agent_secrets, egress_keys, listeners, site_sha256=sha256)

@@ -19,6 +19,12 @@ from sendless.site.values import require_known
 UNPINNED = "0" * 64  # no file has this digest
 
 
+class SiteFile(Site):
+    """A site, and the file that it was read from."""
+
+    path: Path
+
+
 def load_site(path: Path, *, pinning: bool = False) -> Site:
     """With `pinning`, a source that has no digest yet gets UNPINNED, so that `pin` can supply it."""
     text = read_text(path, "Run `sendless init` to write one, or name yours with --site.")
@@ -34,9 +40,10 @@ def parse_site(text: str, path: Path, *, pinning: bool = False) -> Site:
     if pinning:
         _mark_unpinned(document)
     try:
-        return _validate(document, path.absolute().parent)
+        site = _validate(document, path.absolute().parent)
     except BadInput as error:
         raise BadInput(f"{path}: {error.place}", error.cause, error.next_step) from None
+    return SiteFile.model_construct(site.model_fields_set, **dict(site), path=path.absolute())
 
 
 def _mark_unpinned(document: dict[str, Any]) -> None:

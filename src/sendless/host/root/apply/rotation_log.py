@@ -1,30 +1,32 @@
-"""Who rotated, revoked or paused what, and when: one JSON object a line, and never a value."""
+"""Who rotated, revoked, paused or applied what, and when: one JSON object a line, and never a value."""
 
 import json
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from sendless.host.common.remote_call import Problem
+from sendless.host.root.apply.step import Step
 
 FORMAT = 1
 FOLDER = Path("/var/log/sendless")
 FILE = FOLDER / "rotations.jsonl"
+APPLIES = FOLDER / "applies.jsonl"
+
+
+class LogApply(Step):
+    in_force: dict[str, Any]
+    operator: str
+
+    def run(self) -> None:
+        _append(APPLIES, self.in_force, self.operator)
 
 
 def append(what: str, name: str, operator: str) -> None:
-    """`operator` is who the controller says ran the command. `login` is who the host saw."""
-    time = datetime.now(UTC).isoformat(timespec="seconds")
-    entry = {"format": FORMAT, "time": time, "what": what, "name": name, "by": operator}
-    FOLDER.mkdir(mode=0o700, exist_ok=True)
-    with FILE.open("a+b") as file:
-        file.seek(max(file.tell() - 1, 0))
-        torn = file.read() not in (b"", b"\n")  # by a full disk
-        file.write(b"\n" * torn + json.dumps(entry | {"login": os.environ["SUDO_USER"]}).encode() + b"\n")
-        file.flush()
-        os.fsync(file.fileno())
+    _append(FILE, {"what": what, "name": name}, operator)
 
 
 def read(path: Path = FILE) -> list[dict[str, Any]]:
@@ -35,3 +37,21 @@ def read(path: Path = FILE) -> list[dict[str, Any]]:
     if any(entry["format"] > FORMAT for entry in entries):
         raise Problem(f"{path} has entries in a format newer than {FORMAT}. Upgrade sendless.")
     return entries
+
+
+def applied_digest(path: Path = APPLIES) -> str:
+    """Of what the last recorded apply put in force."""
+    return next((str(entry["digest"]) for entry in reversed(read(path))), "")
+
+
+def _append(path: Path, fields: Mapping[str, object], operator: str) -> None:
+    """`operator` is who the controller says ran the command. `login` is who the host saw."""
+    time = datetime.now(UTC).isoformat(timespec="seconds")
+    entry = {"format": FORMAT, "time": time, **fields, "by": operator}
+    FOLDER.mkdir(mode=0o700, exist_ok=True)
+    with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.seek(max(file.tell() - 1, 0))
+        torn = file.read() not in (b"", b"\n")  # by a full disk
+        file.write(b"\n" * torn + json.dumps(entry | {"login": os.environ["SUDO_USER"]}).encode() + b"\n")
+        file.flush()
+        os.fsync(file.fileno())

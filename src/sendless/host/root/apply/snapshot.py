@@ -22,7 +22,7 @@ from typing import Any
 from sendless.host.common import host_key
 from sendless.host.common.remote_call import Problem
 from sendless.host.root import confine
-from sendless.host.root.apply import existing_openclaw, system, undo, vendor
+from sendless.host.root.apply import existing_openclaw, rotation_log, system, undo, vendor
 from sendless.host.root.apply.facts import NodeFacts, Snapshot, UnitFacts, UserFacts
 
 MANIFEST_FORMAT = 1
@@ -77,6 +77,7 @@ def take_snapshot(request: SnapshotRequest) -> Snapshot:
             vendor_intact=vendor_intact.result(),
             units=units.result(),
             undo_notes=undo.pending(),
+            applied_digest=rotation_log.applied_digest(),
             extra_outputs=dict(zip(request.extra_scripts, extra_outputs, strict=True)),
         )
 
