@@ -8,7 +8,7 @@ SHA-256 of its text. Retention removes entries from the front, and says so in an
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypedDict
@@ -22,6 +22,8 @@ RETENTION = "(retention)"  # the `tool` of a retention entry; no real tool can h
 
 Link = tuple[int, str]  # an entry's number and hash
 _KEYS = {"previous", "time", "agent", "tool", "mailbox", "decision", "rule", "outcome", "approver", "digest"}
+# `json.loads` is much slower, since it looks for an encoding and for spaces at both ends.
+_decode: Callable[[str], tuple[dict[str, Any], int]] = json.JSONDecoder().raw_decode
 
 
 class Head(TypedDict):
@@ -128,10 +130,12 @@ def walk_after(db: sqlite3.Connection, last: Link | None) -> Iterator[dict[str, 
 
 def _parse_entry(seq: int, text: object, stored: object) -> dict[str, Any]:
     try:
-        if isinstance(text, bytes) and (digest := hash_of(text)).encode() == stored:
-            entry = json.loads(text)
-            if entry["seq"] == seq and entry.keys() >= _KEYS and isinstance(entry["time"], str):
-                return {**entry, "ids": dict(entry["ids"]), "hash": digest}
+        if isinstance(text, bytes) and (digest := hashlib.sha256(text).hexdigest()).encode() == stored:
+            entry, end = _decode(source := text.decode())
+            whole = end == len(source) and entry["seq"] == seq and entry.keys() >= _KEYS
+            if whole and isinstance(entry["time"], str):
+                entry["ids"], entry["hash"] = dict(entry["ids"]), digest
+                return entry
     except (ValueError, TypeError, KeyError):
         pass
     raise ChainBroken(f"entry {seq} was altered")
