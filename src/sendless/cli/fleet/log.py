@@ -8,22 +8,21 @@ import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
-from pydantic import TypeAdapter
 from pyinfra.api.host import Host
 
+from sendless.audit.csv_cells import as_text, cells
 from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, limit_option, out, site_option
-from sendless.errors import BadInput, Exit, SendlessError
+from sendless.cli.times import parse_time
+from sendless.errors import Exit, SendlessError
 from sendless.host.common.hash_chain import link_of
 from sendless.host.common.timestamps import timestamp
-from sendless.host.policy import values
 from sendless.host.root.audit.activity import PAGE_SIZE, TIMEOUT_SECONDS, LogPage, LogRequest, read_log
 from sendless.progress import progress
 from sendless.site import layout
@@ -33,7 +32,7 @@ from sendless.ssh import fleet, remote
 
 Entry = dict[str, Any]
 GROUP_BY = ("agent", "tool", "decision", "rule", "outcome")
-COLUMNS = ("time", "seq", "mailbox", *GROUP_BY, "approver", "digest", "ids", "hash")
+COLUMNS = ("time", "seq", "mailbox", *GROUP_BY, "approver", "digest", "ids", "hash", "recipients")
 
 
 @click.command()
@@ -68,8 +67,8 @@ def log(
         raise click.UsageError("Give --csv or --json, not both.")
     site = load_site(site_file)
     names = select_hosts(site, [named_agent(site, agent)[0]] if agent else limit)
-    start = _parse_time("--since", since) if since else ""
-    end = _parse_time("--until", until) if until else "9999"
+    start = timestamp(parse_time("--since", since)) if since else ""
+    end = timestamp(parse_time("--until", until)) if until else "9999"
     filters = {key: value for key, value in options.items() if value}
 
     verified: dict[str, Path] = {}  # by agent
@@ -109,18 +108,6 @@ def log(
     sys.exit(Exit.overall(error.exit_code for error in errors))
 
 
-def _parse_time(option: str, text: str) -> str:
-    try:
-        if text.strip()[-1:].isalpha() and ":" not in text:
-            age = values.duration(TypeAdapter(values.Age).validate_python(text))
-            return timestamp((datetime.now(UTC) - age).timestamp())
-        parsed = datetime.fromisoformat(text.strip())
-        return timestamp(parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp())
-    except (ValueError, OverflowError):
-        step = 'Write "12h", "30d", "2026-01-31" or "2026-01-31T09:00+01:00".'
-        raise BadInput(option, f"{text!r} is neither an age nor a time.", step) from None
-
-
 def read_entries(fetch: Callable[[LogRequest], LogPage], request: LogRequest, place: str) -> Iterator[Entry]:
     while True:
         page = fetch(request)
@@ -149,8 +136,9 @@ def _format_row(row: Entry) -> str:
     decision = f"{row['decision']} by {row['rule']}" if row["decision"] else ""
     ids = [f"{key}={value}" for key, value in row.get("ids", {}).items() if not isinstance(value, list)]
     approver = [f"approver={row['approver']}"] if row.get("approver") else []
+    recipients = [f"recipients={as_text(row['recipients'])}"] if row.get("recipients") else []
     cells = f"{first}  {row['agent']:<12} {row['tool']:<15} {row['outcome']:<8} {decision:<18}"
-    return printable(" ".join([cells, *approver, *ids]).rstrip())
+    return " ".join([printable(" ".join([cells, *approver, *ids])), *recipients]).rstrip()
 
 
 def _write_json(key: str, rows: Iterable[Entry], errors: Sequence[SendlessError]) -> None:
@@ -166,10 +154,6 @@ def _write_json(key: str, rows: Iterable[Entry], errors: Sequence[SendlessError]
 
 
 def _write_csv(rows: Iterable[Entry], columns: Sequence[str]) -> None:
-    def cell(value: object) -> str:
-        text = json.dumps(value) if isinstance(value, dict) else "" if value is None else str(value)
-        return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text  # or a spreadsheet would run it
-
     writer = csv.writer(sys.stdout)
     writer.writerow(columns)
-    writer.writerows([cell(row[name]) for name in columns] for row in rows)
+    writer.writerows(cells(map(row.get, columns)) for row in rows)
