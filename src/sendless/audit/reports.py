@@ -33,7 +33,7 @@ JUNIT_TAGS = {"fail": "failure", "error": "error", "waived": "skipped", "not_app
 MAX_TERMINAL_LINES = 8  # of evidence, for one control
 
 
-def _headline(result: Result) -> str:
+def headline(result: Result) -> str:
     hosts = result["hosts"]
     where = next(iter(hosts)) if len(hosts) == 1 else f"these {len(hosts)} hosts"
     failed = [x for host in hosts.values() for x in host["controls"] if x["outcome"] == "fail"]
@@ -70,7 +70,7 @@ def terminal(result: Result) -> Iterator[Text]:
     tally = ", ".join(
         f"{counts[name]} {style.word}" for name, style in OUTCOME_STYLES.items() if counts[name]
     )
-    yield Text.assemble((f"{_headline(result)}. ", VERDICT_COLOURS[result["verdict"]]), f"Controls: {tally}.")
+    yield Text.assemble((f"{headline(result)}. ", VERDICT_COLOURS[result["verdict"]]), f"Controls: {tally}.")
 
 
 def _networks(host: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
@@ -124,7 +124,7 @@ def html(result: Result) -> str:
     return render(
         "audit/report.html.j2",
         result=result,
-        headline=_headline(result),
+        headline=headline(result),
         outcomes=OUTCOME_STYLES,
         families=[(FAMILIES[prefix][1], list(ids)) for prefix, ids in families],
         by_id=by_id,

@@ -1,0 +1,1 @@
+"""What a host recorded in a period, for `sendless evidence`. Sent with the command, and changes nothing."""
