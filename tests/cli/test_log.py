@@ -1,9 +1,11 @@
 """`sendless log`, on a real log, with the host's side called in this process."""
 
+import csv
 import json
 import sqlite3
 import tracemalloc
 from contextlib import closing, redirect_stdout
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -94,6 +96,22 @@ def test_a_whole_log_is_shown_across_pages_in_every_form(log):
     assert printed == json.dumps(json.loads(printed), indent=2) + "\n"
     assert json.loads(run("--json", "--tool=other").stdout) == {"format": 1, "entries": [], "errors": []}
     assert json.loads(run("--json", "--summary").stdout)["summary"][0]["calls"] == ENTRIES
+
+
+def test_recipients_are_shown_whole_and_as_text(log):
+    people = ["=a@example.org", *(f"person{number}@example.org" for number in range(99))]
+    with closing(activity_log.ActivityLog(log.path.parent, "assistant")) as writer:
+        writer.append(activity_log.Entry("create_draft", recipients=people))
+    assert run().stdout.endswith(f"recipients={', '.join(people)}\n")
+    heading, first, *_, last = csv.reader(run("--csv").stdout.splitlines())
+    assert (heading[-1], first[-1], last[-1]) == ("recipients", "", f"'{', '.join(people)}")
+
+
+def test_the_first_releases_entries_have_no_recipients(log):
+    log.path.unlink()
+    log.sql((Path(__file__).parents[1] / "samples/activity-1.sql").read_text())
+    assert [run(*form).exit_code for form in FORMS] == [0] * len(FORMS)
+    assert {row["recipients"] for row in csv.DictReader(run("--csv").stdout.splitlines())} == {""}
 
 
 @pytest.mark.parametrize(("script", "problem"), FORGERIES.values(), ids=FORGERIES.keys())

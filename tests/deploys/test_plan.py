@@ -69,5 +69,9 @@ def test_each_step_arrives_as_it_was_sent_and_holds_no_secret(changes):
         assert from_json(EncodedStep, json.loads(text)).decode() == change.step
 
 
+def test_what_is_in_force_is_recorded_last(changes):
+    assert (type(changes[-1].step).__name__, changes[-1].quiet) == ("LogApply", True)
+
+
 def _bytes(change):
     return change.content if isinstance(change.content, bytes) else b""

@@ -1,5 +1,6 @@
 """Approvers as real logins, with the send lane and the notice under systemd."""
 
+import hashlib
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +10,14 @@ import pytest
 from sendless.lab.processes import wait_until
 from sendless.lab.terminal import run_in_terminal
 from sendless.site import layout
+from tests.audit.pack.hosts import Pack
 from tests.host.gate.world import NOTE
 from tests.host.policy.rules import rule
 from tests.host.review.test_terminal import QUESTION
-from tests.workflows.hosts import as_agent, edited, hosts_in, provisioned, succeeded
+from tests.workflows.hosts import as_agent, edited, fingerprint, hosts_in, provisioned, succeeded
 
 MAILBOX = "approvals"
+APPLIES = "/var/log/sendless/applies.jsonl"
 PREPARE = """
 cd /etc/ssh/authorized_keys
 for name in alice mallory; do useradd -m -s /bin/bash $name; cp ops $name; done
@@ -90,6 +93,48 @@ def test_with_the_renderer_down_status_says_so_and_nothing_can_be_sent_until_app
     assert (code, "The renderer did not answer" in shown, len(sent(lab, host))) == (3, True, before)
     succeeded(host.sendless("apply"))
     assert (run_in_terminal(review, [(QUESTION, "send")])[0], len(sent(lab, host))) == (0, before + 1)
+
+
+def test_evidence_has_each_send_and_the_one_apply_that_changed_anything(lab, host, tmp_path):
+    ask_to_send(host, "Evidence")
+    pack, no_vault = Pack(tmp_path / "pack"), {"VAULT_ADDR": "", "VAULT_TOKEN": ""}
+    before = fingerprint(host)
+    succeeded(host.sendless("evidence", "--out", pack.folder, env=no_vault))
+    assert {line.rpartition(" ")[0] for line in set(fingerprint(host)) ^ set(before)} <= {"/tmp"}
+    sends = pack.rows("sends", "result", "recipients", "approver")
+    assert sends[-1] == ("asked", NOTE["to"], None)
+    assert sends.count(("sent", NOTE["to"], "alice")) == len(sent(lab, host))
+    assert pack.rows("drafts", "result", "recipients")[-1] == ("created", NOTE["to"])
+    assert pack.rows("applies", "site_sha256") == [(hashlib.sha256(host.site.read_bytes()).hexdigest(),)]
+    assert ("{text}" in host.site.read_text(), "{text}" in pack.everything) == (True, False)
+    succeeded(host.sendless("evidence", "--check", pack.folder))
+
+
+@pytest.mark.full_only
+def test_evidence_reads_a_log_only_as_its_gate_could(host, tmp_path):
+    """Root could follow this link."""
+    log, pack = host.agent.activity_log, Pack(tmp_path / "pack")
+    ask_to_send(host, "Linked")
+    host.exec("systemctl", "stop", host.agent.gate_socket_unit, host.agent.gate_service, check=True)
+    host.exec("sh", "-ec", f"mv {log}* /root && ln -s /root/activity.sqlite {log}", check=True)
+    try:
+        done = host.sendless("evidence", "--out", pack.folder)
+    finally:
+        host.exec("sh", "-ec", f"rm {log} && mv /root/activity.sqlite* $(dirname {log})", check=True)
+        succeeded(host.sendless("apply"))
+    assert (done.returncode, pack.rows("drafts"), "Permission denied" in done.stdout) == (1, [], True)
+
+
+@pytest.mark.full_only
+def test_an_apply_that_was_killed_before_its_record_is_recorded_by_the_next_in_silence(host):
+    def applied():
+        commands = host.ssh_commands()
+        assert hosts_in(succeeded(host.sendless("apply", "--json")))[host.name]["changes"] == []
+        return host.ssh_commands() - commands, len(host.exec("cat", APPLIES).stdout.splitlines())
+
+    host.exec("rm", APPLIES, check=True)
+    assert hosts_in(host.sendless("plan", "--json"))[host.name]["status"] == "unchanged"
+    assert [applied(), applied()] == [(2, 1), (1, 1)]
 
 
 def test_a_service_user_is_refused_as_an_approver(lab, host):

@@ -59,7 +59,7 @@ def summarize(
         for log in filter(None, host["logs"].values()):
             for table, results in log["results"].items():
                 totals[table].update(results)
-    verdict, headline = _verdict(audit, found["gaps"], totals["self_checks"])
+    verdict, headline = _verdict(audit, found["gaps"], totals)
     return {
         "format": FORMAT,
         "verdict": verdict,
@@ -96,7 +96,7 @@ def _log(log: Activity | SendlessError) -> dict[str, Any] | None:
     return {"entries": log.entries, "head": head, "results": log.results, "refusals": refusals}
 
 
-def _verdict(audit: Result, found: list[Row], self_checks: Counter[str]) -> tuple[str, str]:
+def _verdict(audit: Result, found: list[Row], totals: Mapping[str, Counter[str]]) -> tuple[str, str]:
     kinds, now = {gap["kind"] for gap in found}, reports.headline(audit)
     if audit["verdict"] == "fail":
         return "fail", now
@@ -104,7 +104,9 @@ def _verdict(audit: Result, found: list[Row], self_checks: Counter[str]) -> tupl
         return "fail", "An activity log fails its check"
     if audit["verdict"] == "incomplete" or "unreachable" in kinds:
         return "incomplete", "The evidence is incomplete"
+    self_checks = totals["self_checks"]
     caveats = {
+        "altered mail": totals["sends"]["altered"],
         "failed self-checks": self_checks["fail"],
         "incomplete self-checks": self_checks["incomplete"] and not self_checks["fail"],
         "gaps" if len(found) > 1 else "a gap": found,
