@@ -15,15 +15,15 @@ def as_text(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, list):
-        return ", ".join(map(as_text, value))
+        return ", ".join([x if type(x) is str and x.isprintable() else as_text(x) for x in value])
     text = json.dumps(value) if isinstance(value, dict) else str(value)
     return text if text.isprintable() else printable(text)
 
 
 def cells(values: Iterable[object]) -> list[str]:
-    """Most rows need no change, and one look at a whole row shows that."""
+    """A row or a column. Most need no change, which one look at the whole of it shows."""
     texts = [value if type(value) is str else "" if value is None else as_text(value) for value in values]
-    row = ";".join(["", *texts])
-    if row.isprintable() and not _FORMULA.search(row):
+    whole = ";".join(["", *texts])
+    if whole.isprintable() and not _FORMULA.search(whole):
         return texts
     return [_FORMULA.sub(";'", f";{as_text(text)}")[1:] for text in texts]

@@ -145,6 +145,15 @@ def test_nothing_is_shown_of_a_forged_log_even_if_its_rows_had_arrived(fleet, mo
     assert pack.summary["hosts"]["mail1"]["logs"] == {"assistant": None}
 
 
+@pytest.mark.parametrize(("outcome", "shown"), [("fail", ["sales"]), ("warn", ["assistant", "sales"])])
+def test_nothing_is_shown_of_a_whole_chain_that_the_journal_contradicts(fleet, outcome, shown):
+    fleet.mail1.logged(0, draft())
+    fleet.mail2.logged(0, draft())
+    finding = {"outcome": outcome, "text": "assistant: entry 1 was rewritten"}
+    fleet.audited["controls"][-1] |= {"id": "LOG-04", "outcome": outcome, "evidence": [finding]}
+    assert [row["agent"] for row in fleet.gather().csv("drafts")] == shown
+
+
 def test_a_log_must_still_hold_the_entry_that_the_audit_saw(fleet):
     fleet.mail1.logged(0, draft())
     head = hash_chain.check(fleet.mail1.log)["head"]

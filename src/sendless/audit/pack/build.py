@@ -20,7 +20,7 @@ def build(folder: Path, site: Site, site_file: Path, audit: Result, period: Peri
         histories = fetch(site, audit, period, Path(scratch))
         found, rest = small_tables(histories, period), tables.Spool(Path(scratch, "@"))
         for table, rows in found.items():
-            rest.add(table, rows)
+            rest.add(table, [row.values() for row in rows])
         spools = [rest, *(spool for history in histories.values() for spool in history.spools)]
         tables.write(folder, spools)
     summary = summarize(site, audit, period, histories, found)

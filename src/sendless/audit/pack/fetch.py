@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pyinfra.api.host import Host
 
@@ -19,6 +19,8 @@ from sendless.ssh import fleet, remote
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
+
+JOURNAL_CONTROL = "LOG-04"
 
 
 class Period(NamedTuple):
@@ -58,10 +60,12 @@ def fetch(site: Site, audit: Result, period: Period, scratch: Path) -> dict[str,
             return reply
 
         records = stream(read_records, RecordsRequest(*period, layout.GATE_STATES), host.name)
-        heads, logs = audit["hosts"][host.name]["logs"], {}
+        audited, logs = audit["hosts"][host.name], {}
         for agent in layout.agents_on(site, host.name):
-            request = ActivityRequest(agent.gate_user, agent.activity_log, *period, heads.get(agent.name))
-            logs[agent.name] = stream(read_activity, request, host.name, agent.name)
+            head = audited["logs"].get(agent.name)
+            request = ActivityRequest(agent.gate_user, agent.activity_log, *period, head)
+            rewritten = _rewritten(audited, agent.name)
+            logs[agent.name] = rewritten or stream(read_activity, request, host.name, agent.name)
         return History(records, logs, spools)
 
     histories = {}
@@ -72,3 +76,14 @@ def fetch(site: Site, audit: Result, period: Period, scratch: Path) -> dict[str,
             result = History(result, dict.fromkeys(site.hosts[name].agents, result))
         histories[name] = result
     return histories
+
+
+def _rewritten(audited: dict[str, Any], agent: str) -> Activity | None:
+    """A chain that was written anew is whole, and only the audit's look at the journal shows it up."""
+    found = (
+        x for control in audited["controls"] if control["id"] == JOURNAL_CONTROL for x in control["evidence"]
+    )
+    for each in found:
+        if each["outcome"] == "fail" and each["text"].startswith(f"{agent}: "):
+            return Activity(f"disagrees with the journal: {each['text'].partition(': ')[2]}")
+    return None

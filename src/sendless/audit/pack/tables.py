@@ -4,7 +4,7 @@ import csv
 import json
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,7 @@ class Spool:
     """Rows from one source. They wait on disk, because those of a log that fails are left out."""
 
     def __init__(self, prefix: Path, *first_cells: str) -> None:
-        self._prefix, self._first_cells = prefix, first_cells
+        self._prefix, self._first_cells = prefix, list(first_cells)
         self.counts = Counter[str]()
         self.latest: dict[str, list[Row]] = defaultdict(list)
 
@@ -43,15 +43,17 @@ class Spool:
     def receive(self, chunk: bytes) -> None:
         """A batch from a host's `RowSender`."""
         for table, batch in json.loads(chunk).items():
-            columns, first = COLUMNS[table], self._first_cells
-            self.add(table, [dict(zip(columns, (*first, *row), strict=True)) for row in batch])
+            self.add(table, [self._first_cells + row for row in batch])
 
-    def add(self, table: str, rows: Sequence[Row]) -> None:
-        """Each row has the table's columns, in their order."""
-        if not rows:
+    def add(self, table: str, values: Sequence[Iterable[object]]) -> None:
+        """For each row, its values in the order of the table's columns."""
+        if not values:
             return
+        names = COLUMNS[table]
+        rows = [dict(zip(names, each, strict=True)) for each in values]
         with self.path(table, "csv").open("a", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(map(_csv_row, rows))
+            columns = map(_csv_column, names, zip(*values, strict=True))
+            csv.writer(file).writerows(zip(*columns, strict=True))
         with self.path(table, "json").open("a", encoding="utf-8") as file:
             # Within a string a quote is escaped, so this finds only the start of a row.
             lines = json.dumps(rows, check_circular=False)[1:-1].replace(', {"host": ', ',\n{"host": ')
@@ -69,11 +71,8 @@ def write(folder: Path, spools: Sequence[Spool]) -> None:
         _join(folder / f"{table}.json", heading, [x.path(table, "json") for x in parts], "\n]}\n", skip=1)
 
 
-def _csv_row(row: Mapping[str, Any]) -> list[str]:
-    texts = cells(row.values())
-    if row.get("recipients", ()) is None:
-        texts[-1] = NOT_RECORDED
-    return texts
+def _csv_column(name: str, values: Iterable[object]) -> list[str]:
+    return cells([NOT_RECORDED if x is None else x for x in values] if name == "recipients" else values)
 
 
 def _join(path: Path, start: str, parts: Sequence[Path], end: str, skip: int = 0) -> None:
