@@ -12,6 +12,7 @@ import pytest
 from sendless.audit.pack import manifest
 from sendless.audit.pack.manifest import MANIFEST, SIGNATURE
 from sendless.errors import BadInput
+from sendless.lab.terminal import run_in_terminal
 from tests.audit.pack.hosts import SAMPLES, run
 
 SAMPLE, SAMPLE_SIGNER = SAMPLES / "evidence-1", SAMPLES / "evidence-1.pub"
@@ -110,6 +111,17 @@ def test_signers_are_public_keys_or_allowed_signers(folder, keys, tmp_path, text
     result, listed = json.loads(done.stdout), subprocess.check_output(["ssh-keygen", "-lf", keys / "alice"])
     assert (done.exit_code, result["signer"]) == (0 if signer else 1, signer)
     assert result["fingerprint"] == listed.split()[1].decode()
+
+
+def test_a_keys_passphrase_is_asked_for_on_the_terminal_even_on_a_desktop(tmp_path):
+    subprocess.run(
+        ["ssh-keygen", "-qt", "ed25519", "-a1", "-N", "open up", "-f", tmp_path / "key"], check=True
+    )
+    script = "import sys; from sendless.audit.pack import signature; signature.require_usable(sys.argv[1])"
+    command, env = [sys.executable, "-c", script, tmp_path / "key"], os.environ | {"DISPLAY": ":none"}
+    assert run_in_terminal(command, [("passphrase", "open up")], env)[0] == 0
+    code, shown = run_in_terminal(command, [("passphrase", "wrong")], env)
+    assert (code, "incorrect passphrase" in shown) == (1, True)
 
 
 def test_bad_input_to_the_check_is_named(folder, keys):

@@ -32,9 +32,9 @@ def write(folder: Path, key: Path | None) -> str:
     lines = [f"{_digest(path)}  {path.name}\n" for path in sorted(folder.iterdir())]
     heading = f"# sendless evidence, format {FORMAT}, {'signed' if key else 'unsigned'}\n"
     data = "".join([heading, *lines]).encode()
-    if key:
-        (folder / SIGNATURE).write_bytes(signature.sign(data, key))
     (folder / MANIFEST).write_bytes(data)
+    if key:
+        signature.sign(folder / MANIFEST, key)
     return hashlib.sha256(data).hexdigest()
 
 

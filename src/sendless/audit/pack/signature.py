@@ -3,7 +3,7 @@
 import re
 import subprocess
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 from sendless.errors import BadInput, os_errors
 from sendless.site.text import read_text
@@ -13,13 +13,20 @@ _KEY = re.compile(r"(ssh|ecdsa|sk)-\S+\s+AAAA\S+")
 _SIGNERS_HINT = "Give the signer's public key, such as id_ed25519.pub, or an allowed_signers file."
 
 
-def sign(data: bytes, key: Path) -> bytes:
-    done = _ssh_keygen("sign", "-n", NAMESPACE, "-f", key, data=data)
+def sign(path: Path, key: Path) -> None:
+    """Writes PATH.sig. Standard input is left alone, or ssh-keygen would not ask for a passphrase there."""
+    done = _ssh_keygen("sign", "-n", NAMESPACE, "-f", key, path.absolute(), data=None)
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2].rstrip(".")
         step = "Name a private SSH key, or the .pub file of one that ssh-agent holds."
         raise BadInput(key, f"ssh-keygen cannot sign with this: {reason}.", step)
-    return done.stdout
+
+
+def require_usable(key: Path) -> None:
+    """Before the work, so that it is not lost at the end."""
+    with TemporaryDirectory() as folder:
+        (trial := Path(folder, "trial")).touch()
+        sign(trial, key)
 
 
 def fingerprint(data: bytes, signature: Path) -> str | None:
@@ -49,6 +56,6 @@ def signer(data: bytes, signature: Path, signers: str) -> str | None:
     return None
 
 
-def _ssh_keygen(*arguments: str | Path, data: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+def _ssh_keygen(*arguments: str | Path, data: bytes | None = b"") -> subprocess.CompletedProcess[bytes]:
     with os_errors("ssh-keygen", "Install OpenSSH's client."):
         return subprocess.run(["ssh-keygen", "-Y", *arguments], input=data, capture_output=True)

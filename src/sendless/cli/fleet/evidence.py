@@ -70,7 +70,7 @@ def evidence(
     site = with_binary_digests(load_site(site_file))
     names, loaded_waivers = select_hosts(site, limit), load_waivers(waivers, site) if waivers else {}
     if key:
-        signature.sign(b"", key)  # so that a bad key is refused before the work, and not after it
+        signature.require_usable(key)
     with staged(folder) as staging:
         progress.print(f"Auditing {', '.join(names)}…")
         audit = build_result(site_file, gather.over_ssh(site, names, "full", {}), loaded_waivers, live=False)

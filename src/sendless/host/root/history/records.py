@@ -1,5 +1,7 @@
 """What root recorded in a period: applies, rotations and pauses, and self-checks."""
 
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -33,15 +35,23 @@ def read_records(request: RecordsRequest) -> Records:
     try:
         applies = [entry for entry in _read(rotation_log.APPLIES) if entry["time"] <= until]
         earlier = [entry for entry in applies if entry["time"] <= since]
-        logs = Path(request.gate_states).glob(f"*/{hash_chain.FILE}*")
         return Records(
             [*earlier[-1:], *(entry for entry in applies if entry["time"] > since)],
             [entry for entry in _read(rotation_log.FILE) if entry["time"] >= since],
             self_checks.summarize(history(FOLDER), since, until),
-            sorted({path.parent.name for path in logs if timestamp(path.lstat().st_mtime) >= since}),
+            sorted(x.name for x in Path(request.gate_states).glob("*") if _last_write(x) >= since),
         )
     except OSError as error:
         raise Problem(f"its records cannot be read: {error}.") from None
+
+
+def _last_write(folder: Path) -> str:
+    """To the activity log there. Its write-ahead file comes and goes."""
+    times = [0.0]
+    for name in (hash_chain.FILE, f"{hash_chain.FILE}-wal"):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            times.append((folder / name).lstat().st_mtime)
+    return timestamp(min(max(times), time.time()))  # A gate can give its files any date.
 
 
 def _read(path: Path) -> list[dict[str, Any]]:
