@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import auditing, crowd, egress, large, provisioning, quota, reading, starting
+from benchmarks import auditing, crowd, egress, evidence, large, provisioning, quota, reading, starting
 from benchmarks.measure import row
 from sendless.lab.api import Lab
 
@@ -24,6 +24,7 @@ BENCHMARKS = {
     "large": large.large,
     "egress": egress.egress,
     "audit": auditing.audit,
+    "evidence": evidence.evidence,
     "first": provisioning.first,
     "twenty": provisioning.twenty,
     "fifty": provisioning.fifty,
