@@ -27,6 +27,7 @@ COMMANDS = {
         "verify": ("fleet.audit", "Audit the hosts."),
         "controls": ("fleet.audit", "List what verify checks."),
         "log": ("fleet.log", "Filter, summarize and export what the agents did."),
+        "evidence": ("fleet.evidence", "Gather a period's evidence, or check a pack of it."),
     },
     "Operators": {
         "client": ("client", "Store a mailbox's OAuth client in Vault."),
