@@ -1,16 +1,22 @@
 """The whole plan for a host, with no host, Vault or network."""
 
+import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from sendless.converge.deploy_inputs import DeployInputs
+from sendless.converge.resources import File
 from sendless.credentials.remote_agent import ListenerSecrets
 from sendless.credentials.vault.entries import LaneSecret
 from sendless.deploys.provision import plan
 from sendless.host.common.remote_call import from_json, to_json
+from sendless.host.root.apply.facts import NodeFacts, UnitFacts
 from sendless.host.root.apply.runner import EncodedStep
+from sendless.roles import describe
+from sendless.site import layout
 from tests.converge.snapshots import snapshot
 from tests.roles.targets import target_with_every_service
 
@@ -46,6 +52,23 @@ def test_builds_are_probed_and_the_firewall_is_up_before_any_credential_arrives(
     before = [change.summary for change in changes[:first]]
     assert "start sendless-firewall.service" in before
     assert not [change for change in changes[first:] if type(change.step).__name__ == "InstallGogBuild"]
+
+
+def test_a_self_check_of_another_site_is_stopped_before_the_firewall_changes_and_started_after(arguments):
+    target, _, inputs = arguments
+    [config] = [x for x in describe(target) if isinstance(x, File) and x.path == layout.SELF_CHECK_CONFIG]
+    timer = config.restarts[0]
+
+    def summaries(content):
+        node = NodeFacts("file", "root", "root", 0o600, sha256=hashlib.sha256(content.encode()).hexdigest())
+        found = replace(arguments[1], nodes={config.path: node}, units={timer: UnitFacts(True, True, 1)})
+        listed = (change.summary for stage in plan(target, found, inputs) for change in stage.changes)
+        return [
+            summary for summary in listed if summary.endswith((f" {timer}", " sendless-firewall.service"))
+        ]
+
+    assert summaries("{}") == [f"stop {timer}", "start sendless-firewall.service", f"restart {timer}"]
+    assert f"stop {timer}" not in summaries(config.content)
 
 
 def test_each_change_that_carries_a_secret_waits_for_the_search_for_routes_to_root(changes):
