@@ -32,7 +32,7 @@ def everything(tmp_path_factory):
 
 def test_of_the_operators_commands_only_the_pause_is_installed(everything):
     installed = {path for path in everything if path.startswith(("host/root/apply", "host/root/backup"))}
-    needed = ("__init__", "pause_agent", "rotation_log", "stop_agent", "system")
+    needed = ("__init__", "pause_agent", "rotation_log", "step", "stop_agent", "system")
     assert installed == {f"host/root/apply/{name}.py" for name in needed}
 
 

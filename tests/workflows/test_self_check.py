@@ -115,7 +115,9 @@ def test_the_timer_keeps_firing_and_a_broken_check_is_a_failure(host):
     assert wait_until(is_reported, 300)
 
 
-def test_a_rewritten_chain_fails_until_its_log_is_set_aside_and_no_agent_can_forge_the_journal(host):
+def test_a_rewritten_chain_fails_until_its_log_is_set_aside_and_no_agent_can_forge_the_journal(
+    host, tmp_path
+):
     def log_controls():
         controls = hosts_in(host.sendless("verify", "--json"))[host.name]["controls"]
         return {x["id"]: x["outcome"] for x in controls if x["id"] in ("LOG-01", "LOG-04")}
@@ -132,6 +134,11 @@ def test_a_rewritten_chain_fails_until_its_log_is_set_aside_and_no_agent_can_for
     assert can_search(host)
     assert log_controls() == {"LOG-01": "pass", "LOG-04": "fail"}
     assert self_checks.failed(self_checks.run(host, "full")) == {"LOG-04"}
+    pack = json.loads(host.sendless("evidence", "--json", "--out", tmp_path / "pack").stdout)
+    assert (pack["gaps"][0]["kind"], "b@example" in (tmp_path / "pack/drafts.csv").read_text()) == (
+        "failed_log",
+        False,
+    )
     assert "a@example.org" in host.exec("journalctl", "-t", "sendless-activity").stdout
     succeeded(host.sendless("reset-store", "assistant", "--yes"))
     assert can_search(host)

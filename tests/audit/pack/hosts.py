@@ -83,8 +83,10 @@ class Host:
         usual = json.loads((SAMPLES / "applies-1.jsonl").read_text().splitlines()[0])
         self._record("applies.jsonl", seconds, usual | fields)
 
-    def operated(self, seconds, what, name, by="alice@laptop"):
-        self._record("rotations.jsonl", seconds, {"what": what, "name": name, "by": by, "login": "ops"})
+    def operated(self, seconds, what, name, by="alice@laptop", **more):
+        self._record(
+            "rotations.jsonl", seconds, {"what": what, "name": name, "by": by, "login": "ops", **more}
+        )
 
     def self_checked(self, *results):
         """In place of those that it had."""

@@ -203,7 +203,7 @@ def hostile_pack(fleet):
         0, *({"tool": x, "rule": x, "decision": "deny", "outcome": "refused"} for x in HOSTILE)
     )
     for text in HOSTILE:
-        fleet.mail1.operated(0, "restore", text, by=text)
+        fleet.mail1.operated(0, "restore", text, by=text, backup="")
     return fleet.gather()
 
 

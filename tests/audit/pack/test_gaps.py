@@ -79,13 +79,20 @@ def test_retention_leaves_a_gap_up_to_the_oldest_entry(fleet, kept, gap_until):
         (9 * DAY, "reset-store", "assistant/activity.sqlite", ("assistant", "reset", *WHOLE)),
         (-1, "reset-store", "assistant/activity.sqlite", None),
         (HOUR, "reset-store", "assistant/ledger.sqlite", None),
-        (HOUR, "restore", "assistant", ("assistant", "restore", at(0), at(HOUR))),
-        (9 * DAY, "restore", "mail1", (None, "restore", *WHOLE)),
     ],
 )
-def test_a_reset_or_a_restore_is_a_gap_even_if_it_came_after_the_period(fleet, when, what, name, expected):
+def test_a_reset_is_a_gap_even_if_it_came_after_the_period(fleet, when, what, name, expected):
     fleet.mail1.operated(when, what, name)
     assert gaps(fleet) == ([("mail1", *expected)] if expected else [])
+
+
+@pytest.mark.parametrize(
+    ("saved", "restored", "expected"),
+    [(HOUR, 2 * HOUR, (at(HOUR), at(2 * HOUR))), (-DAY, 9 * DAY, WHOLE), (8 * DAY, 9 * DAY, None)],
+)
+def test_the_time_between_a_backup_and_its_restore_is_a_gap(fleet, saved, restored, expected):
+    fleet.mail1.operated(restored, "restore", "assistant", backup=at(saved))
+    assert gaps(fleet) == ([("mail1", "assistant", "restore", *expected)] if expected else [])
 
 
 def test_the_log_of_an_agent_that_left_the_site_is_a_gap(fleet):

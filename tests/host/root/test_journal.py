@@ -8,7 +8,7 @@ import pytest
 
 from sendless.host.common import hash_chain
 from sendless.host.gate.store.activity_log import SCHEMA, ActivityLog, Entry
-from sendless.host.root.audit.journal import DAY, Circumstances, Record, compare, parse
+from sendless.host.root.audit.journal import DAY, Circumstances, Record, agreement, compare, parse
 
 START = 1_800_000_000
 EARLIER_BOOT, THIS_BOOT = "a" * 32, "b" * 32
@@ -44,7 +44,11 @@ class Host:
         assert report["problem"] is None
         known = Circumstances(THIS_BOOT, self.now - retention_days * DAY, configured)
         with hash_chain.opened(self.log.path) as db:
-            return compare(db, report["head"]["seq"], self.journal, known)
+            result = compare(db, report["head"]["seq"], self.journal, known)
+            hashes = [f"{record.hash}\n".encode() for record in self.journal]
+            self.agreement = agreement(db, report["head"]["seq"], [], hashes)
+        assert self.agreement in (None, result)
+        return result
 
 
 @pytest.fixture
@@ -59,6 +63,7 @@ def test_an_untouched_log_agrees_even_if_the_journal_has_dropped_its_start_or_re
     host.journal = [*host.journal[2:], host.journal[-1]]
     result = host.compare()
     assert (result.problem, result.through, result.missing, result.warnings) == (None, 5, 0, [])
+    assert host.agreement == result
 
 
 @pytest.mark.parametrize("journaled", [True, False], ids=["and sent to the journal", "in the file alone"])
@@ -88,6 +93,7 @@ def test_entries_that_the_journal_lacks_are_counted(host):
     for journaled in (True, False, False, True, False):
         host.call(journaled=journaled)
     assert (host.compare().problem, host.compare().missing) == (None, 3)
+    assert host.agreement
 
 
 @pytest.mark.parametrize(

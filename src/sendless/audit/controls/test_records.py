@@ -67,7 +67,7 @@ def test_each_activity_log_agrees_with_the_journal(evidence: Evidence, check: Ch
         elif copy.problem:
             check.fail(f"{agent.name}: {copy.problem}")
         elif copy.through:
-            check.that(True, f"{agent.name}: they agree through entry {copy.through}, since {copy.since}")
+            check.that(True, f"{agent.name}: they agree on entries {copy.first or 1} to {copy.through}")
         elif not copy.missing:
             check.that(True, f"{agent.name}: neither has an entry")
         if copy.missing:

@@ -51,9 +51,9 @@ def _in_records(records: Records, history: History, period: Period) -> Iterator[
         if entry["what"] == "reset-store" and store == hash_chain.FILE:
             text = f"{by} set the activity log aside at {time}, and its entries are not shown."
             yield Gap(owner, "reset", since, min(time, until), text)
-        elif entry["what"] == "restore":
+        elif entry["what"] == "restore" and (saved := max(printable(entry["backup"]), since)) < until:
             text = f"{by} restored {name} at {time}. What was recorded after the backup may be lost."
-            yield Gap(owner if owner in history.logs else None, "restore", since, min(time, until), text)
+            yield Gap(owner if owner in history.logs else None, "restore", saved, min(time, until), text)
     for agent in records.logs:
         if agent not in history.logs:
             text = "The site no longer has this agent here, so the log that it left was not read."

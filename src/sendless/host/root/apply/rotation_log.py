@@ -25,8 +25,8 @@ class LogApply(Step):
         _append(APPLIES, self.in_force, self.operator)
 
 
-def append(what: str, name: str, operator: str) -> None:
-    _append(FILE, {"what": what, "name": name}, operator)
+def append(what: str, name: str, operator: str, **more: str) -> None:
+    _append(FILE, {"what": what, "name": name, **more}, operator)
 
 
 def read(path: Path = FILE) -> list[dict[str, Any]]:

@@ -226,8 +226,9 @@ class JournalCheck:
 
     problem: str | None = None
     unchecked: str | None = None  # why they could not be compared
-    since: str | None = None  # the time of the journal's first record of this log
-    through: int = 0  # the last entry on which they agree
+    # The first and the last entry on which they agree. A log starts from 0.
+    first: int = 0
+    through: int = 0
     missing: int = 0  # the log's later entries that the journal lacks
     warnings: list[str] = field(default_factory=list)
 

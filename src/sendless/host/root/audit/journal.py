@@ -8,13 +8,13 @@ import os
 import sqlite3
 import subprocess
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sendless.host.common import hash_chain, journal_copy
 from sendless.host.common.timestamps import timestamp
@@ -24,11 +24,14 @@ from sendless.host.root.audit.impersonation import UserContext
 from sendless.host.root.audit.scope import AgentScope, Scope
 from sendless.host.root.audit.system import CollectionError
 
+T = TypeVar("T")
+
 TIMEOUT_SECONDS = 600
 WRITEBACK_SECONDS = 60  # within which the kernel puts on disk an entry that the gate did not flush
 DAY = 86400
 FIELDS = "SENDLESS_SEQ,SENDLESS_HASH,SENDLESS_FLUSHED,SENDLESS_REPEAT"
-JOURNALCTL = ("journalctl", "--quiet", "--output=json", f"--output-fields={FIELDS}")
+RECORDS = ("--output=json", f"--output-fields={FIELDS}")
+HASHES = ("--output=cat", "--output-fields=SENDLESS_HASH")  # which journalctl prints three times as fast
 
 
 class Record(NamedTuple):
@@ -64,18 +67,28 @@ def check(agent: AgentScope) -> JournalCheck:
 
     ours = f"SENDLESS_AGENT={agent.name}"
     start = (f"MESSAGE_ID={journal_copy.START_ID}", ours, "_UID=0", "--lines=1")
-    starts = system.check_output(*JOURNALCTL, *start).splitlines()
+    starts = system.check_output("journalctl", "--quiet", *RECORDS, *start).splitlines()
+    first = [record._replace(is_original=False) for record in parse(starts)]
     # journald may miss the unit of a process that has just ended, and a gate's uid changes with a reinstall.
     entries = (f"MESSAGE_ID={journal_copy.ENTRY_ID}", ours)
-    command = [*JOURNALCTL, *entries, f"_SYSTEMD_UNIT={agent.gate_unit}", "+", *entries, f"_UID={gate.uid}"]
-    command += (f"--cursor={json.loads(line)['__CURSOR']}" for line in starts)
-    with subprocess.Popen(command, env={"PATH": system.SYSTEM_PATH}, stdout=subprocess.PIPE) as journal:
-        first = (record._replace(is_original=False) for record in parse(starts))
-        records = chain(first, parse(journal.stdout or ()))
-        result = gate.run(partial(_compare_file, path, head, records, circumstances), TIMEOUT_SECONDS)
-    if journal.returncode and not result.problem:
-        raise CollectionError("journalctl could not read the journal")
-    return result
+    matches = [*entries, f"_SYSTEMD_UNIT={agent.gate_unit}", "+", *entries, f"_UID={gate.uid}"]
+    matches += (f"--cursor={json.loads(line)['__CURSOR']}" for line in starts)
+
+    def read(output: Sequence[str], judge: Callable[[sqlite3.Connection, Iterable[bytes]], T]) -> T:
+        def as_gate(lines: Iterable[bytes]) -> T:
+            with hash_chain.opened(path) as db:
+                return judge(db, lines)
+
+        command, env = ["journalctl", "--quiet", *output, *matches], {"PATH": system.SYSTEM_PATH}
+        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as journal:
+            result = gate.run(partial(as_gate, journal.stdout or ()), TIMEOUT_SECONDS)
+        if journal.returncode and isinstance(result, JournalCheck) and not result.problem:
+            raise CollectionError("journalctl could not read the journal")
+        return result
+
+    return read(HASHES, lambda db, lines: agreement(db, head, first, lines)) or read(
+        RECORDS, lambda db, lines: compare(db, head, chain(first, parse(lines)), circumstances)
+    )
 
 
 def parse(lines: Iterable[str | bytes]) -> Iterator[Record]:
@@ -100,9 +113,29 @@ def _head(path: Path) -> int | None:
     return None
 
 
-def _compare_file(path: Path, head: int, records: Iterable[Record], known: Circumstances) -> JournalCheck:
-    with hash_chain.opened(path) as db:
-        return compare(db, head, records, known)
+def agreement(
+    db: sqlite3.Connection, head: int, start: list[Record], hashes: Iterable[bytes]
+) -> JournalCheck | None:
+    """The usual case, in which the log has every hash in order. None leaves the verdict to `compare`."""
+    rows, row = _rows(db), (0, hash_chain.START)
+    result, is_first = JournalCheck(), True
+    for digest in chain((x.hash for x in start), (line.decode(errors="replace")[:-1] for line in hashes)):
+        while row[1] != digest:
+            if (row := next(rows, (-1, "")))[0] < 0:
+                return None
+        if row[0] != result.through and not is_first:
+            result.missing += row[0] - result.through - 1
+        result.first, result.through, is_first = row[0] if is_first else result.first, row[0], False
+    result.missing += max(0, head - result.through)
+    return result
+
+
+def _rows(db: sqlite3.Connection) -> Iterator[hash_chain.Link]:
+    """In batches, so that it sees what the gate adds meanwhile."""
+    select, last = "SELECT seq, hash FROM entries WHERE seq > ? ORDER BY seq LIMIT 5000", 0
+    while batch := db.execute(select, [last]).fetchall():
+        yield from batch
+        last = batch[-1][0]
 
 
 def compare(
@@ -128,7 +161,7 @@ def compare(
         if is_removed and record.is_original:
             removed = record
         if reached is None:
-            reached, result.since = record.seq, timestamp(record.time)
+            reached = result.first = record.seq
         result.missing += max(0, record.seq - reached - 1)
         reached = max(reached, record.seq)
     result.warnings += [_lost(fork)] if fork else []

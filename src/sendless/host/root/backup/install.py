@@ -13,6 +13,7 @@ from pathlib import Path
 from sendless.host.common import database, hash_chain, journal_copy, pause
 from sendless.host.common.remote_call import Problem
 from sendless.host.common.stores import Store
+from sendless.host.common.timestamps import timestamp
 from sendless.host.root.apply import rotation_log, system
 from sendless.host.root.apply.files import Destination, EnsureDirectory
 from sendless.host.root.apply.pause_agent import PauseRequest, pause_agent, restore_marker
@@ -89,7 +90,7 @@ def install(request: InstallRequest) -> list[str]:
             step.run()
         system.run("sync", stores[0].folder)
         journal_copy.record_start(agent, request.head, "restored")
-        rotation_log.append("restore", agent, request.operator)
+        rotation_log.append("restore", agent, request.operator, backup=timestamp(request.saved_at))
         ledger.run()
         system.run("sync", stores[0].folder)
     return notes
