@@ -98,7 +98,7 @@ def before(bare_host, released_kit, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def host(bare_host, before):
-    status = hosts_in(succeeded(bare_host.sendless("status", "--json")))[bare_host.name]
+    status = hosts_in(bare_host.sendless("status", "--json"))[bare_host.name]
     assert {check["health"] for check in status["self_checks"].values()} == {"not installed"}
     edited(bare_host, lambda site: site["hosts"][bare_host.name].update(self_check=SELF_CHECK)).rename(
         bare_host.site
