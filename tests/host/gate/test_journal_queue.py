@@ -82,4 +82,5 @@ def test_a_new_gate_sends_the_last_entry_again_and_then_those_that_were_interrup
         "1",
         False,
     )
+    assert repeat["MESSAGE"] == "(sent again) assistant #1: search done"
     assert json.loads(interrupted["SENDLESS_ENTRY"])["recipients"] == ["a@example.org"]

@@ -21,15 +21,16 @@ _COPIED = ("agent", "seq", "time", "tool", "mailbox", "decision", "rule", "outco
 _INFO, _NOTICE = 6, 5
 
 
-def entry_fields(text: str, digest: str) -> Fields:
+def entry_fields(text: str, digest: str, *, is_repeat: bool = False) -> Fields:
     """`text` is the entry as it was hashed, so that whoever has the journal can check the chain."""
     entry = json.loads(text)
     return [
-        ("MESSAGE", " ".join(_words(entry))),
+        ("MESSAGE", "(sent again) " * is_repeat + " ".join(_words(entry))),
         ("MESSAGE_ID", ENTRY_ID),
         ("PRIORITY", _INFO if entry["outcome"] == "done" else _NOTICE),
         *((f"SENDLESS_{key.upper()}", entry[key]) for key in _COPIED),
         ("SENDLESS_RECIPIENTS", ", ".join(entry.get("recipients") or ()) or None),
+        ("SENDLESS_REPEAT", 1 if is_repeat else None),
         ("SENDLESS_HASH", digest),
         ("SENDLESS_ENTRY", text),
     ]

@@ -89,9 +89,7 @@ class ActivityLog:
         with self._transaction() as db:
             for text, digest in db.execute("SELECT entry, hash FROM entries WHERE seq = ?", _newest(db)[:1]):
                 if hash_chain.hash_of(text) == digest:
-                    self._uncommitted.append(
-                        [*journal_copy.entry_fields(text, digest), ("SENDLESS_REPEAT", 1)]
-                    )
+                    self._uncommitted.append(journal_copy.entry_fields(text, digest, is_repeat=True))
             for [text] in db.execute("SELECT entry FROM begun ORDER BY id").fetchall():
                 self._append(db, Entry(**json.loads(text)))
             db.execute("DELETE FROM begun")
