@@ -148,6 +148,13 @@ def test_a_failed_self_check_and_its_pause_are_shown_though_the_audit_passes_now
         assert text in pack.page
 
 
+@pytest.mark.parametrize(("digest", "words"), [("a" * 64, "nothing"), ("b" * 64, "other settings")])
+def test_an_apply_that_names_the_same_site_and_builds_is_told_by_its_digest(fleet, digest, words):
+    fleet.mail1.applied(-1, digest="a" * 64)
+    fleet.mail1.applied(HOUR, digest=digest)
+    assert f"<td>{words}</td>" in fleet.gather("--limit=mail1").page
+
+
 def test_the_apply_in_force_at_the_start_is_shown_with_each_in_the_period(fleet):
     for seconds, version in ((-HOUR, "a"), (HOUR, "b"), (END + 1, "c")):
         fleet.mail1.applied(seconds, kit_version=version)

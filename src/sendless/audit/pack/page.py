@@ -49,6 +49,8 @@ def _applies(rows: list[Row], since: str) -> Iterator[Row]:
         described, before = [], None
         for row in group:
             changed = [words for key, words in _APPLIED.items() if not before or row[key] != before[key]]
+            if before and not changed:  # A restored host records what it had again.
+                changed = ["nothing" if row["digest"] == before["digest"] else "other settings"]
             described.append(
                 row | {"changed": changed, "first": not before, "at_start": row["time"] <= since}
             )
