@@ -30,18 +30,19 @@ def append(what: str, name: str, operator: str, **more: str) -> None:
 
 
 def read(path: Path = FILE) -> list[dict[str, Any]]:
+    """A line that is no entry is left out, so that it cannot stop an apply."""
     entries = []
     for line in path.read_bytes().splitlines() if path.exists() else ():
-        with suppress(ValueError):
-            entries.append(json.loads(line))
-    if any(entry["format"] > FORMAT for entry in entries):
-        raise Problem(f"{path} has entries in a format newer than {FORMAT}. Upgrade sendless.")
+        with suppress(ValueError, LookupError, TypeError):
+            if (entry := json.loads(line))["format"] > FORMAT:
+                raise Problem(f"{path} has entries in a format newer than {FORMAT}. Upgrade sendless.")
+            entries.append(entry)
     return entries
 
 
 def applied_digest(path: Path = APPLIES) -> str:
     """Of what the last recorded apply put in force."""
-    return next((str(entry["digest"]) for entry in reversed(read(path))), "")
+    return next((str(entry.get("digest")) for entry in reversed(read(path))), "")
 
 
 def _append(path: Path, fields: Mapping[str, object], operator: str) -> None:
