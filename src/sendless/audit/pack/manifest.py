@@ -9,6 +9,7 @@ from pathlib import Path
 from sendless.audit.escaping import printable
 from sendless.audit.pack import signature
 from sendless.errors import BadInput, os_errors
+from sendless.host.root.apply.system import sha256_of
 
 FORMAT = 1
 MANIFEST, SIGNATURE = "SHA256SUMS", "SHA256SUMS.sig"
@@ -29,7 +30,7 @@ class Check:
 
 def write(folder: Path, key: Path | None) -> str:
     """Returns the manifest's own digest."""
-    lines = [f"{_digest(path)}  {path.name}\n" for path in sorted(folder.iterdir())]
+    lines = [f"{sha256_of(path)}  {path.name}\n" for path in sorted(folder.iterdir())]
     heading = f"# sendless evidence, format {FORMAT}, {'signed' if key else 'unsigned'}\n"
     data = "".join([heading, *lines]).encode()
     (folder / MANIFEST).write_bytes(data)
@@ -58,7 +59,7 @@ def check(folder: Path, signers: str | None = None) -> Check:
                 result.problems.append(f"{name} is missing.")
             elif not is_file[name]:
                 result.problems.append(f"{name} was replaced by a link, a folder or a special file.")
-            elif name in digests and _digest(folder / name) != digests[name]:
+            elif name in digests and sha256_of(folder / name) != digests[name]:
                 result.problems.append(f"{name} was altered.")
     if is_signed and is_file.get(SIGNATURE):
         _check_signature(result, data, folder.absolute() / SIGNATURE, signers)
@@ -86,8 +87,3 @@ def _parse(data: bytes, path: Path) -> tuple[bool, dict[str, str]] | None:
     if not heading or len(data) > MAX_BYTES or not 0 < len(digests) == len(rest):
         return None
     return heading[2] == "signed", digests
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

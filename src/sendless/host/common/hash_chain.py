@@ -130,7 +130,7 @@ def walk_after(db: sqlite3.Connection, last: Link | None) -> Iterator[dict[str, 
 
 def _parse_entry(seq: int, text: object, stored: object) -> dict[str, Any]:
     try:
-        if isinstance(text, bytes) and (digest := hashlib.sha256(text).hexdigest()).encode() == stored:
+        if isinstance(text, bytes) and (digest := hash_of(text)).encode() == stored:
             entry, end = _decode(source := text.decode())
             whole = end == len(source) and entry["seq"] == seq and entry.keys() >= _KEYS
             if whole and isinstance(entry["time"], str):

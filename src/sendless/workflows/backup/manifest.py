@@ -1,11 +1,11 @@
 """The stored form of a backup: a folder with its files, `backup.json`, and `SHA256SUMS` for all of those."""
 
-import hashlib
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, StringConstraints
 
+from sendless.host.root.apply.system import sha256_of
 from sendless.site.layout import Agent, Lane
 
 FORMAT: Literal[1] = 1
@@ -59,5 +59,4 @@ def stored_name(name: str, encrypted: bool) -> str:
 
 def sum_line(folder: Path, name: str) -> str:
     """As `sha256sum` writes it."""
-    with (folder / name).open("rb") as file:
-        return f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {name}"
+    return f"{sha256_of(folder / name)}  {name}"

@@ -10,6 +10,7 @@ from typing import Any
 
 from sendless.host.common.remote_call import Problem
 from sendless.host.root.apply.step import Step
+from sendless.host.root.apply.system import append_line
 
 FORMAT = 1
 FOLDER = Path("/var/log/sendless")
@@ -50,9 +51,4 @@ def _append(path: Path, fields: Mapping[str, object], operator: str) -> None:
     time = datetime.now(UTC).isoformat(timespec="seconds")
     entry = {"format": FORMAT, "time": time, **fields, "by": operator}
     FOLDER.mkdir(mode=0o700, exist_ok=True)
-    with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.seek(max(file.tell() - 1, 0))
-        torn = file.read() not in (b"", b"\n")  # by a full disk
-        file.write(b"\n" * torn + json.dumps(entry | {"login": os.environ["SUDO_USER"]}).encode() + b"\n")
-        file.flush()
-        os.fsync(file.fileno())
+    append_line(path, json.dumps(entry | {"login": os.environ["SUDO_USER"]}).encode())

@@ -126,6 +126,16 @@ def rewrite(path: Path, text: str) -> None:
     staged.replace(path)
 
 
+def append_line(path: Path, line: bytes) -> None:
+    """To a record that only root reads. It starts a line of its own, even if a full disk tore the last."""
+    with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.seek(max(file.tell() - 1, 0))
+        torn = file.read() not in (b"", b"\n")
+        file.write(b"\n" * torn + line + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def restore(backup: Path, path: Path) -> None:
     if path.parent.is_dir() and not os.path.lexists(path):
         info = backup.stat()

@@ -8,16 +8,14 @@ from sendless.host.common import self_checks
 from sendless.host.common.remote_call import to_json
 from sendless.host.common.self_checks import Result
 from sendless.host.common.timestamps import timestamp
+from sendless.host.root.apply.system import append_line
 
 
 def save(result: Result, retention_days: int, folder: Path = self_checks.FOLDER) -> None:
-    line = to_json(result).encode() + b"\n"
-    _replace(self_checks.latest_path(result.kind, folder), line, 0o600)
+    line = to_json(result).encode()
+    _replace(self_checks.latest_path(result.kind, folder), line + b"\n", 0o600)
     _replace(folder / f"{result.kind}.prom", metrics(result).encode(), 0o644)
-    history = self_checks.history_path(result.time, folder)
-    with open(history, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        file.seek(max(file.tell() - 1, 0))
-        file.write(b"\n" * (file.read() not in (b"", b"\n")) + line)  # after a line that a full disk tore
+    append_line(self_checks.history_path(result.time, folder), line)
     oldest = self_checks.history_path(timestamp(_seconds(result) - retention_days * 86400), folder)
     for path in folder.glob(self_checks.HISTORY_GLOB):
         if path < oldest:
