@@ -16,7 +16,7 @@ def deploy_accounts(target: Target) -> Iterator[Resource]:
     users = [replace(x.user, restarts=x.restarts) for x in declared if x.user]
     users += (User(agent.user, target.home(agent)) for agent in target.agents)
     yield from (Package("acl"), Package("ca-certificates"), Package("nftables"))
-    if any(agent.settings.hours for agent in target.agents):
+    if any(agent.settings.hours or agent.settings.timezone for agent in target.agents):
         yield Package("tzdata")
     for group in sorted({name for user in users for name in (user.name, *user.groups)}):
         people = logins.get(group, ())

@@ -8,7 +8,7 @@ from sendless.roles import services
 from sendless.roles.service import Program
 from sendless.site import layout
 from sendless.site.layout import Target
-from sendless.ssh.bundle import import_closure, modules_in, packages_of
+from sendless.ssh.bundle import ROOT, import_closure, modules_in, packages_of
 from sendless.templates import render
 
 RELAY = "sendless.host.agent.relay"
@@ -45,6 +45,12 @@ def _modules(program: Program, restarts: tuple[str, ...]) -> Iterator[Resource]:
     yield from (
         File(path=f"{_path(name)}.py", content=text, restarts=restarts) for name, text in sources.items()
     )
+    for folder in (f"{program.module.rpartition('.')[0]}.{name}" for name in program.data):
+        yield Directory(path=_path(folder))
+        for file in sorted(ROOT.joinpath(*folder.split(".")).iterdir()):
+            yield File(
+                path=f"{_path(folder)}/{file.name}", content=file.read_text("utf-8"), restarts=restarts
+            )
 
 
 def _path(module: str) -> str:

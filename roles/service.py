@@ -23,6 +23,7 @@ class Program:
     module: str  # It has `main(argv)`.
     uses_wheels: bool = False  # Otherwise it can import only the standard library and the kit.
     plugins: str | None = None  # a package all of whose modules it imports, by listing them
+    data: tuple[str, ...] = ()  # folders of text files beside its module
 
     @property
     def path(self) -> str:

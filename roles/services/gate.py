@@ -5,13 +5,15 @@ from functools import partial
 
 from sendless.converge.resources import BearerHash, Directory, Group, ListenerKey, Resource, User
 from sendless.host.common import journal_copy
+from sendless.host.common.approvers import users_among
 from sendless.host.common.stores import MARKERS
 from sendless.host.gate import config
 from sendless.host.policy.model import Policy
-from sendless.roles.service import Config, Program, Service, SocketUnit, service
+from sendless.roles.service import Config, Program, Service, Settings, SocketUnit, service
 from sendless.roles.services.lane import lane_config
 from sendless.site import layout, shared_mailboxes
 from sendless.site.layout import Agent, Target
+from sendless.site.remote import Endpoint
 
 GATE = Program("gate", "sendless.host.gate.main", uses_wheels=True, plugins="sendless.host.gate.tools")
 REVIEW = Program("review", "sendless.host.review.main", uses_wheels=True)
@@ -70,12 +72,12 @@ def _resources(agent: Agent) -> Iterator[Resource]:
 
 
 def review_group(agent: Agent) -> Iterator[Group]:
-    if agent.approvers:
-        yield Group(agent.review_group, members=agent.approvers, logins=agent.approvers)
+    if agent.deciders:
+        yield Group(agent.review_group, members=users_among(agent.deciders), logins=agent.approvers)
 
 
 def review_socket(agent: Agent) -> Iterator[SocketUnit]:
-    if agent.approvers:
+    if agent.deciders:
         yield SocketUnit(
             unit=f"sendless-review@{agent.name}.socket",
             description=f"sendless approvers' socket of the agent {agent.name}",
@@ -87,7 +89,6 @@ def review_socket(agent: Agent) -> Iterator[SocketUnit]:
 
 def https_socket(agent: Agent) -> Iterator[SocketUnit]:
     if listener := agent.listener:
-        allowed = " ".join(map(str, listener.settings.allowed))
         yield SocketUnit(
             unit=listener.socket_unit,
             description=f"sendless HTTPS listener of the agent {agent.name}",
@@ -95,12 +96,17 @@ def https_socket(agent: Agent) -> Iterator[SocketUnit]:
             name=config.HTTPS_SOCKET,
             # Whatever closes the gate's own socket closes this too.
             unit_settings={"BindsTo": agent.gate_socket_unit, "After": agent.gate_socket_unit},
-            settings={
-                "BindIPv6Only": "both",
-                "FreeBind": "yes",  # The address may be a VPN's, which comes up later.
-                **({"IPAddressDeny": "any", "IPAddressAllow": allowed} if allowed else {}),
-            },
+            settings=listener_settings(listener.settings),
         )
+
+
+def listener_settings(endpoint: Endpoint) -> Settings:
+    allowed = " ".join(endpoint.allowed)
+    return {
+        "BindIPv6Only": "both",
+        "FreeBind": "yes",  # The address may be a VPN's, which comes up later.
+        **({"IPAddressDeny": "any", "IPAddressAllow": allowed} if allowed else {}),
+    }
 
 
 def refusals_socket(agent: Agent) -> Iterator[SocketUnit]:
@@ -151,7 +157,7 @@ def gate_config(target: Target, agent: Agent) -> config.GateConfig:
         mailboxes={name: mailbox(name) for name in settings.mailboxes},
         policy=Policy(**{key: getattr(settings, key) for key in Policy.model_fields}),
         review=config.Review(
-            approvers=agent.approvers,
+            approvers=agent.deciders,
             expiry=settings.approvals_expire,
             send_lanes=agent.send_lanes,
             notify_socket=agent.notify_socket if settings.notify else None,

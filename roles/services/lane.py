@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from sendless.converge.resources import Directory, File, Group, LaneCredential, Resource, User
+from sendless.host.common.approvers import PAGE_USER, users_among
 from sendless.host.common.lane_config import LaneConfig
 from sendless.roles.service import Config, Program, Service, SocketUnit, service
 from sendless.site import layout
@@ -79,7 +80,8 @@ def _config_text(target: Target, lane: Lane) -> str:
 def _resources(target: Target, lane: Lane) -> Iterator[Resource]:
     yield Directory(path=lane.etc, group=lane.user, mode=0o750)
     if lane.kind == "send":
-        yield Group(lane.socket_group, members=_callers(target, lane), logins=_callers(target, lane))
+        members = users_among(_callers(target, lane))
+        yield Group(lane.socket_group, members, logins=tuple(x for x in members if x != PAGE_USER))
         if _shares_lock(target, lane):
             # Whoever can read the file can hold the lock, so only these two can.
             draft = replace(lane, kind="draft")
@@ -93,7 +95,7 @@ def _callers(target: Target, lane: Lane) -> tuple[str, ...]:
     if lane.kind != "send":
         return tuple(agent.gate_user for agent in target.agents if lane in agent.lanes)
     agents = [agent for agent in target.agents if lane.mailbox in agent.send_lanes]
-    return tuple(sorted({login for agent in agents for login in agent.approvers}))
+    return tuple(sorted({login for agent in agents for login in agent.deciders}))
 
 
 def _budget(target: Target, lane: Lane) -> int:

@@ -17,6 +17,7 @@ from sendless.errors import Unreachable
 LOCK_FILE = Path(__file__).with_name("gate.lock")
 # Debian 12 has the oldest C library of the supported hosts, glibc 2.36.
 MANYLINUX = ("2014", *(f"_2_{minor}" for minor in range(17, 37)))
+PAGE_PACKAGES = frozenset({"fido2", "jinja2", "markupsafe"})  # A host without a page does not get these.
 
 
 @cache
@@ -37,11 +38,24 @@ def fetch_wheels(python: str, arch: str) -> dict[Path, str]:
     if not folder.exists():
         _download(python, arch, folder)
     wheels = {path: digest_of(path) for path in sorted(folder.glob("*.whl"))}
-    by_name = {normalize_name(path.name.split("-")[0]): digest for path, digest in wheels.items()}
+    by_name = {_package(path): digest for path, digest in wheels.items()}
     pinned = pinned_digests()
     if len(wheels) != len(pinned) or any(by_name.get(name) not in pins for name, pins in pinned.items()):
         raise Unreachable(folder, "these cached wheels do not match gate.lock.", "Delete the folder.")
     return wheels
+
+
+def packages(*, has_page: bool) -> set[str]:
+    return pinned_digests().keys() - (() if has_page else PAGE_PACKAGES)
+
+
+def wheels_for(python: str, arch: str, has_page: bool) -> dict[Path, str]:
+    wanted = packages(has_page=has_page)
+    return {path: digest for path, digest in fetch_wheels(python, arch).items() if _package(path) in wanted}
+
+
+def _package(wheel: Path) -> str:
+    return normalize_name(wheel.name.split("-")[0])
 
 
 def _download(python: str, arch: str, folder: Path) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sendless.artifacts.gog.fetch import fetch_build, with_binary_digests
 from sendless.artifacts.gog.requirements import needed_builds, require_pins
+from sendless.credentials import page_certificate
 from sendless.credentials.remote_agent import ListenerSecrets, listener_secrets
 from sendless.credentials.vault.entries import LaneSecret
 from sendless.credentials.vault.kv import Mount
@@ -30,6 +31,7 @@ class DeployInputs:
     agent_secrets: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
     egress_keys: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
     listeners: dict[str, ListenerSecrets] = field(default_factory=dict)  # by agent
+    page_keys: dict[str, str] = field(default_factory=dict, repr=False)  # in PEM, by host
     wheels: dict[Path, str] = field(default_factory=dict)  # with their digests, once the platform is known
     operator: str = field(default_factory=user_at_hostname)  # who runs the command, for the rotation log
     site_sha256: str | None = None  # of its file, for the record of applies
@@ -61,4 +63,11 @@ def gather_inputs(site: Site, hosts: Sequence[str]) -> DeployInputs:
         keys = {name: vault.agent_secret(agent.name, name) for name in names}
         agent_secrets[agent.name], egress_keys[agent.name] = routings[agent.name].split(keys)
     listeners = {agent.name: listener_secrets(mount, agent.listener) for agent in agents if agent.listener}
-    return DeployInputs(site, builds, lanes, agent_secrets, egress_keys, listeners, site_sha256=sha256)
+    page_keys = {}
+    for host in hosts:
+        if (page := site.hosts[host].page) and not page.behind_proxy:
+            pair = page_certificate.stored_pair(mount, host, page)
+            page_keys[host] = pair.key_pem + pair.chain_pem
+    return DeployInputs(
+        site, builds, lanes, agent_secrets, egress_keys, listeners, page_keys, site_sha256=sha256
+    )

@@ -16,7 +16,7 @@ from pyinfra.api.host import Host
 from pyinfra.api.operation import operation
 from pyinfra.context import host as current_host
 
-from sendless.artifacts.wheels import fetch_wheels
+from sendless.artifacts.wheels import wheels_for
 from sendless.converge import preflight, root_guard, upload
 from sendless.converge.change import Change, Stage
 from sendless.converge.deploy_inputs import DeployInputs, gather_inputs
@@ -71,7 +71,7 @@ def start_run(
         if any((snapshot.arch, kind) not in inputs.builds for kind in target.builds):
             cause = f"it is {snapshot.arch}, and the site says that it is {target.settings.arch}."
             raise SendlessError(host.name, cause, f"Correct hosts.{host.name}.arch.")
-        inputs = replace(inputs, wheels=fetch_wheels(snapshot.python, snapshot.arch))
+        inputs = replace(inputs, wheels=wheels_for(snapshot.python, snapshot.arch, bool(target.page)))
     run = Run(target, snapshot, inputs, Planner(snapshot, inputs), snapshot.last_command_id, guard)
     host.connector_data["sendless_run"] = run
     return run

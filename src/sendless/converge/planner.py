@@ -114,6 +114,8 @@ class Planner:
                 return keys_text(self.inputs.egress_keys.get(node.agent, {}))
             case r.ListenerKey():
                 return self.inputs.listeners[node.agent].tls
+            case r.PageKey():
+                return self.inputs.page_keys[node.host]
             case r.BearerHash():
                 return self.inputs.listeners[node.agent].bearer
         raise TypeError(f"{node.path}: a {type(node).__name__} cannot be planned.")

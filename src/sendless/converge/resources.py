@@ -141,6 +141,13 @@ class ListenerKey(EncryptedCredential):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PageKey(EncryptedCredential):
+    """The TLS key and certificates of a host's page, from Vault."""
+
+    host: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class EgressKeys(EncryptedCredential):
     """The model and channel keys from Vault that a closed agent's egress service holds."""
 

@@ -1,10 +1,11 @@
 """Checks across the tables of a site, each of which is valid on its own."""
 
 from sendless.errors import BadInput
+from sendless.host.common.allowed_hosts import is_listed
 from sendless.host.common.operations import STOCK, UPSTREAM_PROFILES, kit_profile
 from sendless.host.mail.addresses import canonicalize
 from sendless.site.model import Agent, Site
-from sendless.site.network import SMTP_PORTS
+from sendless.site.network import EGRESS_PORT, SMTP_PORTS
 from sendless.site.shared_mailboxes import other_agents_addresses
 from sendless.site.values import quoted, require_known
 
@@ -16,7 +17,7 @@ def check_consistency(site: Site) -> None:
     _check_references(site)
     _check_lanes(site)
     _check_placement(site)
-    for check in (_check_users_and_gateways, _check_listeners, _check_supervision):
+    for check in (_check_users_and_gateways, _check_listeners, _check_supervision, _check_page):
         for name, host in site.hosts.items():
             check(site, name, {agent: site.agents[agent] for agent in host.agents})
     for name, agent in site.agents.items():
@@ -106,6 +107,31 @@ def _check_supervision(site: Site, host: str, agents: dict[str, Agent]) -> None:
                 "The kit starts turns only in an OpenClaw that it runs, and this agent has none.",
                 "Add an openclaw table, or schedule the turns where the agent runs.",
             )
+
+
+def _check_page(site: Site, host: str, agents: dict[str, Agent]) -> None:
+    page, place = site.hosts[host].page, f"hosts.{host}.page"
+    owned = [name for name, agent in agents.items() if agent.owners]
+    if not page:
+        for name in owned:
+            cause = f"Owners decide on a page, and {host} has none."
+            raise BadInput(f"agents.{name}.owners", cause, f"Add a [{place}] table with a url.")
+        return
+    if not owned:
+        step = 'Give one of its agents `owners`, such as ["dana"].'
+        raise BadInput(place, "No agent on this host has an owner, so nobody could sign in.", step)
+    taken = RESERVED_PORTS | {EGRESS_PORT: "the egress service"}
+    taken |= {x.openclaw.port: f"the gateway of {name}" for name, x in agents.items() if x.openclaw}
+    for port in set(page.closed_ports) & taken.keys():
+        raise BadInput(place, f"Port {port} on {host} is for {taken[port]}.", "Give the page another.")
+    for name, agent in agents.items():
+        if agent.remote and agent.remote.local_port == page.local_port:
+            cause = f"Port {page.local_port} on {host} is for the agent {name}."
+            raise BadInput(place, cause, "Give the page another.")
+    for name, agent in site.agents.items():
+        if is_listed(page.name, page.public_port, agent.allow_hosts):
+            cause = f"This lets the agent reach the page of {host}, where people approve what it asks."
+            raise BadInput(f"agents.{name}.allow_hosts", cause, f"Remove the item that covers {page.name}.")
 
 
 def _check_rules_and_identities(site: Site, name: str, agent: Agent) -> None:

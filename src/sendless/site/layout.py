@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sendless.errors import BadInput, suggest
-from sendless.host.common import hash_chain
+from sendless.host.common import approvers, hash_chain
 from sendless.host.common.lane_config import Build
 from sendless.host.common.operations import BUILD_KINDS, BuildKind, LaneKind, kit_profile
 from sendless.host.common.stores import Store
 from sendless.host.gate.store import activity_log, approvals, ledger
 from sendless.host.gate.tools.catalog import offered
 from sendless.host.send import ledger as send_ledger
-from sendless.site import model, network
+from sendless.site import model, network, page
 from sendless.site.remote import Remote
 from sendless.site.values import quoted
 
@@ -66,7 +66,7 @@ FIREWALL_TABLE = "sendless"
 SELF_CHECK = "sendless-self-check@"  # how the names of its units begin
 SELF_CHECK_CONFIG = f"{ETC}/self-check.json"
 SMTP_PORTS = network.SMTP_PORTS
-EGRESS_PORT = 300  # Unassigned, and low enough that no user can listen on it while the service is stopped.
+EGRESS_PORT = network.EGRESS_PORT
 METADATA_IPV4 = ("169.254.169.254", "169.254.170.2", "100.100.100.200")
 METADATA_IPV6 = ("fd00:ec2::254", "fd20:ce::254")
 
@@ -163,6 +163,7 @@ class Agent:
     settings: model.Agent
     lanes: tuple[Lane, ...]  # those that its gate may call
     send_lanes: tuple[str, ...] = ()  # its mailboxes that have one
+    page_url: str | None = None  # if it has owners
 
     etc = _Name(ETC + "/agents/{self.name}")
     outbox = _Name(AGENT_FILES + "/{self.name}/outbox")
@@ -177,6 +178,8 @@ class Agent:
     gate_socket = _Name(RUN + "/gates/{self.user}.sock")
     review_group = _Name("sendless-{self.name}-review")
     review_socket = _Name(RUN + "/review/{self.name}.sock")
+    activity_service = _Name("sendless-activity@{self.name}.service")
+    activity_socket = _Name(RUN + "/activity/{self.name}.sock")
     notify_user = _Name("sendless-{self.name}-notify")
     notify_service = _Name("sendless-notify@{self.name}.service")
     notify_socket = _Name(RUN + "/notify/{self.name}.sock")
@@ -215,7 +218,31 @@ class Agent:
 
     @property
     def approvers(self) -> tuple[str, ...]:
+        """Its approvers' logins."""
         return self.settings.approvers
+
+    @property
+    def deciders(self) -> tuple[str, ...]:
+        """Those and its owners, as the gate and the send lane know them."""
+        return (*self.approvers, *approvers.of_owners(self.settings.owners))
+
+
+@dataclass(frozen=True)
+class Page:
+    """A host's page for owners."""
+
+    settings: page.Page
+    agents: tuple[Agent, ...]  # those that have owners
+
+    user = approvers.PAGE_USER
+    program = f"{BIN}/sendless-page"
+    service = "sendless-page.service"
+    socket_unit = "sendless-page.socket"
+    config = f"{ETC}/page.json"
+    credential = f"{CREDENTIALS}/page.cred"
+    state = "/var/lib/sendless-page"
+    helper_service = "sendless-page-helper.service"
+    helper_socket = f"{RUN}/page-helper.sock"
 
 
 @dataclass(frozen=True)
@@ -249,6 +276,11 @@ class Target:
     @cached_property
     def lanes(self) -> tuple[Lane, ...]:
         return lanes_on(self.site, self.name)
+
+    @property
+    def page(self) -> Page | None:
+        owned = tuple(agent for agent in self.agents if agent.settings.owners)
+        return Page(self.settings.page, owned) if self.settings.page else None
 
     @property
     def stores(self) -> list[Store]:
@@ -295,7 +327,8 @@ def agents_on(site: model.Site, host: str) -> tuple[Agent, ...]:
         settings = site.agents[name]
         lanes = [lane for mailbox in settings.mailboxes for lane in lanes_of(site, mailbox)]
         send_lanes = tuple(lane.mailbox for lane in lanes if lane.kind == "send")
-        return Agent(name, settings, tuple(lane for lane in lanes if lane.kind != "send"), send_lanes)
+        url = table.url if settings.owners and (table := site.hosts[host].page) else None
+        return Agent(name, settings, tuple(lane for lane in lanes if lane.kind != "send"), send_lanes, url)
 
     return tuple(agent(name) for name in site.hosts[host].agents)
 

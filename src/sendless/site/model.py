@@ -11,6 +11,7 @@ from sendless.host.policy.model import Policy, StrictModel
 from sendless.site import openclaw_pins, values
 from sendless.site.mailroom import Mailroom
 from sendless.site.network import Network
+from sendless.site.page import Page
 from sendless.site.remote import Remote
 from sendless.site.supervision import SelfCheck, Supervision
 from sendless.site.values import Distinct
@@ -95,6 +96,11 @@ class Agent(Policy, Supervision, Network):
     remote: Remote | None = Field(None, description="For an agent on another machine.")
 
     @property
+    def zone(self) -> str:
+        """That of its owners."""
+        return self.timezone or (self.hours.timezone if self.hours else "UTC")
+
+    @property
     def is_closed(self) -> bool:
         return self.network == "closed" or (self.network is None and self.openclaw is not None)
 
@@ -108,6 +114,7 @@ class Host(StrictModel):
     arch: Arch | None = None
     block_metadata: StrictBool = True
     self_check: SelfCheck = Field(default_factory=SelfCheck)
+    page: Page | None = Field(None, description="Where the owners of its agents decide, from a browser.")
 
 
 class Site(StrictModel):

@@ -11,6 +11,7 @@ from sendless.site.remote import bracket_ipv6
 from sendless.site.values import Distinct, quoted
 
 SMTP_PORTS = (25, 465, 587, 2525)
+EGRESS_PORT = 300  # Unassigned, and low enough that no user can listen on it while the service is stopped.
 HTTPS_PORT = 443
 
 

@@ -16,14 +16,15 @@ LOOPBACK = ("127.0.0.0/8", "::1/128")
 
 _LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 _URL = re.compile(
-    rf"https://(?P<name>({_LABEL}\.)*{_LABEL}|\[[0-9a-f:.]+\])(:(?P<port>\d{{1,5}}))?({MCP_PATH})?/?",
+    rf"https://(?P<name>({_LABEL}\.)*{_LABEL}|\[[0-9a-f:.]+\])(:(?P<port>\d{{1,5}}))?",
     re.ASCII | re.IGNORECASE,
 )
 
 
-def _normalize_url(value: str) -> str:
-    """The URL's origin, so that a path can be added."""
-    match = _URL.fullmatch(value.strip(" ")) if len(value) < 280 else None
+def normalize_url(value: str, path: str = MCP_PATH) -> str:
+    """The URL's origin. It may end in `path`."""
+    origin = value.strip(" ").removesuffix("/")
+    match = _URL.fullmatch(re.sub(f"(?i){path}$", "", origin)) if len(value) < 280 else None
     if not match or not 0 < (port := int(match["port"] or HTTPS_PORT)) < 2**16:
         # The message omits the URL, which may contain a password.
         raise ValueError(
@@ -69,10 +70,10 @@ def bracket_ipv6(address: str) -> str:
 Network = Annotated[str, AfterValidator(_normalize_network)]
 
 
-class Remote(StrictModel):
-    url: Annotated[str, AfterValidator(_normalize_url)] = Field(
-        description="The gate's host and port, as the agent's machine reaches them."
-    )
+class Endpoint(StrictModel):
+    """A port of a host that other machines reach."""
+
+    url: str
     listen: Annotated[str, AfterValidator(_normalize_address)] | None = Field(
         None, description="The one address of the host to listen on. By default, all of them."
     )
@@ -100,3 +101,9 @@ class Remote(StrictModel):
         """The networks that may connect; empty means any. The host's own are added for the audit."""
         own = (str(ip_network(self.listen)),) if self.listen else ()
         return tuple(dict.fromkeys((*self.allow_from, *LOOPBACK, *own))) if self.allow_from else ()
+
+
+class Remote(Endpoint):
+    url: Annotated[str, AfterValidator(lambda value: normalize_url(value))] = Field(
+        description="The gate's host and port, as the agent's machine reaches them."
+    )

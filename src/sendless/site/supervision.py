@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, WithJsonSchema
 
 from sendless.host.policy.model import StrictModel
+from sendless.host.policy.values import Zone
 from sendless.site import values
 
 _UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86400}
@@ -83,6 +84,10 @@ class Supervision(StrictModel):
         (),
         description="Logins on the agent's host that may decide its requests, and send from its mailboxes.",
     )
+    owners: Annotated[tuple[values.Owner, ...], values.Distinct] = Field(
+        (), description="People who may do the same on the host's page. They need no login."
+    )
+    timezone: Zone | None = Field(None, description="The owners' time zone. Default: that of `hours`.")
     approvals_expire: Seconds = Field(
         default_factory=lambda: _UNIT_SECONDS["d"],
         description='How long a request waits for a decision. Default: "24h".',

@@ -147,6 +147,15 @@ AgentUser = Annotated[
 Login = Annotated[
     str, _matching(r"\w[\w.@-]{0,63}", "a login name", "Use letters, digits, dots, @, - and _.")
 ]
+Owner = Annotated[
+    str,
+    _matching(
+        r"[a-z][a-z0-9._-]{0,31}",
+        "an owner's name",
+        "Use up to 32 of a-z, 0-9, dots, - and _, starting with a letter.",
+        _normalize_case,
+    ),
+]
 Digest = Annotated[
     str,
     _matching(

@@ -8,7 +8,7 @@ from contextlib import nullcontext, suppress
 
 from sendless.host.common.lane_client import LaneClient
 from sendless.host.gate.server.approvals import ApprovalServer
-from sendless.host.review import sending
+from sendless.host.review import delivery
 from sendless.host.review.pending import list_pending
 from tests.host.gate.world import NOTE, World
 from tests.host.policy.rules import ALLOW_ALL, rule
@@ -72,7 +72,7 @@ class ApprovalWorld(World):
             return json.loads(self.runner.server._perform(operation, values, (), uid).content)
 
     def approve(self, item):
-        return sending.send(item, self.packet())
+        return delivery.send(item, self.packet())
 
     def sent(self):
         return self.google.mail(self.box.account)["sent"]

@@ -10,7 +10,7 @@ import pytest
 from sendless.host.common.stores import Store
 from sendless.host.gate import ledger_admin
 from sendless.host.gate.store import approvals, gaps
-from sendless.host.review import sending
+from sendless.host.review import delivery
 from sendless.host.root.backup.install import MergeSends
 from sendless.host.send import ledger as sends
 from tests.host.gate.running import Refused
@@ -178,4 +178,4 @@ def test_a_send_that_was_under_way_is_held_until_gmail_shows_its_outcome(office)
 
     ledger = sends.Ledger(str(office.folder / "team"))
     assert (ledger.find(unused["key"]), ledger.find(packet["key"]).state) == (None, "held")
-    assert (sending.resume(office.waiting()[0])["state"], len(office.sent())) == ("sent", 1)
+    assert (delivery.resume(office.waiting()[0])["state"], len(office.sent())) == ("sent", 1)

@@ -8,6 +8,7 @@ from sendless.host.common.wire import LaneError
 from sendless.host.renderer.client import Renderer
 from sendless.host.review import screen, sending
 from sendless.host.review.pending import PendingRequest
+from sendless.host.review.pending import PendingRequest
 from tests.host.renderer.test_mime import nested
 
 
@@ -25,8 +26,13 @@ def offered(monkeypatch):
 
 
 def after_the_offer(monkeypatch, change):
-    fetch = sending._fetch_draft
-    monkeypatch.setattr(sending, "_fetch_draft", lambda item: change(fetch(item)))
+    call = PendingRequest.call_send_lane
+
+    def changed(item, operation, **arguments):
+        answer = call(item, operation, **arguments)
+        return change(answer) if operation == "fetch_draft" else answer
+
+    monkeypatch.setattr(PendingRequest, "call_send_lane", changed)
 
 
 def test_the_outline_and_each_html_body_are_separate_calls(office, offered, monkeypatch):

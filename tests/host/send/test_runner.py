@@ -15,7 +15,7 @@ from sendless.host.common import locks
 from sendless.host.common.wire import LaneError
 from sendless.host.renderer.client import Renderer
 from sendless.host.renderer.mime_results import Examination
-from sendless.host.review import sending
+from sendless.host.review import delivery
 from sendless.host.send import runner
 from sendless.ssh.bundle import import_closure
 from tests.host.gate.approval_setup import MY_UID
@@ -60,7 +60,7 @@ def test_a_request_sends_nothing_and_an_approval_sends_it_once_with_a_proof(offi
     assert office.sent() == []
     packet = office.packet()
     assert packet["recipients"] == ["bcc@example.org", "buyer@example.org", "cc@example.org"]
-    receipt = sending.send(item, packet)
+    receipt = delivery.send(item, packet)
     assert (receipt["state"], receipt["proved"]) == ("sent", True)
     assert [each["id"] for each in office.sent()] == [receipt["message_id"]]
     redeemed = office.call("redeem_approval", approval_id=item["id"])
@@ -97,14 +97,14 @@ def test_replies_and_forwards_are_sent_and_verified(office, mode):
 def test_any_change_to_the_draft_stops_the_send(office, item, old, new):
     packet = office.packet()
     edit_in_gmail(office, old, new)
-    assert sending.send(item, packet)["state"] == "not_sent"
+    assert delivery.send(item, packet)["state"] == "not_sent"
     assert office.sent() == []
 
 
 def test_moving_the_draft_to_another_thread_stops_the_send(office, item):
     packet = office.packet()
     office.box.draft(packet["draft_id"]).thread_id = office.box.message(office.deliver(letter())).thread_id
-    assert (sending.send(item, packet)["state"], office.sent()) == ("not_sent", [])
+    assert (delivery.send(item, packet)["state"], office.sent()) == ("not_sent", [])
 
 
 @pytest.mark.parametrize(
@@ -202,9 +202,9 @@ def test_an_unclear_answer_is_reconciled_against_sent_and_never_retried(office, 
         with pytest.raises(LaneError, match="already, and it is held"):
             office.at_the_lane("send_draft", **office.packet())
         [held] = office.waiting()
-        assert sending.resume(held)["state"] == "held"
+        assert delivery.resume(held)["state"] == "held"
         office.at_the_lane("settle", key=held["outcome"]["packet"]["key"], sent=False)
-        assert sending.resume(held)["state"] == "not_sent"
+        assert delivery.resume(held)["state"] == "not_sent"
         assert (office.approve(office.waiting()[0])["state"], len(office.sent())) == ("sent", 1)
 
 
@@ -288,7 +288,7 @@ def test_a_send_stays_held_for_as_long_as_the_renderer_is_down(office, item, fau
         office.google.fault("POST", "*/drafts/send", fault)
     packet = office.packet()
     office.stop_renderer()
-    assert sending.send(item, packet)["state"] == "held"
+    assert delivery.send(item, packet)["state"] == "held"
     for sent in (False, True):
         with pytest.raises(LaneError, match="The renderer did not answer"):
             office.at_the_lane("settle", key=packet["key"], sent=sent)

@@ -113,7 +113,8 @@ def test_the_gates_libraries_are_the_locked_ones(evidence: Evidence, check: Chec
             for name, digest in vendor.wheels.items()
             if digest not in locked.get(libraries[name], ())
         ]
-        faults += [f"the wheel of {x} is missing" for x in sorted(set(locked) - set(libraries.values()))]
+        wanted = wheels.packages(has_page=bool(evidence.target.page))
+        faults += [f"the wheel of {x} is missing" for x in sorted(wanted - set(libraries.values()))]
         faults += vendor.differences
         check.none(faults, f"{vendor.files:,} files match {len(libraries)} locked wheels")
 

@@ -12,7 +12,9 @@ Role = Literal["ops", "operator"]
 ROLES: tuple[Role, ...] = get_args(Role)
 COMMANDS: dict[Role, str] = {
     "ops": "check, plan, apply, verify, status, remove and mailroom sync",
-    "operator": "all that ops may, and client put, secret put, authorize, connect, rotate and revoke",
+    "operator": (
+        "all that ops may, and client put, secret put, authorize, connect, certificate, rotate and revoke"
+    ),
 }
 
 READ = ("read",)
@@ -44,6 +46,7 @@ def policy_text(
         ),
         Access("Each agent's model and channel keys.", agent_secret_path("+", "+")),
         Access("A remote agent's token and its listener's key.", "sendless/remote-agents/+/+", versions=READ),
+        Access("The key of each host's page.", "sendless/pages/+/tls", versions=READ),
         Access("Who is working on which mailbox.", f"{LOCKS_PATH}/+", ops=()),
     ]
     rules = [(access.comment, _capabilities(role, access, mount, versioned)) for access in entries]

@@ -33,7 +33,7 @@ from sendless.host.policy.model import StrictModel
 from sendless.host.renderer.visible_files import Picture
 
 # The only arguments and answer fields that are copied to the log.
-_LOGGED_FIELDS = ("message_id", "thread_id", "draft_id", "attachment", "attempt", "digest")
+_LOGGED_FIELDS = ("message_id", "thread_id", "draft_id", "attachment", "attempt", "digest", "proposed")
 _SENDS = re.compile(
     r"send|reply|forward|compose", re.IGNORECASE
 )  # in the name of a tool that a model invents

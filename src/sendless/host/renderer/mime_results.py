@@ -25,6 +25,13 @@ class Person(NamedTuple):
     address: str
 
 
+class Heading(NamedTuple):
+    """What a list shows of a message."""
+
+    subject: str
+    people: list[Person]  # the first few of From and of To
+
+
 class Text(NamedTuple):
     is_html: bool
     content: str

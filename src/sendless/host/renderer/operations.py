@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
+from sendless.host.renderer import previews
 from sendless.host.renderer.documents.read import read_document, read_picture
 from sendless.host.renderer.fingerprint import examine, list_recipients
 from sendless.host.renderer.html.inspection import inspect_html
@@ -52,6 +53,9 @@ OPERATIONS: dict[str, tuple[Callable[..., object], Limits]] = {
     "read_document": (read_document, LARGEST),
     "read_picture": (_read_picture, LARGEST),
     "outline": (outline, LARGEST),
+    "headings": (previews.headings, HTML),
+    "file_text": (previews.file_text, LARGEST),
+    "file_picture": (previews.file_picture, LARGEST),
     "examine": (examine, LARGEST),
     "list_recipients": (list_recipients, HTML),
     "prove": (lambda _: prove(), HTML),

@@ -4,14 +4,15 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from sendless.host.common.timestamps import timestamp
 from sendless.host.common.wire import LaneError
 from sendless.host.renderer.client import RendererUnavailable
 from sendless.host.review import message_view, screen, sending
-from sendless.host.review.pending import PendingRequest, list_pending
+from sendless.host.review.escaping import escaped
+from sendless.host.review.pending import PendingRequest, flatten, list_pending
 
 BAD_USAGE, INCOMPLETE, INTERRUPTED = 2, 3, 130
 
@@ -87,7 +88,7 @@ def _review_all(items: Sequence[PendingRequest]) -> bool:
 def _review_call(item: PendingRequest) -> None:
     detail = item["detail"]
     for label, values in (("Call", detail["arguments"]), ("About", detail["about"])):
-        for name, value in _flatten(values):
+        for name, value in flatten(values):
             screen.quote(label, f"{name}: {value}")
             label = ""
     screen.field("Rule", item["rule"])
@@ -112,17 +113,6 @@ def _review_escalation(item: PendingRequest) -> None:
         screen.show("Closed.")
 
 
-def _flatten(value: object, name: str = "") -> Iterator[tuple[str, object]]:
-    if isinstance(value, Mapping):
-        for key, child in value.items():
-            yield from _flatten(child, f"{name}.{key}" if name else key)
-    elif isinstance(value, list) and value:
-        for number, child in enumerate(value, 1):
-            yield from _flatten(child, f"{name}[{number}]" if len(value) > 1 else name)
-    else:
-        yield name, value
-
-
 def _headline(item: PendingRequest) -> str:
     if item["state"] != "pending":
         return f"a send from {item['mailbox']} for {item.agent} has no receipt yet"
@@ -137,4 +127,4 @@ def _summary(item: PendingRequest) -> dict[str, object]:
 
 
 def _print_error(problem: str) -> None:
-    print(f"sendless-review: {screen.escaped(problem)}", file=sys.stderr)
+    print(f"sendless-review: {escaped(problem)}", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ class PendingRequest:
 
     socket: Path
     fields: Mapping[str, Any]
+    owner: str | None = None  # for whom the page calls
 
     def __post_init__(self) -> None:
         """These two are shown above a draft, and the second is part of a path."""
@@ -37,7 +38,7 @@ class PendingRequest:
         return Renderer(str(self.socket.parent.parent / "renderer.sock"))
 
     def call_gate(self, operation: str, **arguments: object) -> Any:
-        return rpc.call(str(self.socket), operation, {"id": self["id"], **arguments})
+        return rpc.call(str(self.socket), operation, {"id": self["id"], **arguments, **_naming(self.owner)})
 
     def message(self) -> bytes | None:
         raw = self.call_gate("message")
@@ -46,8 +47,29 @@ class PendingRequest:
     def call_send_lane(self, operation: str, **arguments: object) -> Any:
         """The socket path follows from the host's layout, so that a gate cannot redirect the approver."""
         path = self.socket.parent.parent / "lanes" / f"{self['mailbox']}-send.sock"
-        return LaneClient(str(path)).call(operation, arguments).result
+        return LaneClient(str(path)).call(operation, arguments | _naming(self.owner)).result
 
 
-def list_pending(socket: Path) -> list[PendingRequest]:
-    return [PendingRequest(socket, fields) for fields in rpc.call(str(socket), "list", {})]
+def list_pending(socket: Path, owner: str | None = None) -> list[PendingRequest]:
+    return [PendingRequest(socket, fields, owner) for fields in rpc.call(str(socket), "list", _naming(owner))]
+
+
+def find(socket: Path, request_id: str, owner: str | None = None) -> PendingRequest | None:
+    """Also one that has been decided."""
+    fields = rpc.call(str(socket), "get", {"id": request_id, **_naming(owner)})
+    return PendingRequest(socket, fields, owner) if fields else None
+
+
+def flatten(value: object, name: str = "") -> Iterator[tuple[str, object]]:
+    if isinstance(value, Mapping):
+        for key, child in value.items():
+            yield from flatten(child, f"{name}.{key}" if name else key)
+    elif isinstance(value, list) and value:
+        for number, child in enumerate(value, 1):
+            yield from flatten(child, f"{name}[{number}]" if len(value) > 1 else name)
+    else:
+        yield name, value
+
+
+def _naming(owner: str | None) -> dict[str, object]:
+    return {"owner": owner} if owner else {}

@@ -10,17 +10,10 @@ import termios
 import unicodedata
 from collections.abc import Collection, Iterator
 
-import regex
+from sendless.host.review.escaping import escaped
 
 LABEL_WIDTH = 10
 BOLD, RED, GREEN, YELLOW = "1", "1;31", "1;32", "1;33"
-
-# Control, invisible and bidirectional characters, and stacks of combining marks that cover the line above.
-_UNSAFE = regex.compile(r"[\p{C}\p{DI}\p{Zl}\p{Zp}]|(?<=\p{M}{3})\p{M}")
-
-
-def escaped(text: str) -> str:
-    return _UNSAFE.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)
 
 
 def wrapped(line: str, width: int) -> Iterator[str]:

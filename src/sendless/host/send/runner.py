@@ -5,7 +5,6 @@ It holds a token that can send, so the renderer parses for it. It takes the dige
 
 import base64
 import json
-import pwd
 import secrets
 import time
 from collections.abc import Callable, Sequence
@@ -14,6 +13,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
+from sendless.host.common import approvers
 from sendless.host.common.lane_config import StartupError
 from sendless.host.common.operations import OPERATIONS
 from sendless.host.common.quota import gog_price
@@ -51,7 +51,8 @@ class SendRunner(Lane):
         if operation not in handlers:
             raise LaneError(Code.UNSUPPORTED, "The send lane has no such operation.")
         # Root may connect to check the lane, but a send must be recorded under an approver's name.
-        if (approver := pwd.getpwuid(uid).pw_name) not in self._config.callers:
+        approver, values = approvers.identify(uid, values)
+        if approver not in self._config.callers:
             raise LaneError(Code.DENIED, "Only an approver may do this, under their own login.")
         try:
             return Output(json.dumps(handlers[operation](values, approver)).encode())

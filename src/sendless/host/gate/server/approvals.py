@@ -1,13 +1,12 @@
 """The socket on which approvers list requests and decide them. No tool can reach it."""
 
-import pwd
 import socket
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
-from sendless.host.common import rpc
+from sendless.host.common import approvers, rpc
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.send_packet import Packet
 from sendless.host.common.serving import serve_in_threads
@@ -39,6 +38,7 @@ class Decision(RequestId):
     verdict: str
     note: str = Field("", max_length=1000)
     packet: Packet | None = None
+    passkey: str | None = Field(None, pattern=r"^[0-9a-f]{12}$")  # with which an owner signed for a send
 
 
 class SendReport(RequestId):
@@ -62,15 +62,18 @@ class ApprovalServer:
         serve_in_threads(listener, serve_one, MAX_CONNECTIONS)
 
     def _handle(self, operation: str, arguments: Mapping[str, Any], uid: int) -> object:
-        approver = pwd.getpwuid(uid).pw_name
+        approver, arguments = approvers.identify(uid, arguments)
         try:
             if approver not in self._config.review.approvers:
                 raise LaneError(Code.DENIED, f"{approver} is not an approver of {self._config.agent}.")
             if operation == "message":
-                return self._escalated_message(_validate(RequestId, arguments).id)
+                return self._related_message(_validate(RequestId, arguments).id)
             with requests_in(self._config.state, self._clock) as requests:
                 if operation == "list":
                     return [vars(request) for request in requests.waiting()]
+                if operation == "get":
+                    found = requests.get(_validate(RequestId, arguments).id)
+                    return found and vars(found)
                 if operation == "decide":
                     return self._decide(requests, _validate(Decision, arguments), approver).state
                 if operation == "report":
@@ -94,7 +97,12 @@ class ApprovalServer:
             packet, draft_id = decision.packet, request.detail["about"]["draft_id"]
             if not packet or packet.draft_id != draft_id or packet.approver != approver:
                 raise Refusal(f"That is not your packet for the draft of request {request.id}.")
-            changes["outcome"] = {"packet": vars(packet)}
+            if approver.startswith(approvers.OWNER_PREFIX) != bool(decision.passkey):
+                raise Refusal("An owner's send, and no other, names the passkey that signed for it.")
+            changes["outcome"] = {
+                "packet": vars(packet),
+                **decision.model_dump(include={"passkey"}, exclude_none=True),
+            }
         elif state == "approved":
             changes["expires"] = requests.now + self._config.review.expiry
         else:
@@ -121,6 +129,7 @@ class ApprovalServer:
             "state": state or request.state,
             "draft_id": packet.get("draft_id"),
             "message_id": request.outcome.get("message_id"),
+            "passkey": request.outcome.get("passkey"),
         }
         entry = Entry("(review)", request.mailbox, rule=request.rule, approver=request.approver)
         entry.ids = {name: value for name, value in ids.items() if value}
@@ -131,11 +140,15 @@ class ApprovalServer:
         self._gate.log.append(entry)
         return request
 
-    def _escalated_message(self, request_id: str) -> str | None:
-        """The message that an escalation is about, in Gmail's base64."""
+    def _related_message(self, request_id: str) -> str | None:
+        """The message that an escalation is about, or that a draft answers or forwards, in Gmail's base64."""
         with requests_in(self._config.state, self._clock) as requests:
             request = _get_request(requests, request_id)
         message_id = request.detail.get("message_id")
+        if request.kind == "send" and request.state == "pending":
+            ledger = self._gate.ledger
+            own = ledger.drafts(request.mailbox).get(request.detail["about"]["draft_id"])
+            message_id = own and ledger.attempt(own.attempt).plan["origin"]["source"]
         if not message_id or request.mailbox not in self._config.mailboxes:
             return None
         lanes = Call(self._gate.context, request.mailbox).lanes
