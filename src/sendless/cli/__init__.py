@@ -47,6 +47,9 @@ COMMANDS = {
         "openclaw": ("openclaw", "Run OpenClaw's own command as an agent."),
         "vault": ("vault", "Run a Vault on this machine, if you have none."),
         "connect": ("connect", "Print the settings for an agent on another machine."),
+        "certificate": ("certificate", "Store the TLS certificate of a host's page in Vault."),
+        "invite": ("fleet.passkeys", "Print a link with which an owner creates a passkey."),
+        "passkeys": ("fleet.passkeys", "List and remove the owners' passkeys."),
     },
     "Approvers": {
         "review": ("review", "Decide what the agents have asked for."),

@@ -1,14 +1,14 @@
 """`sendless connect`: give a remote agent a token and a certificate, and print how it reaches its gate."""
 
 import json
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
+from sendless.cli.certificate_files import read_pair, require_usable
 from sendless.cli.common import json_option, print_json, site_option
 from sendless.credentials import remote_agent
-from sendless.credentials.certificate import KeyPair, certificate_problems
+from sendless.credentials.certificate import KeyPair
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput
 from sendless.progress import progress
@@ -16,7 +16,6 @@ from sendless.site import layout
 from sendless.site.layout import Agent, Listener
 from sendless.site.load import load_site
 from sendless.site.model import Site
-from sendless.site.text import read_text
 from sendless.templates import render
 from sendless.workflows.connect import client_settings
 
@@ -48,7 +47,7 @@ def connect(
         raise click.UsageError("Give --certificate or --new-certificate, not both.")
     site = load_site(site_file)
     agent, listener = _remote_agent(site, name)
-    given = _read_pair(certificate, key or certificate, listener) if certificate else None
+    given = read_pair(certificate, key or certificate, listener.settings.name) if certificate else None
 
     store = Store.connect(site)
     bearer, tls = store.current(remote_agent.bearer_path(name)), store.current(remote_agent.tls_path(name))
@@ -57,7 +56,7 @@ def connect(
     stored = None
     if tls.data is not None and not (given or new_certificate):
         stored = remote_agent.stored_key_pair(listener, tls.data, store.place(tls.path))
-        _require_usable(stored, listener, store.place(tls.path), remote_agent.renewal_hint(name))
+        require_usable(stored, listener.settings.name, store.place(tls.path), remote_agent.renewal_hint(name))
     pair = given or stored or KeyPair.self_signed(listener.settings.name)
 
     changes = [] if bearer.data is not None else [(bearer, remote_agent.new_bearer(), "a new token")]
@@ -86,15 +85,3 @@ def _remote_agent(site: Site, name: str) -> tuple[Agent, Listener]:
             f"agents.{name}.rules", "No rule gives this agent a tool.", 'Allow one, such as "search".'
         )
     return agent, agent.listener
-
-
-def _read_pair(certificate: Path, key: Path, listener: Listener) -> KeyPair:
-    chain_text, key_text = (read_text(path, "Check the path.") for path in (certificate, key))
-    pair = KeyPair.parse(chain_text, key_text, certificate, key)
-    _require_usable(pair, listener, certificate, f"Give one that is valid now for {listener.settings.name}.")
-    return pair
-
-
-def _require_usable(pair: KeyPair, listener: Listener, place: object, next_step: str) -> None:
-    if problems := certificate_problems(pair.chain[0], listener.settings.name, datetime.now(UTC)):
-        raise BadInput(place, f"The certificate {' and '.join(problems)}.", next_step)

@@ -42,7 +42,7 @@ class Demo:
     def __init__(self, lab: Lab, console: Console) -> None:
         self.lab, self.console, self.host = lab, console, lab.host(HOST)
         _add_send_lane(lab)
-        _use_example_settings(lab)
+        use_example_settings(lab)
         site = load_site(lab.site)
         (self.agent,), self.lanes = layout.agents_on(site, HOST), layout.lanes_on(site, HOST)
 
@@ -153,7 +153,7 @@ def _add_send_lane(lab: Lab) -> None:
     lab.site.write_text(tomlkit.dumps(site))
 
 
-def _use_example_settings(lab: Lab) -> None:
+def use_example_settings(lab: Lab) -> None:
     """Anthropic's API and a Telegram bot, whose names lead to the stand-ins."""
     keys = {"ANTHROPIC_API_KEY": lab.model.new_key(), "TELEGRAM_BOT_TOKEN": lab.telegram.new_bot()}
     for name, value in keys.items():

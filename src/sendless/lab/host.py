@@ -92,11 +92,15 @@ class Host:
         for name, image in layers.items():
             (self.directory / name).symlink_to(image)
         self._state_file(BARE).write_text(":".join([config.name, *layers]))
-        port = self._network.forward_port(ip, 22, self._cgroup / "ssh", self._log)
+        port = self.forward(22)
         (self.directory / "port").write_text(str(port))
         (self.directory / "known_hosts").write_text(f"[127.0.0.1]:{port} {host_key}")
         self._select_layers(BARE)
         self._start()
+
+    def forward(self, port: int) -> int:
+        """Returns a port on the controller's loopback that leads to this one while the host exists."""
+        return self._network.forward_port(network.address(self.number), port, self._cgroup / "ssh", self._log)
 
     def wait(self) -> None:
         wait_for_start(self.name, self._log, self._has_booted, self._boot_cgroup.alive)

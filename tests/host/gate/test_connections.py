@@ -12,9 +12,10 @@ from http.client import HTTPConnection, IncompleteRead
 import pytest
 from anyio.from_thread import start_blocking_portal
 
+from sendless.host.common import connections, web_server
 from sendless.host.gate.config import TLS_CREDENTIAL, RemoteConfig
 from sendless.host.gate.files.staging import Staging
-from sendless.host.gate.server import bearer, connections, https
+from sendless.host.gate.server import bearer, https
 from sendless.host.gate.server.main import mcp_server
 
 pytestmark = pytest.mark.slow
@@ -63,7 +64,7 @@ def client(world, credentials, monkeypatch):
     with start_blocking_portal() as portal, ExitStack() as stack:
         client = Client(listener.getsockname(), credentials / TLS_CREDENTIAL, stack)
         serving = portal.start_task_soon(
-            https.serve, mcp_server(world.gate), config, listener, https.tls_context()
+            https.serve, mcp_server(world.gate), config, listener, web_server.tls_context(TLS_CREDENTIAL)
         )
         yield client
         stack.close()

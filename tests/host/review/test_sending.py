@@ -8,7 +8,6 @@ from sendless.host.common.wire import LaneError
 from sendless.host.renderer.client import Renderer
 from sendless.host.review import screen, sending
 from sendless.host.review.pending import PendingRequest
-from sendless.host.review.pending import PendingRequest
 from tests.host.renderer.test_mime import nested
 
 

@@ -42,6 +42,8 @@ def handle(config: ActivityConfig, operation: str, arguments: Mapping[str, Any],
                 return periods.read(db, periods.Query(**arguments))
         if operation == "headers":
             return _headers(config, **arguments)
+        if operation == "spend":
+            return _call_lane(config, arguments["mailbox"], "spend", units=arguments["units"])
     except hash_chain.Unreadable as error:
         raise LaneError(Code.FAILED, f"The activity log cannot be read: {error}.") from None
     except (TypeError, ValueError, LookupError):
@@ -52,9 +54,7 @@ def handle(config: ActivityConfig, operation: str, arguments: Mapping[str, Any],
 def _headers(config: ActivityConfig, mailbox: str, ids: Sequence[str]) -> dict[str, object]:
     """As Gmail gives them, by id. A message that is gone has None, and one that failed is left out."""
     wanted = {"method": "messages.get", "format": "metadata", "headers": ["From", "To", "Subject"]}
-    spender = {"agent": config.agent, "priority": "normal", "leave": AGENTS_UNITS}
-    lane = LaneClient(config.read_lanes[mailbox], LANE_TIMEOUT_SECONDS)
-    answers = lane.call("read", {**spender, "requests": [{**wanted, "id": each} for each in ids]}).result
+    answers = _call_lane(config, mailbox, "read", requests=[{**wanted, "id": each} for each in ids])
     found: dict[str, object] = {}
     for message_id, answer in zip(ids, answers, strict=True):
         if "result" in answer:
@@ -63,3 +63,13 @@ def _headers(config: ActivityConfig, mailbox: str, ids: Sequence[str]) -> dict[s
         elif LaneError.from_wire(answer).code is Code.NOT_FOUND:
             found[message_id] = None
     return found
+
+
+def _call_lane(config: ActivityConfig, mailbox: str, operation: str, **arguments: object) -> Any:
+    """On the agent's share of the quota. The lane refuses at once what does not fit."""
+    spender = {"agent": config.agent, "priority": "normal", "leave": AGENTS_UNITS}
+    return (
+        LaneClient(config.read_lanes[mailbox], LANE_TIMEOUT_SECONDS)
+        .call(operation, spender | arguments)
+        .result
+    )

@@ -35,11 +35,16 @@ def describe_policy(policy: Policy, actions: Sequence[Action]) -> list[str]:
 
 
 def describe_rule(rule: Rule, actions: Sequence[Action]) -> str:
+    return f"{_OPENINGS[rule.effect]} {describe_scope(rule, actions)}."
+
+
+def describe_scope(rule: Rule, actions: Sequence[Action]) -> str:
+    """What the rule covers, such as "read and draft mail if it has no attachment"."""
     conditions = list(_conditions(rule, actions))
     where = f" in the mailbox {_joined(rule.mailboxes)}" if rule.mailboxes else ""
     which = f" if {' and '.join(conditions)}" if conditions else ""
     verbs = _joined(actions, "or" if rule.effect == "deny" else "and")
-    return f"{_OPENINGS[rule.effect]} {verbs} mail{where}{which}."
+    return f"{verbs} mail{where}{which}"
 
 
 def describe_hours(hours: Hours) -> str:

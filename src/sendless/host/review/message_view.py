@@ -11,8 +11,15 @@ from sendless.host.renderer.mime_results import TOO_COSTLY, Outline
 from sendless.host.renderer.results import Inspection
 from sendless.host.review import screen
 
-_ADDRESS_HEADERS = {"from": "From", "reply-to": "Reply-To", "to": "To", "cc": "Cc", "bcc": "Bcc"}
-_OMITTED = {"date", "message-id", "mime-version", "content-type", "content-transfer-encoding", "references"}
+ADDRESS_HEADERS = {"from": "From", "reply-to": "Reply-To", "to": "To", "cc": "Cc", "bcc": "Bcc"}
+OMITTED_HEADERS = {
+    "date",
+    "message-id",
+    "mime-version",
+    "content-type",
+    "content-transfer-encoding",
+    "references",
+}
 
 
 def outline(renderer: Renderer, raw: bytes) -> Outline:
@@ -22,18 +29,26 @@ def outline(renderer: Renderer, raw: bytes) -> Outline:
         return Outline([], [], [], [], TOO_COSTLY)
 
 
+def inspect_html(renderer: Renderer, source: str) -> Inspection:
+    """All of a body that cannot be inspected counts as hidden."""
+    try:
+        return renderer.call(Inspection, "inspect_html", source.encode())
+    except RenderFailed:
+        return Inspection("", [], [source])
+
+
 def show_draft(renderer: Renderer, message: Outline, written_to: Mapping[str, bool | None]) -> list[str]:
     """Returns the recipients that were shown."""
     has_hidden = show_bodies(renderer, message)
     for name, value in message.headers:
-        if name not in {*_ADDRESS_HEADERS, *_OMITTED, "subject"}:
+        if name not in {*ADDRESS_HEADERS, *OMITTED_HEADERS, "subject"}:
             screen.field("Header", f"{name}: {value}")
     screen.show()
     show_attachments(message)
     for subject in (value for name, value in message.headers if name == "subject"):
         screen.field("Subject", subject)
     shown = set()
-    for name, label in _ADDRESS_HEADERS.items():
+    for name, label in ADDRESS_HEADERS.items():
         for person in (person for person in message.people if person.header == name):
             screen.field(label, f'{person.address}  "{person.name}"' if person.name else person.address)
             if not person.address.isascii():
@@ -73,11 +88,7 @@ def show_attachments(message: Outline) -> None:
 
 
 def _show_html(renderer: Renderer, source: str) -> bool:
-    try:
-        found = renderer.call(Inspection, "inspect_html", source.encode())
-    except RenderFailed:
-        screen.quote("Hidden", source)
-        return True
+    found = inspect_html(renderer, source)
     screen.quote("HTML", found.text)
     for label, target in found.links:
         screen.field("Link", " ".join(label.split()) or "(no text)")

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sendless.host.common.ttl_cache import LockedCache
 from sendless.host.gate.calls.backoff import Backoff
 from sendless.host.gate.calls.budget_queue import BudgetQueue
 from sendless.host.gate.calls.label_cache import LabelCache
 from sendless.host.gate.calls.lanes import LaneFailure, LaneSession
 from sendless.host.gate.calls.mailbox_view import MailboxView
 from sendless.host.gate.calls.permissions import Approval, Permissions, Request
-from sendless.host.gate.calls.ttl_cache import LockedCache
 from sendless.host.gate.calls.write_queue import WriteQueue
 from sendless.host.gate.config import GateConfig
 from sendless.host.gate.store.activity_log import ActivityLog, LogUnwritable

@@ -7,27 +7,26 @@ import ssl
 import time
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from socket import socket
 from typing import Any, BinaryIO
 
 import anyio
 import anyio.to_thread
-import uvicorn
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route, Router
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from sendless.host.common import web_server
+from sendless.host.common.connections import ConnectionLimiter
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.wire import MAX_ATTACHED
 from sendless.host.gate.config import (
     DOWNLOADS_PATH,
     MCP_PATH,
-    TLS_CREDENTIAL,
     UPLOADS_PATH,
     GateConfig,
     RemoteConfig,
@@ -35,7 +34,6 @@ from sendless.host.gate.config import (
 from sendless.host.gate.files.local import MAX_NAME_BYTES, is_plain_name
 from sendless.host.gate.files.staging import UPLOAD_SECONDS, Staging
 from sendless.host.gate.server import bearer
-from sendless.host.gate.server.connections import ConnectionLimiter
 from sendless.host.gate.server.unix_socket import MAX_FRAME
 
 UPLOAD_SLOTS = 4  # each is held in memory until it is whole
@@ -44,16 +42,6 @@ WARNING_INTERVAL = 60
 CHUNK_BYTES = 64 * 1024
 
 log = logging.getLogger(__name__)
-
-
-def tls_context() -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.minimum_version = ssl.TLSVersion.TLSv1_3
-    try:
-        context.load_cert_chain(Path(os.environ["CREDENTIALS_DIRECTORY"], TLS_CREDENTIAL))
-    except (KeyError, OSError):
-        raise Refusal("systemd passed no usable TLS key and certificate. Run `sendless apply`.") from None
-    return context
 
 
 async def serve(server: Server[Any], config: GateConfig, listener: socket, tls: ssl.SSLContext) -> None:
@@ -70,26 +58,10 @@ async def serve(server: Server[Any], config: GateConfig, listener: socket, tls: 
         Route(UPLOADS_PATH + "/{name:path}", files.upload, methods=["PUT"]),
         Route(DOWNLOADS_PATH + "/{secret}", files.download),
     ]
-    settings = uvicorn.Config(
-        BearerAuth(Router(routes, redirect_slashes=False), config.remote, limiter),
-        ssl_context_factory=lambda *_: tls,
-        interface="asgi3",
-        http="h11",
-        ws="none",
-        lifespan="off",
-        proxy_headers=False,
-        server_header=False,
-        date_header=False,
-        log_config=None,
-        log_level="error",  # anyone could flood the journal with warnings
-        access_log=False,  # a download's URL is a secret
-        timeout_keep_alive=3600,  # the limiter ends idle connections
-        timeout_graceful_shutdown=0,  # a pause must not wait for a client
-    )
+    app = BearerAuth(Router(routes, redirect_slashes=False), config.remote, limiter)
     async with mcp.run(), anyio.create_task_group() as tasks:
         tasks.start_soon(_delete_expired_forever, staging)
-        await uvicorn.Server(settings).serve(sockets=[limiter])
-        raise RuntimeError("the HTTPS server has ended")
+        await web_server.serve(app, limiter, tls)  # with no grace, since a pause must not wait for a client
 
 
 async def _delete_expired_forever(staging: Staging) -> None:
@@ -118,25 +90,7 @@ class BearerAuth:
         elif headers.get("origin", self._config.url) != self._config.url:
             app = _error(403, "A web page may not call this.")
 
-        async def timed_receive() -> Message:
-            message = await receive()
-            if message["type"] == "http.request" and message["more_body"]:
-                connection.extend_deadline(len(message["body"]))
-            elif message["type"] == "http.request":
-                connection.suspend_deadline()
-            return message
-
-        async def timed_send(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                connection.reset_deadline()
-            await send(message)
-            connection.extend_deadline(len(message.get("body", b"")))
-
-        connection.reset_deadline()
-        try:
-            return await app(scope, timed_receive, timed_send)
-        finally:
-            connection.reset_deadline()
+        return await connection.serve(app, scope, receive, send)
 
     def _warn(self, address: str) -> None:
         self._rejected += 1

@@ -13,10 +13,10 @@ from anyio.abc import SocketListener
 from mcp import types
 from mcp.server.lowlevel import Server
 
-from sendless.host.common import systemd
+from sendless.host.common import systemd, web_server
 from sendless.host.common.serving import start_vital_thread
 from sendless.host.gate import egress_refusals
-from sendless.host.gate.config import HTTPS_SOCKET, REFUSALS_SOCKET, REVIEW_SOCKET, GateConfig
+from sendless.host.gate.config import HTTPS_SOCKET, REFUSALS_SOCKET, REVIEW_SOCKET, TLS_CREDENTIAL, GateConfig
 from sendless.host.gate.dispatch import Gate
 from sendless.host.gate.server import notifications, unix_socket
 from sendless.host.gate.server.approvals import ApprovalServer
@@ -67,7 +67,8 @@ async def _serve(gate: Gate, listening: Mapping[str, socket]) -> None:
         if gate.config.remote:
             from sendless.host.gate.server import https  # a local agent's gate does not need it
 
-            tasks.start_soon(https.serve, server, gate.config, listening[HTTPS_SOCKET], https.tls_context())
+            tls = web_server.tls_context(TLS_CREDENTIAL)
+            tasks.start_soon(https.serve, server, gate.config, listening[HTTPS_SOCKET], tls)
         if REVIEW_SOCKET in listening:
             start_vital_thread("approvals", partial(ApprovalServer(gate).serve, listening[REVIEW_SOCKET]))
         if user := gate.config.egress_user:

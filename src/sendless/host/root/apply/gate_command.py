@@ -3,6 +3,7 @@
 import json
 import subprocess
 from dataclasses import dataclass, field
+from os.path import basename
 from typing import Any
 
 from sendless.host.root.apply import system
@@ -15,6 +16,7 @@ TIMEOUT = 100
 class GateCommand:
     user: str
     argv: tuple[str, ...]
+    service: str = "the agent's gate"
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,11 @@ def run_gate_command(command: GateCommand) -> GateReply:
     try:
         done = system.run_as(command.user, command.argv, TIMEOUT)
     except (KeyError, OSError, subprocess.TimeoutExpired):
-        missing = "the agent's gate is not installed there, or does not answer. Run `sendless apply`."
+        missing = f"{command.service} is not installed there, or does not answer. Run `sendless apply`."
         return GateReply(problem=missing)
     if done.returncode == 0:
         return GateReply(json.loads(done.stdout))
-    message = "".join(done.stderr.strip().splitlines()[-1:]).removeprefix("sendless-gate: ")
-    return GateReply({}, message or "the gate's command failed.", done.returncode == BAD_ARGUMENTS)
+    message = "".join(done.stderr.strip().splitlines()[-1:]).removeprefix(f"{basename(command.argv[0])}: ")
+    return GateReply(
+        {}, message or f"the command of {command.service} failed.", done.returncode == BAD_ARGUMENTS
+    )

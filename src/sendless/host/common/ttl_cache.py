@@ -18,6 +18,10 @@ class LockedCache(Generic[T]):
         with self._lock:
             return self._cache.get(key)
 
+    def pop(self, key: Hashable) -> T | None:
+        with self._lock:
+            return self._cache.pop(key, None)
+
     def put(self, key: Hashable, value: T) -> T:
         """A value is not kept if it would push out more than an eighth of the cache."""
         with self._lock:

@@ -1,7 +1,7 @@
 """Limits on connections from the network: how many there may be, and how long each may stall.
 
 uvicorn waits indefinitely for a request's head or body, and has one limit for connections with and without a
-token. So it is given a listening socket that tracks each connection, and shuts down those that break a limit.
+credential. So it is given a listening socket that tracks each connection, and ends any that breaks a limit.
 """
 
 import asyncio
@@ -9,11 +9,11 @@ import socket
 from collections import Counter
 from contextlib import suppress
 
-from starlette.types import Scope
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sendless.host.common.serving import Acceptor, exit_for_restart
 
-AUTHENTICATION_SECONDS = 10  # for the handshake and the head of a request with a valid token
+AUTHENTICATION_SECONDS = 10  # for the handshake and the head of a request that is admitted
 STALL_SECONDS = 30  # between requests, and how far a transfer may fall behind the minimum rate
 MIN_BYTES_PER_SECOND = 16 * 1024
 MAX_UNAUTHENTICATED = MAX_AUTHENTICATED = 128
@@ -30,6 +30,29 @@ class Connection(socket.socket):
         self._loop = asyncio.get_running_loop()
         self._timer = self._loop.call_later(AUTHENTICATION_SECONDS, self.drop)
 
+    async def serve(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+        """Run one request, and move the deadline as it proceeds."""
+
+        async def timed_receive() -> Message:
+            message = await receive()
+            if message["type"] == "http.request" and message["more_body"]:
+                self.extend_deadline(len(message["body"]))
+            elif message["type"] == "http.request":
+                self.suspend_deadline()
+            return message
+
+        async def timed_send(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                self.reset_deadline()
+            await send(message)
+            self.extend_deadline(len(message.get("body", b"")))
+
+        self.reset_deadline()
+        try:
+            await app(scope, timed_receive, timed_send)
+        finally:
+            self.reset_deadline()
+
     def reset_deadline(self) -> None:
         """Call when the client is next to act, by sending or by reading."""
         self._set_deadline(self._loop.time() + STALL_SECONDS)
@@ -40,7 +63,7 @@ class Connection(socket.socket):
         self._set_deadline(min(extended, self._loop.time() + STALL_SECONDS))
 
     def suspend_deadline(self) -> None:
-        """Call when the client is waiting for the gate."""
+        """Call when the client is waiting for the server."""
         self._timer.cancel()
 
     def drop(self) -> None:
@@ -61,7 +84,7 @@ class Connection(socket.socket):
 
 
 class ConnectionLimiter(socket.socket):
-    """A listening socket. A new connection can displace only an unauthenticated one, never the agent's."""
+    """A listening socket. A new connection can displace only an unauthenticated one."""
 
     def __init__(self, listener: socket.socket) -> None:
         super().__init__(fileno=listener.detach())
@@ -105,7 +128,7 @@ class ConnectionLimiter(socket.socket):
         return next((each for each in self._connections if each.active and each.endpoints == endpoints), None)
 
     def authenticate(self, connection: Connection) -> bool:
-        """Returns False if the agent is at its limit of connections."""
+        """Returns False at the limit of authenticated connections."""
         if sum(each.active and each.authenticated for each in self._connections) < MAX_AUTHENTICATED:
             connection.authenticated = True
         return connection.authenticated

@@ -1,0 +1,1 @@
+"""One module for each part of the page. `routes.py` lists their functions."""

@@ -1,0 +1,86 @@
+"""Sending a draft: a passkey signs for its digest, and the send lane gets the packet with that digest."""
+
+from starlette.responses import JSONResponse, Response
+
+from sendless.host.common.wire import LaneError
+from sendless.host.page.context import OwnerVisit, Problem
+from sendless.host.page.mail import SEND_UNITS, Draft
+from sendless.host.page.passkeys import Rejected
+from sendless.host.page.rendering import go_to
+from sendless.host.page.screens.requests import ALREADY_DECIDED, path_of, refused
+from sendless.host.review import delivery
+from sendless.host.review.pending import PendingRequest
+
+
+def challenge(visit: OwnerVisit) -> Response:
+    item = visit.request()
+    if item["state"] != "pending":
+        raise Problem(409, "This has been decided already", "Reload to see how.")
+    purpose = _purpose(item, _shown_draft(visit, item))
+    return JSONResponse(dict(visit.context.ceremonies.assertion_options(purpose, visit.owner)))
+
+
+def send(visit: OwnerVisit) -> Response:
+    item = visit.request()
+    if item["state"] != "pending":
+        visit.flash("warn", ALREADY_DECIDED)
+        return go_to(path_of(item))
+    draft = _shown_draft(visit, item)
+    try:
+        answer = visit.form.get("answer", "")
+        passkey = visit.context.ceremonies.verify(_purpose(item, draft), answer, visit.owner)
+    except Rejected:
+        visit.flash("bad", "Your passkey's answer was not accepted, so nothing was sent. Try again.")
+        return go_to(path_of(item))
+    visit.context.mail.forget_draft(visit.agent(), item)
+    try:
+        # The person approves the recipients that were shown. The lane refuses if its own list differs.
+        receipt = delivery.send(item, {**draft.offer.packet, "recipients": draft.view.recipients}, passkey.id)
+    except LaneError as error:
+        return refused(visit, error)
+    return _show_receipt(visit, item, receipt)
+
+
+def settle(visit: OwnerVisit) -> Response:
+    """For a send whose outcome is unknown. Nothing here sends: "unsent" only lets it be approved again."""
+    item, outcome = visit.request(), visit.form.get("outcome")
+    if item["state"] not in ("sending", "held"):
+        return go_to(path_of(item))
+    visit.context.mail.pay(visit.agent(), item, SEND_UNITS)
+    receipt = delivery.resume(item)
+    if receipt["state"] == "held" and outcome in ("sent", "unsent"):
+        receipt = delivery.settle(item, sent=outcome == "sent")
+    elif receipt["state"] in ("held", "offered"):
+        visit.flash("warn", "It is still not known whether it left.")
+    return _show_receipt(visit, item, receipt)
+
+
+def _shown_draft(visit: OwnerVisit, item: PendingRequest) -> Draft:
+    """The form names the digest of what its screen showed."""
+    if item["kind"] != "send":
+        raise Problem(400, "This is not a send", "Nothing was done.")
+    try:
+        draft = visit.context.mail.draft(visit.agent(), item)
+    except delivery.Stale as stale:
+        raise Problem(409, "Nothing was sent", str(stale)) from None
+    if (
+        draft.offer.packet["digest"] != visit.form.get("digest")
+        or not draft.view.recipients
+        or draft.view.problem
+    ):
+        raise Problem(409, "This is not the draft that you were shown", "Nothing was sent. Open it again.")
+    return draft
+
+
+def _purpose(item: PendingRequest, draft: Draft) -> str:
+    return f"send {item.agent} {item['id']} {draft.offer.packet['digest']}"
+
+
+def _show_receipt(visit: OwnerVisit, item: PendingRequest, receipt: delivery.Receipt) -> Response:
+    """The request's own screen has the outcome, once the gate has been told of it."""
+    if receipt["state"] == "not_sent":
+        visit.flash("warn", f"Nothing was sent. {receipt['reason']}")
+    elif receipt.get("unreported"):
+        left = "It was sent" if receipt["state"] in ("sent", "altered") else "It may have been sent"
+        visit.flash("warn", f"{left}, but that could not be recorded yet. Do not send it again from Gmail.")
+    return go_to(path_of(item))
