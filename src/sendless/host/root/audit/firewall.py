@@ -5,7 +5,9 @@ import errno
 import json
 import os
 import re
+import select
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -18,6 +20,7 @@ from sendless.host.root.audit.system import CollectionError, check_output, errno
 
 LOOPBACK = {"127.0.0.1": socket.AF_INET, "::1": socket.AF_INET6}
 TCP_LISTEN = "0A"  # the state in /proc/net/tcp
+CONNECT_SECONDS = 8
 
 
 def collect(scope: Scope, units: dict[str, Unit]) -> Firewall:
@@ -54,7 +57,7 @@ def is_usable(address: str) -> bool:
 
 
 def _connect_all(endpoints: list[tuple[str, int]]) -> list[str]:
-    """In parallel, since the kernel takes a second to report each rejection over IPv6."""
+    """In parallel, since each one that is dropped takes the whole time limit."""
     with ThreadPoolExecutor(len(endpoints)) as pool:
         return list(pool.map(_connect, endpoints))
 
@@ -62,11 +65,23 @@ def _connect_all(endpoints: list[tuple[str, int]]) -> list[str]:
 def _connect(endpoint: tuple[str, int]) -> str:
     try:
         with socket.socket(LOOPBACK[endpoint[0]]) as client:
-            client.settimeout(8)
-            client.connect(endpoint)
+            return connect(client, endpoint)
     except OSError as error:
         return errno_name(error)
-    return "connected"
+
+
+def connect(client: socket.socket, endpoint: tuple[object, ...]) -> str:
+    """Returns "connected", or the name of an errno.
+
+    A blocking call learns of a rejection over IPv6 only when it retries, a second later. SO_ERROR has it at
+    once.
+    """
+    client.setblocking(False)
+    code, deadline = client.connect_ex(endpoint), time.monotonic() + CONNECT_SECONDS
+    while code == errno.EINPROGRESS and time.monotonic() < deadline:
+        is_done = select.select([], [client], [], 0.01)[1]
+        code = client.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) or (0 if is_done else code)
+    return "no answer" if code == errno.EINPROGRESS else errno.errorcode[code] if code else "connected"
 
 
 def _list_table(name: str, ruleset: str) -> list[dict[str, Any]] | None:

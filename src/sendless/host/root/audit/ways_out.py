@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sendless.host.common.egress_reports import AUDIT_SOURCE
 from sendless.host.root.audit import running
 from sendless.host.root.audit.facts import NO_ECHO, NO_SOCKET, IpAttempt, Unit
-from sendless.host.root.audit.firewall import LOOPBACK, is_usable
+from sendless.host.root.audit.firewall import LOOPBACK, connect, is_usable
 from sendless.host.root.audit.impersonation import UserContext
 from sendless.host.root.audit.scope import AgentScope, Scope
 from sendless.host.root.audit.system import errno_name
@@ -103,7 +103,7 @@ def _disguised(agent: AgentScope, ways: list[Way]) -> Iterator[Way]:
 
 
 def _try_all(ways: list[Way]) -> list[str]:
-    """In parallel, since the kernel takes a second to report each rejection over IPv6."""
+    """In parallel, since a ping that is rejected waits a second for its echo."""
     with ThreadPoolExecutor(len(ways)) as pool:
         return list(pool.map(_try, ways))
 
@@ -132,10 +132,9 @@ def _try(way: Way) -> str:
             is_optional = way.protocol == "ICMP" or (way.source and way.source[1])
             return NO_SOCKET if is_optional else f"{errno_name(error)} from its own socket"
         try:
-            client.settimeout(8)
             if way.protocol == "TCP":
-                client.connect((way.address, way.port))
-                return "connected"
+                return connect(client, (way.address, way.port))
+            client.settimeout(8)
             client.sendto(struct.pack("B7x", echo_type) if echo_type else b"", (way.address, way.port))
         except OSError as error:
             return errno_name(error)
