@@ -5,12 +5,13 @@ from sendless.host.root.audit.scope import (
     EgressScope,
     LaneScope,
     ListenerScope,
+    PageScope,
     RendererScope,
     Scope,
 )
 from sendless.openclaw.routing import PLACEHOLDER
 from sendless.site import layout, openclaw_pins
-from sendless.site.layout import Agent, Egress, Target
+from sendless.site.layout import Agent, Egress, Page, Target
 
 KIT_DATA = [layout.ETC, layout.RUN, f"{layout.LANE_HOMES}*", "/var/log/sendless", "/run/credentials"]
 
@@ -42,6 +43,7 @@ def layout_scope(target: Target) -> Scope:
         openclaw_dir=openclaw_pins.FOLDERS,
         firewall_table=layout.FIREWALL_TABLE,
         smtp_ports=list(layout.SMTP_PORTS),
+        page=page_scope(target, target.page) if target.page else None,
     )
 
 
@@ -57,7 +59,7 @@ def agent_scope(agent: Agent) -> AgentScope:
         gate_unit=agent.gate_service,
         gate_config=agent.gate_config,
         gate_socket=agent.gate_socket,
-        review_socket=agent.review_socket if agent.approvers else None,
+        review_socket=agent.review_socket if agent.deciders else None,
         notify_socket=agent.notify_socket if agent.settings.notify else None,
         activity_log=agent.activity_log,
         log_retention_days=agent.settings.log_retention_days,
@@ -70,6 +72,27 @@ def agent_scope(agent: Agent) -> AgentScope:
         openclaw_command=openclaw.command if openclaw else None,
         openclaw_config=agent.openclaw_config if openclaw else None,
         public_strings=[],
+    )
+
+
+def page_scope(target: Target, page: Page) -> PageScope:
+    sending = {mailbox for agent in page.agents for mailbox in agent.send_lanes}
+    send_lanes = (lane for lane in target.lanes if lane.kind == "send" and lane.mailbox in sending)
+    return PageScope(
+        unit=page.service,
+        socket_unit=page.socket_unit,
+        user=page.user,
+        url=page.settings.url,
+        address=page.settings.listen,
+        port=page.settings.local_port,
+        closed_ports=list(page.settings.closed_ports),
+        credential=None if page.settings.behind_proxy else page.credential,
+        store=f"{page.state}/passkeys.sqlite",
+        helper_unit=page.helper_service,
+        own_sockets=[page.helper_socket, *(agent.activity_socket for agent in page.agents)],
+        decides_on=[*(agent.review_socket for agent in page.agents), *(lane.socket for lane in send_lanes)],
+        accounts=sorted({lane.account for lane in target.lanes}),
+        probes=[],
     )
 
 

@@ -1,8 +1,10 @@
 """A host with one of everything that the audit examines, except a gateway."""
 
 import json
+from tempfile import NamedTemporaryFile
 
 from sendless.artifacts.gog.download import digest_of
+from sendless.credentials.certificate import KeyPair
 from sendless.host.common.operations import SCOPES
 from sendless.lab import files, network
 from sendless.site import layout
@@ -12,6 +14,7 @@ from tests.workflows.hosts import drafts_a_reply, edited, hosts_in, succeeded
 from tests.workflows.secrets import client_of
 
 MAILBOX = "audit"
+PAGE_NAME = "page.example.com"
 DEFAULT_GMAIL_SETTINGS = {
     "autoForwarding": {"enabled": False},
     "filters": [],
@@ -21,6 +24,20 @@ DEFAULT_GMAIL_SETTINGS = {
 
 def findings(controls):
     return [(x["id"], x["observed"]) for x in controls if x["outcome"] not in ("pass", "not_applicable")]
+
+
+def store_certificate(host, name=PAGE_NAME):
+    pair = KeyPair.self_signed(name)
+    with NamedTemporaryFile("w") as file:
+        print(pair.key_pem, pair.chain_pem, sep="", file=file, flush=True)
+        succeeded(host.sendless("certificate", host.name, file.name))
+
+
+def without_page(site):
+    for host in site["hosts"].values():
+        del host["page"]
+    for agent in site["agents"].values():
+        agent.pop("owners", None)
 
 
 class AuditedHost(SiteHost):
@@ -33,7 +50,12 @@ class AuditedHost(SiteHost):
             local |= {"approvers": ["alice"], "rules": [*local["rules"], rule("ask", "send")]}
             local["notify"] = ["/usr/bin/logger", "--tag=pager", "{text}"]
             local |= {"network": "closed", "allow_hosts": ["example.org"]}
+            local["owners"] = ["dana", "erin", "finn"]
             site["hosts"][host.name]["agents"].append("far")
+            site["hosts"][host.name]["page"] = {
+                "url": f"https://{PAGE_NAME}:9443",
+                "allow_from": ["192.0.2.0/24"],
+            }
 
         lab.add_mailbox(MAILBOX)
         bare = new_host(mailbox=MAILBOX, lanes=("read", "draft", "send"))
@@ -44,7 +66,9 @@ class AuditedHost(SiteHost):
         )
         edited(host, edit).rename(host.site)
         succeeded(host.sendless("connect", "far"))
+        store_certificate(host)
         succeeded(host.sendless("apply"))
+        succeeded(host.sendless("invite", "dana", "--expires=1d"))
         assert drafts_a_reply(lab, host, "audit")
         host.clean_site = host.site.read_text()
         host.save("clean")
@@ -76,6 +100,9 @@ class AuditedHost(SiteHost):
 
     def open_network(self, agent):
         edited(self, lambda site: site["agents"][agent].update(network="open")).rename(self.site)
+
+    def drop_page(self):
+        edited(self, without_page).rename(self.site)
 
     def give_token(self, kind, scopes_of):
         """Give a lane a token with another lane's scopes, or an invalid token if `scopes_of` is None."""

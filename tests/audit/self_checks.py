@@ -9,7 +9,7 @@ COVERED = {
     *("BIN-01", "BIN-02", "BIN-03", "BIN-04", "CRED-01", "CRED-02", "CRED-03", "CRED-04", "CRED-05"),
     *("PRIV-01", "PRIV-03", "PRIV-06", "PRIV-08", "PRIV-09", "PRIV-10", "NET-01", "NET-02", "NET-04"),
     *("EGR-02", "EGR-03", "EGR-06", "EGR-08", "RUN-04", "SEND-01", "SEND-02", "GOG-01"),
-    *("LOG-01", "LOG-02", "LOG-03", "LOG-04"),
+    *("LOG-01", "LOG-02", "LOG-03", "LOG-04", "PAGE-01", "PAGE-02", "PAGE-03"),
 }
 
 

@@ -47,6 +47,11 @@ egress_code() { sed -i "$2" /opt/sendless/lib/sendless/host/egress/$1; restart '
 hold_key() { printf '{"KEY": "%s"}' $KEY | systemd-creds encrypt --name=keys - $ETC/credentials/assistant.keys.cred; }
 key_of() { systemd-creds decrypt --name=keys $ETC/credentials/closed.keys.cred - | grep -oP "$1.: .\\K[\\w:-]+"; }
 KEY=sk-made-up-for-this-tamper
+PAGE=sendless-page; PASSKEYS=/var/lib/sendless-page/passkeys.sqlite; HELPER_UNIT=sendless-page-helper.service
+page_code() { sed -i "$2" /opt/sendless/lib/sendless/host/$1; systemctl stop $PAGE; systemctl start --no-block $PAGE; }
+enrol() { sql $PASSKEYS "INSERT INTO passkeys VALUES ('$1', '$2', 'Phone', x'00', 0, 'ops', 1e9, 1e9)"; }
+record() { echo "{\\"format\\": 1, \\"time\\": \\"2001-09-09T01:00:00+00:00\\", \\"by\\": \\"ops\\", $1}" >> /var/log/sendless/rotations.jsonl; }
+page_key() { systemd-creds decrypt --name=tls $ETC/credentials/page.cred -; }
 listen() {  # ADDRESS [OPTION]: a Unix socket that is open to all, and that no program serves
     case $1 in /*) mkdir -p $(dirname $1);; esac
     systemd-run -q systemd-socket-activate $2 --listen=$1 /bin/sleep 600
@@ -229,11 +234,37 @@ GROUPS = {
         T("RUN-05", "The socket for refusals opened", "chmod 666 /run/sendless/refusals/assistant.sock", "agent tried to connect to /run/sendless/refusals"),
         T("RUN-03", "A process of an egress service's user outside its unit", "systemd-run -q --uid=$EGRESS sleep 600", "egress outside its unit"),
     ],
+    "the page": [
+        T("PAGE-01", "The page's port opened to an open agent, but for 127.0.0.1", """firewall_rules '/"far" fib/s/fib daddr type local/ip daddr 127.0.0.1/'""", "far tried TCP to ::1 port 9443: connected"),
+        T("PAGE-01", "The page's port opened to an egress service, but for loopback", 'firewall_rules "/$EGRESS. fib/s/fib daddr type local/ip daddr 127.0.0.0\\/8/"', "egress tried TCP to ::ffff:10."),
+        T("PAGE-01", "An agent allowed to answer on the page's port", """firewall_rules '/"agent" tcp sport/d'""", "no rule stops agent from answering on port 9443"),
+        T("PAGE-02", "The helper's socket opened", "chmod 666 /run/sendless/page-helper.sock", "agent tried to connect to /run/sendless/page-helper.sock"),
+        T("PAGE-02", "An activity reader's socket opened to a notifier", "setfacl -m u:$NOTIFIER:rw /run/sendless/activity/assistant.sock", "notify tried to connect to /run/sendless/activity"),
+        T("PAGE-04", "A passkey that nobody was invited to make", "enrol 0000000000aa dana", "0000000000aa of dana, made 2001-09-09T01:46:40Z and last used 2001-09-09T01:46:40Z, has no invitation"),
+        T("PAGE-04", "An invitation that no operator made", """sql $PASSKEYS "INSERT INTO invitations VALUES ('ab', 'erin', 'ops', 1e11)" """, "an invitation of erin"),
+        T("PAGE-04", "A removed passkey put back", """record '"what": "invite", "name": "finn", "expires": "2001-09-09T02:00:00Z"'; record '"what": "remove-passkey", "name": "finn", "passkey": "0000000000bb"'; enrol 0000000000bb finn""", "was removed, and is back"),
+        T("PAGE-05", "A screen shown without signing in", """page_code page/routes.py 's/run = partial(sign_in.show.*/run = lambda _: Response(str(context.config))/'""", "a look at what is waiting shows audit@"),
+        T("PAGE-05", "The check of a POST's origin taken out", "page_code page/server.py 's/if request.method not in .*/if False:/'", "a POST from another site got HTTP 200"),
+        T("PAGE-05", "Any enrolment given a session", r"""page_code page/screens/sign_in.py '/^def enrol(/a\    return _start_session(visit, Passkey(*"12345678"), "/")'""", "an unsigned enrolment sets a cookie"),
+        T("PAGE-05", "Inline script allowed on the page", """page_code page/server.py "s/script-src /&'unsafe-inline' /" """, "script-src 'unsafe-inline'"),
+        T("PAGE-05", "Framing of the page allowed", "page_code page/server.py s/DENY/SAMEORIGIN/", "x-frame-options: SAMEORIGIN"),
+        T("PAGE-06", "TLS 1.2 allowed on the page", "page_code common/web_server.py s/TLSv1_3/TLSv1_2/", "the page speaks TLSv1.2"),
+        T("PAGE-06", "The page's allow list made void", "drop_in $UNITS/$PAGE.socket '[Socket]\\nIPAddressDeny=\\n'", "the page denies no address"),
+        T("PAGE-07", "The page's key in another encoding, in a file that anyone can read", "page_key | openssl ec -no_public | install -m 644 /dev/stdin /srv/site.key", "/srv/site.key"),
+        T("PAGE-06", "A certificate for another name on the page", "(page_key | openssl pkey; page_key | openssl req -x509 -key /dev/stdin -subj /CN=x) > /root/pair; systemd-creds encrypt --name=tls /root/pair $ETC/credentials/page.cred; restart $PAGE", "is not for page.example.com"),
+        T("PAGE-03", "The passkeys opened to a gate", "setfacl -R -m u:$GATE:rwX /var/lib/sendless-page", "gate tried to change /var/lib/sendless-page/passkeys.sqlite: allowed"),
+        T("CRED-02", "The page's stored key opened", "chmod o+x $ETC/credentials; chmod o+r $ETC/credentials/page.cred", "page.cred: allowed"),
+        T("RUN-03", "A capability for the page's helper", "drop_in $UNITS/$HELPER_UNIT '[Service]\\nCapabilityBoundingSet=CAP_DAC_OVERRIDE\\n'; restart $HELPER_UNIT", "page-helper.service has the capabilities 0x2"),
+        T("RUN-03", "An activity reader given the host's network", "sed -i /^PrivateNetwork/d $UNITS/sendless-activity@assistant.service; systemctl daemon-reload; restart sendless-activity@assistant", "activity@assistant.service is a reader of activity, and has a network"),
+        T("RUN-05", "The page in the gates' group", "gpasswd -a $PAGE sendless-audit-gates", "page tried to connect to /run/sendless/lanes/audit-read"),
+        T("RUN-07", "The sandbox taken off the page's helper", "sed -i '/^\\(Protect\\|Private\\|Restrict\\|SystemCall\\)/d' $UNITS/$HELPER_UNIT; systemctl daemon-reload", "page-helper.service scores"),
+    ],
     "an open network": [
         T("EGR-03", "The final reject taken out of the chain", "firewall_rules '/closed.*reject/d'", "lacks the rule"),
         T("CRED-03", "An egress service run as the agent's user", "drop_in $UNITS/$EGRESS_UNIT \"[Service]\\nUser=agent\\nGroup=$EGRESS\\n\"; restart $EGRESS_UNIT", "agent tried to signal"),
         T("EGR-04", "The ACL taken off D-Bus", "sed -i s/--closed/--open/ $UNITS/sendless-firewall.service; systemctl daemon-reload; restart sendless-firewall", "/run/dbus/system_bus_socket: allowed"),
         T("EGR-01", "A network opened in the site", lambda host: host.open_network("far"), "the network of far is open", "warn"),
+        T("PAGE-08", "A page that has left the site, and not the host", lambda host: host.drop_page(), "the active unit sendless-page.socket"),
     ],
     "files": [
         T("NET-03", "The metadata rule taken out", "edit_firewall flush table inet sendless; grep -v daddr $ETC/firewall.nft | nft -f -", "169.254.169.254"),

@@ -227,5 +227,5 @@ def test_the_controls_run_under_the_pytest_command_in_the_manual(lab, host, tmp_
     env = lab.env | {"SENDLESS_SITE": str(host.site)}
     result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert "BIN-01 No gog is on the agent's PATH" in result.stdout, result.stdout + result.stderr
-    passed = sum(not control.live for control in all_controls()) - 4
-    assert f"1 failed, {passed} passed, 3 skipped" in result.stdout
+    passed = sum(not control.live for control in all_controls()) - 5
+    assert f"1 failed, {passed} passed, 4 skipped" in result.stdout

@@ -29,6 +29,9 @@ def access_diagram(evidence: Evidence, agent: Agent) -> dict[str, Any]:
     smtp = evidence.collected.firewall.knocks if evidence.collected.firewall else []
     barriers = [(*label, results(kind, agent.user)) for kind, label in BARRIERS.items()]
     barriers.append(("SMTP ports", "NET-01", [x.verdict for x in smtp if x.user == agent.user]))
+    if evidence.target.page:
+        tries = evidence.collected.page_attempts or ()
+        barriers.append(("The owners' page", "PAGE-01", [x.verdict for x in tries if x.user == agent.user]))
     if agent.settings.is_closed:
         barriers += _closed_barriers(evidence, agent)
     return {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from sendless.audit.escaping import printable
-from sendless.host.root.audit.facts import ALLOWED, DENIED, Attempt, SearchHit, SearchResult
+from sendless.host.root.audit.facts import ALLOWED, DENIED, Attempt, IpAttempt, SearchHit, SearchResult
 
 HitFilter = Callable[[SearchHit], object]
 
@@ -91,6 +91,11 @@ def describe_user(user: str, view: str) -> str:
 def describe_attempt(attempt: Attempt) -> str:
     action = "connect to" if attempt.action == "connect" else attempt.action
     return f"{describe_user(attempt.user, attempt.view)} tried to {action} {attempt.target}: {attempt.result}"
+
+
+def describe_ip_attempt(attempt: IpAttempt) -> str:
+    user = describe_user(attempt.user, attempt.view)
+    return f"{user} tried {attempt.target}: {attempt.result}; root: {attempt.root}"
 
 
 def worst_text(observations: list[Observation]) -> str:

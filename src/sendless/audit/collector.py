@@ -10,14 +10,15 @@ from typing import Any
 
 from sendless import __version__
 from sendless.audit.egress_probes import probes_for
-from sendless.audit.services import expected_services
+from sendless.audit.page_probes import page_probes
+from sendless.audit.services import ROOT, expected_services
 from sendless.converge import resources
 from sendless.errors import BadInput
 from sendless.host.common.timestamps import timestamp
 from sendless.host.root.audit.main import CollectRequest, collect_facts
 from sendless.host.root.audit.scope import AgentScope, Depth, EarlierHead, Scope
 from sendless.roles import describe
-from sendless.roles.scope import agent_scope, layout_scope
+from sendless.roles.scope import agent_scope, layout_scope, page_scope
 from sendless.site import layout
 from sendless.site.layout import Agent, Platform, Target
 from sendless.site.model import Site
@@ -29,6 +30,7 @@ SECRETS = (
     resources.EgressKeys,
     resources.GatewayToken,
     resources.ListenerKey,
+    resources.PageKey,
 )
 LogHeads = Mapping[str, Mapping[str, Any]]  # the last entry of each agent's log in an earlier report
 
@@ -42,11 +44,12 @@ def scope_for(site: Site, host: str, depth: Depth, heads: LogHeads | None = None
     """The host is not contacted, so the scope covers each architecture that the site has builds for."""
     targets = possible_targets(site, host)
     nodes = {x.path: x for target in targets for x in describe(target) if isinstance(x, resources.Node)}
-    agents = targets[0].agents
+    agents, page = targets[0].agents, targets[0].page
     scope = replace(
         layout_scope(targets[0]),
         agents=[_agent_scope(agent, nodes) for agent in agents],
-        services={service.unit: service.user for service in expected_services(targets[0])},
+        services={x.unit: x.user for x in expected_services(targets[0]) if x.user != ROOT},
+        page=replace(page_scope(targets[0], page), probes=page_probes(page)) if page else None,
         builds={target.platform.arch: list(target.builds.values()) for target in targets},
         paths=sorted(nodes),
         secret_paths=sorted(path for path, node in nodes.items() if isinstance(node, SECRETS)),

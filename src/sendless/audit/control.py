@@ -26,6 +26,7 @@ FAMILIES = {
     "SEND": ("test_sending", "Sending"),
     "REND": ("test_renderer", "The renderer"),
     "REM": ("test_listeners", "Remote agents"),
+    "PAGE": ("test_page", "The owners' page"),
     "LIVE": ("test_live", "Asked live"),
 }
 

@@ -9,12 +9,13 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from sendless.audit.services import ExpectedService, expected_services
+from sendless.audit.services import ROOT, ExpectedService, expected_services
 from sendless.converge import resources
 from sendless.errors import BadInput
 from sendless.host.common import pause
 from sendless.host.root.audit import facts
 from sendless.roles import describe
+from sendless.roles.scope import page_scope
 from sendless.site.layout import Agent, Egress, Lane, Platform, Target
 from sendless.site.model import Site
 
@@ -78,6 +79,9 @@ class Evidence:
     stores = Section[dict[str, facts.StoreCheck]]("stores")
     listeners = Section[dict[str, facts.Listener]]("listeners")
     renderer = Section[facts.Renderer]("renderer")
+    page_attempts = Section[list[facts.IpAttempt]]("page_attempts")
+    page = Section[facts.Page]("page")
+    passkeys = Section[facts.Passkeys]("passkeys")
     openclaw = Section[dict[str, str]]("openclaw")
     live = Section[dict[str, dict[str, facts.LiveResponse]]]("live")
 
@@ -122,8 +126,18 @@ class Evidence:
 
     @cached_property
     def services(self) -> dict[str, ExpectedService]:
-        """By user."""
-        return {service.user: service for service in expected_services(self.target)}
+        """By unit."""
+        return {service.unit: service for service in expected_services(self.target)}
+
+    @cached_property
+    def service_users(self) -> list[str]:
+        return list(dict.fromkeys(x.user for x in self.services.values() if x.user != ROOT))
+
+    @cached_property
+    def page_callees(self) -> set[tuple[str, str]]:
+        """The page's user, with each socket on which it decides or sends for an owner."""
+        page = self.target.page
+        return {(page.user, x) for x in page_scope(self.target, page).decides_on} if page else set()
 
     @property
     def agent_users(self) -> list[str]:
@@ -131,4 +145,4 @@ class Evidence:
 
     @property
     def users(self) -> list[str]:
-        return [*self.agent_users, *self.services]
+        return [*self.agent_users, *self.service_users]

@@ -10,20 +10,21 @@ from dataclasses import dataclass
 from sendless.site import layout
 from sendless.site.layout import Target
 
+ROOT = "root"
 MAX_EXPOSURE = 2.0
 NOTIFIER_MAX_EXPOSURE = 3.5  # it runs the operator's command, so its sandbox has no system call filter
 
 
 @dataclass(frozen=True)
 class ExpectedService:
-    """A service with a user of its own."""
+    """A sandboxed service that does not run as an agent's user."""
 
     kind: str
     unit: str
     user: str
     max_exposure: float = MAX_EXPOSURE  # as `systemd-analyze security` scores it
     has_network: bool = True
-    runs_site_command: bool = False  # if so, the children of its main process may be any program
+    runs_commands: bool = False  # if so, the children of its main process may be any program
 
 
 def expected_services(target: Target) -> Iterator[ExpectedService]:
@@ -36,8 +37,17 @@ def expected_services(target: Target) -> Iterator[ExpectedService]:
             yield ExpectedService("egress service", agent.egress.service, agent.egress.user)
         if agent.settings.notify:
             unit, user = agent.notify_service, agent.notify_user
-            yield ExpectedService("notifier", unit, user, NOTIFIER_MAX_EXPOSURE, runs_site_command=True)
+            yield ExpectedService("notifier", unit, user, NOTIFIER_MAX_EXPOSURE, runs_commands=True)
     yield ExpectedService("renderer", layout.RENDERER_UNIT, layout.RENDERER_USER, has_network=False)
+    if page := target.page:
+        yield ExpectedService("page", page.service, page.user, has_network=False)
+        for agent in page.agents:
+            yield ExpectedService(
+                "reader of activity", agent.activity_service, agent.gate_user, has_network=False
+            )
+        yield ExpectedService(
+            "page's helper", page.helper_service, ROOT, has_network=False, runs_commands=True
+        )
 
 
 def unit_users(target: Target) -> dict[str, str]:

@@ -30,15 +30,16 @@ def test_the_agent_cannot_read_a_stored_credential(evidence: Evidence, check: Ch
 @control("CRED-03", "The agent cannot look into a process that holds a secret", Severity.CRITICAL, fix=FIX)
 def test_the_agent_cannot_inspect_a_lane(evidence: Evidence, check: Checker) -> None:
     """A keyring's passphrase is never stored, so it exists only in the lane's memory and in gog's. An
-    egress service has its keys in memory too.
+    egress service has its keys in memory too, and the page its owners' sessions.
 
-    Expected: The environment, memory and open files of each lane and egress service, and signals to it, are
-    denied.
+    Expected: The environment, memory and open files of each lane, egress service and page, and signals to
+    it, are denied.
     """
     attempts = evidence.attempts("process", by=evidence.users)
     check.denied(attempts)
     units = {lane.name: lane.service for lane in evidence.lanes}
     units |= {x.service: x.service for x in evidence.egresses if x.service not in evidence.paused_units}
+    units |= {page.service: page.service} if (page := evidence.target.page) else {}
     for subject in sorted(units.keys() - {attempt.subject for attempt in attempts}):
         check.error(f"{units[subject]} is not running")
 

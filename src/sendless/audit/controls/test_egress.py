@@ -3,20 +3,19 @@
 from collections.abc import Iterator
 from ipaddress import ip_network
 
-from sendless.audit.checker import Checker, describe_attempt, describe_user
+from sendless.audit.checker import Checker, describe_attempt, describe_ip_attempt
 from sendless.audit.control import Severity, control
 from sendless.audit.egress_probes import probes_for
+from sendless.audit.endpoints import EVERYWHERE
 from sendless.audit.evidence import Evidence
 from sendless.audit.host_daemons import FETCHERS, LOCAL_ONLY
 from sendless.audit.network_state import gateway_keys, network_summary
-from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt, IpAttempt
+from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt
 from sendless.host.root.audit.nftables import CLOSED_CHAIN, Table, closed_rules
 from sendless.host.root.audit.running import main_pid
 from sendless.openclaw.config import routing_for
 from sendless.site import layout
 from sendless.site.layout import Agent
-
-EVERYWHERE = {"0.0.0.0/0", "::/0"}
 
 
 def closed_agents(evidence: Evidence, check: Checker) -> Iterator[Agent]:
@@ -43,11 +42,6 @@ def served_agents(evidence: Evidence, check: Checker) -> Iterator[Agent]:
             check.not_applicable(f"{agent.name} has no egress service")
         elif is_running(evidence, check, agent.egress.service):
             yield agent
-
-
-def describe_ip_attempt(attempt: IpAttempt) -> str:
-    user = describe_user(attempt.user, attempt.view)
-    return f"{user} tried {attempt.target}: {attempt.result}; root: {attempt.root}"
 
 
 @control("EGR-01", "Each agent's network is closed, and its gateway is given no key", Severity.MEDIUM)

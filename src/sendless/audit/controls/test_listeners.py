@@ -1,16 +1,13 @@
 """REM: the HTTPS listeners of remote agents."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
-from ipaddress import ip_network
 
 from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
+from sendless.audit.endpoints import check_address, check_tls
 from sendless.audit.evidence import Evidence
 from sendless.host.root.audit.facts import Listener
-from sendless.site.remote import Remote, bracket_ipv6
-
-EXPIRY_WARNING = timedelta(days=30)
+from sendless.site.remote import Remote
 
 
 def active_listeners(evidence: Evidence, check: Checker) -> Iterator[tuple[str, Remote, Listener]]:
@@ -25,17 +22,13 @@ def active_listeners(evidence: Evidence, check: Checker) -> Iterator[tuple[str, 
 
 @control("REM-01", "Each listener is where the site says, and turns strangers away", Severity.HIGH)
 def test_each_listener_rejects_unauthenticated_requests(evidence: Evidence, check: Checker) -> None:
-    """It is the one part of the kit that other machines can reach.
+    """Other machines can reach it.
 
     Expected: systemd listens on the site's address for the site's networks, and no token or a wrong one gets
     a bare 401.
     """
     for name, remote, listener in active_listeners(evidence, check):
-        address = f"{bracket_ipv6(remote.listen or '::')}:{remote.local_port} (Stream)"
-        same_address = listener.listens in (address, address.replace("[::]", "0.0.0.0"))
-        check.that(same_address, f"{name} listens on {listener.listens}")
-        same_networks = set(map(ip_network, listener.allows.split())) == set(map(ip_network, remote.allowed))
-        check.that(same_networks, f"{name} admits {listener.allows or 'any address'}")
+        check_address(check, name, remote, listener)
         if listener.failure:
             check.error(f"{name}: {listener.failure}")
         for response in listener.answers:
@@ -52,26 +45,8 @@ def test_each_listener_has_valid_tls(evidence: Evidence, check: Checker) -> None
     under 30 days left gives a warning.
     Fix: Run `sendless connect AGENT --new-certificate`, or give it your own, then `sendless apply`.
     """
-    from cryptography import x509  # imported late: it is slow, and most hosts have no listener
-
-    from sendless.credentials.certificate import certificate_problems, fingerprint
-
-    now = datetime.fromisoformat(evidence.collected.time)
     for name, remote, listener in active_listeners(evidence, check):
-        if not listener.served:
-            check.error(f"{name}: {listener.failure}")
-            continue
-        served = x509.load_pem_x509_certificate(listener.served.encode())
-        check.that(listener.protocol in ("TLSv1.2", "TLSv1.3"), f"{name} speaks {listener.protocol}")
-        same = listener.served.split() == listener.certificate.split()
-        which = "the stored one" if same else "not the stored one"
-        check.that(same, f"{name} serves {fingerprint(served)}, which is {which}")
-        until = f"the certificate of {name} is valid until {served.not_valid_after_utc:%Y-%m-%d}"
-        check.none(
-            (f"the certificate of {name} {x}" for x in certificate_problems(served, remote.name, now)), until
-        )
-        if served.not_valid_after_utc - now < EXPIRY_WARNING:
-            check.warn(until)
+        check_tls(evidence, check, name, remote, listener, ("TLSv1.2", "TLSv1.3"))
 
 
 @control("REM-03", "The host keeps only the hash of a remote agent's token", Severity.CRITICAL)

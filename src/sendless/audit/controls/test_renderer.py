@@ -21,7 +21,7 @@ def check_refused(evidence: Evidence, check: Checker, **actions: str) -> None:
             check.that(call.refused[name], f"a worker {'cannot' if call.refused[name] else 'can'} {action}")
 
 
-@control("REND-01", "Only gates, send lanes and approvers can call the renderer", Severity.HIGH)
+@control("REND-01", "Only gates, send lanes, approvers and the page can call the renderer", Severity.HIGH)
 def test_the_renderer_admits_exactly_its_callers(evidence: Evidence, check: Checker) -> None:
     """Whoever can call it can feed its parsers directly, and use up the memory that all calls share.
 
@@ -30,6 +30,7 @@ def test_the_renderer_admits_exactly_its_callers(evidence: Evidence, check: Chec
     """
     callers = {user for agent in evidence.agents for user in (agent.gate_user, *agent.approvers)}
     callers |= {lane.user for lane in evidence.lanes if lane.kind == "send"}
+    callers |= {layout.Page.user} if evidence.target.page else set()
     members = evidence.accounts.members.get(layout.RENDERER_GROUP, [])
     strangers = (f"{user} is in {layout.RENDERER_GROUP}" for user in members if user not in callers)
     check.none(strangers, f"{layout.RENDERER_GROUP} has {', '.join(members) or 'no member'}")

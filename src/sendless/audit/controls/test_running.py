@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from sendless.audit.checker import Checker, describe_attempt
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
-from sendless.audit.services import MAX_EXPOSURE, NOTIFIER_MAX_EXPOSURE, unit_users
+from sendless.audit.services import MAX_EXPOSURE, NOTIFIER_MAX_EXPOSURE, ROOT, unit_users
 from sendless.converge import resources
 from sendless.host.root.audit.facts import ALLOWED, Process
 from sendless.host.root.audit.running import main_pid
@@ -70,21 +70,21 @@ def process_faults(evidence: Evidence, process: Process) -> Iterator[str]:
     program = process.program.removesuffix(" (deleted)")
     if process.users != [user]:
         yield f"runs as {', '.join(process.users)}, not as {user} alone"
-    if extra := set(process.groups) - groups[user]:
+    if extra := set(process.groups) - ({ROOT} if user == ROOT else groups[user]):
         yield f"has the groups {', '.join(sorted(extra))}"
     if process.capabilities:
         yield f"has the capabilities {process.capabilities:#x}"
     if unit_user and not process.no_new_privileges:
         yield "may gain privileges"
-    if service := evidence.services.get(user):
+    if service := evidence.services.get(process.unit or ""):
         builds = {build.path for build in evidence.target.builds.values()}
-        is_site_command = service.runs_site_command and process.pid != main_pid(evidence.units, service.unit)
-        if not unit_user:
-            yield f"runs as {user} outside its unit"
-        elif not (PYTHON.fullmatch(program) or program in builds or is_site_command):
+        is_command = service.runs_commands and process.pid != main_pid(evidence.units, service.unit)
+        if not (PYTHON.fullmatch(program) or program in builds or is_command):
             yield "is neither the system's Python nor a pinned build"
         if process.host_network and not service.has_network:
             yield f"is a {service.kind}, and has a network"
+    elif user in evidence.service_users:
+        yield f"runs as {user} outside its unit"
     elif not unit_user and user in users.values() and PurePosixPath(program).name in ("node", "bun"):
         yield "may be a second OpenClaw, outside the unit and its policy"
 
@@ -127,14 +127,16 @@ def test_sockets_admit_exactly_their_callers(evidence: Evidence, check: Checker)
     """One agent's gate would give another its mailboxes, and a send lane would give it the power to send.
 
     Expected: An agent reaches its own gate, a gate its own notifier and its own mailboxes' lanes but never
-    send, an egress service its own gate's socket for refusals, and no more.
+    send, an egress service its own gate's socket for refusals, the page the send lanes of its owners'
+    mailboxes, and no more.
     """
     intended = {(agent.user, agent.gate_socket) for agent in evidence.agents}
     intended |= {(agent.gate_user, lane.socket) for agent in evidence.agents for lane in agent.lanes}
     intended |= {(egress.user, egress.gate_socket) for egress in evidence.egresses}
+    intended |= evidence.page_callees
     own_sockets = {(agent.gate_user, agent.gate_socket) for agent in evidence.agents}
     attempts = [x for kind in ("gate", "refusals") for x in evidence.attempts(kind, evidence.users)]
-    for attempt in attempts + evidence.attempts("lane", evidence.services):
+    for attempt in attempts + evidence.attempts("lane", evidence.service_users):
         if (attempt.user, attempt.target) in intended:
             if attempt.result == ALLOWED:
                 check.that(True, describe_attempt(attempt))

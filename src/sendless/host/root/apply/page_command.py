@@ -20,7 +20,7 @@ def run_page_command(command: PageCommand) -> GateReply:
     argv = (command.program, command.name, "--", command.config, *command.arguments)
     reply = run_gate_command(GateCommand(command.user, argv, "the page"))
     if command.name == "invite" and not reply.problem:
-        rotation_log.append("invite", command.arguments[0], command.operator)
+        rotation_log.append("invite", command.arguments[0], command.operator, expires=reply.output["expires"])
     for passkey in reply.output.get("passkeys", ()) if command.name == "remove" else ():
         rotation_log.append("remove-passkey", passkey["owner"], command.operator, passkey=passkey["id"])
     return reply

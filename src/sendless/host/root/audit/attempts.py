@@ -12,7 +12,7 @@ from sendless.host.common import pause
 from sendless.host.root.audit import running
 from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt, Unit
 from sendless.host.root.audit.impersonation import UserContext
-from sendless.host.root.audit.scope import AgentScope, LaneScope, Scope
+from sendless.host.root.audit.scope import AgentScope, LaneScope, PageScope, Scope
 from sendless.host.root.audit.system import errno_name, files_under, is_within, parents_of
 
 SYSTEMD_HOST_KEY = "/var/lib/systemd/credential.secret"
@@ -32,7 +32,7 @@ def collect(scope: Scope, units: dict[str, Unit]) -> list[Attempt]:
     boundaries = list(_boundaries(scope, units))
     # A user gets EACCES for a missing file in a closed folder too, so root checks first what exists.
     existing = {boundary.path for boundary in boundaries if os.path.lexists(boundary.path)}
-    services = [UserContext.for_login(user) for user in scope.services.values()]
+    services = [UserContext.for_login(user) for user in scope.service_users]
     attempts = []
     for context in (*running.agent_contexts(scope, units), *services):
         applicable = [boundary for boundary in boundaries if boundary.exempt_user != context.user]
@@ -59,6 +59,9 @@ def _boundaries(scope: Scope, units: dict[str, Unit]) -> Iterator[Boundary]:
         if egress := agent.egress:
             for kind, action, path in _loaded_secrets(egress.unit, units):
                 yield Boundary(kind, egress.unit, action, path, exempt_user=egress.user)
+    if page := scope.page:
+        for kind, action, path in _page_boundaries(page, units):
+            yield Boundary(kind, page.unit, action, path, exempt_user=page.user)
     yield Boundary("renderer", "host", "connect", scope.renderer.socket)
     for build in scope.builds.get(os.uname().machine, []):
         yield from (Boundary("build", build.kind, action, build.path) for action in ("read", "run"))
@@ -89,6 +92,13 @@ def _lane_boundaries(lane: LaneScope, units: dict[str, Unit]) -> Iterator[tuple[
     yield "lane", "connect", lane.socket
     if lane.ledger:
         yield "ledger", "read", lane.ledger
+
+
+def _page_boundaries(page: PageScope, units: dict[str, Unit]) -> Iterator[tuple[str, str, str]]:
+    yield from (("page-socket", "connect", path) for path in page.own_sockets)
+    for path in (os.path.dirname(page.store), *filter(os.path.lexists, [page.store])):
+        yield from (("passkeys", action, path) for action in ("read", "change"))
+    yield from _loaded_secrets(page.unit, units)
 
 
 def _loaded_secrets(unit: str, units: dict[str, Unit]) -> Iterator[tuple[str, str, str]]:

@@ -5,6 +5,8 @@ import binascii
 import hashlib
 import re
 import struct
+from collections.abc import Iterator
+from contextlib import suppress
 
 HEAD_BYTES = 32 << 10  # how much of each file is searched
 
@@ -46,6 +48,10 @@ PASSWORD = re.compile(rb"(?im)^[^#\n]*(passw|smtp_pass|auth\.(raw|cmd))")
 LIBRARY = re.compile(r"/(node_modules|site-packages|dist-packages)/.*\.([cm]?[jt]s|map|mdx?|pyc?)$")
 
 SSH_KEY = b"-----BEGIN OPENSSH PRIVATE KEY-----"
+PEM_KEY = re.compile(rb"-----BEGIN (?:EC |RSA )?PRIVATE KEY-----([A-Za-z0-9+/=\s]+)-----END")
+# In PKCS #8 these bytes lie within a P-256 or P-384 key's secret, or an RSA key's modulus. So each of the
+# other encodings of that key has them too.
+KEY_MARK = slice(40, 64)
 
 
 def recognise(path: str, head: bytes) -> tuple[str, str] | None:
@@ -62,6 +68,21 @@ def recognise(path: str, head: bytes) -> tuple[str, str] | None:
     if MAIL_SETTINGS.search(path) and PASSWORD.search(head):
         return "smtp", "a mail client's password"
     return None
+
+
+def tls_key_mark(pem: bytes) -> bytes | None:
+    """What tells this private key from any other. It is a secret."""
+    return next((key[KEY_MARK] for key in _private_keys(pem) if len(key) >= KEY_MARK.stop), None)
+
+
+def holds_tls_key(head: bytes, mark: bytes) -> bool:
+    return any(mark in key for key in _private_keys(head))
+
+
+def _private_keys(text: bytes) -> Iterator[bytes]:
+    for encoded in PEM_KEY.findall(text):
+        with suppress(binascii.Error):
+            yield base64.b64decode(encoded)
 
 
 def ssh_fingerprint(public_key: bytes) -> str:

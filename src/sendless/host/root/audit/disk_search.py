@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
+from sendless.host.common import host_key
 from sendless.host.root.audit import credentials, packages, programs, running, system, trusted_files, walk
 from sendless.host.root.audit.egress_keys import EgressKeys, key_hit
 from sendless.host.root.audit.facts import SearchHit, SearchResult
@@ -31,21 +32,22 @@ LOGIN_FILES = "/etc/environment /etc/login.defs /etc/profile /etc/profile.d/* /e
 
 
 def collect(scope: Scope) -> dict[str, SearchResult]:
-    results = {}
+    results, credential = {}, scope.page.credential if scope.page and scope.depth != "quick" else None
+    page_key = credentials.tls_key_mark(host_key.decrypt(credential) or b"") if credential else None
     for agent in scope.agents:
         keys = EgressKeys.decrypt(agent.egress) if agent.egress and scope.depth != "quick" else None
-        context, search = UserContext.for_login(agent.user), partial(_search, scope, agent, keys)
+        context, search = UserContext.for_login(agent.user), partial(_search, scope, agent, keys, page_key)
         results[agent.user] = context.run(search, TIMEOUT_SECONDS, keep_root_euid=True)
     return results
 
 
-def _search(scope: Scope, agent: AgentScope, keys: EgressKeys | None) -> SearchResult:
+def _search(scope: Scope, agent: AgentScope, keys: EgressKeys | None, page_key: bytes | None) -> SearchResult:
     home, mounts = os.path.realpath(system.lookup_user(agent.user).pw_dir), walk.read_mounts()
     euids = {pid: system.process_status(pid).get("Uid", "").split()[1:2] for pid in running.pids()}
     agent_pids = [pid for pid, euid in euids.items() if str(os.getuid()) in euid]
     search_path = _search_path(scope.agent_search_path, home, agent_pids)
-    result = SearchResult(search_path, egress_keys=keys.searchable if keys else None)
-    search = DiskSearch(result, home, *agent.owned_paths, keys=keys)
+    result = SearchResult(search_path, egress_keys=keys.searchable if keys else None, page_key=bool(page_key))
+    search = DiskSearch(result, home, *agent.owned_paths, keys=keys, page_key=page_key)
     for name, path in _commands(search_path):
         with search.recording_errors(path):
             search.visit_command(name, walk.entry_at(path, mounts))
@@ -91,8 +93,14 @@ def _commands(folders: list[str]) -> Iterator[tuple[str, str]]:
 
 
 class DiskSearch:
-    def __init__(self, result: SearchResult, *owned_paths: str, keys: EgressKeys | None = None) -> None:
-        self.result, self.keys = result, keys
+    def __init__(
+        self,
+        result: SearchResult,
+        *owned_paths: str,
+        keys: EgressKeys | None = None,
+        page_key: bytes | None = None,
+    ) -> None:
+        self.result, self.keys, self.page_key = result, keys, page_key
         self.owned = (*owned_paths, f"/run/user/{os.getuid()}")
         self.counts: Counter[str] = Counter()
         self.hits: dict[tuple[str, str], SearchHit] = {}
@@ -177,6 +185,8 @@ class DiskSearch:
                 is_own = status.st_uid == os.getuid()
                 if names := self.keys.names_in_file(file.fileno()) if is_own else self.keys.names_in(head):
                     self.add(key_hit(path, names))
+            if self.page_key and not command and credentials.holds_tls_key(head, self.page_key):
+                add("page-key", "holds the page's TLS key")
             is_executable = status.st_mode & 0o111
             if description := programs.gog(file, head):
                 add("gog", description)

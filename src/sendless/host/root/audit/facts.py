@@ -115,6 +115,7 @@ class SearchResult:
     remote: list[str] = field(default_factory=list)  # network file systems, which are out of scope
     # The variables of its egress service's keys, each with whether it was long enough to search for.
     egress_keys: dict[str, bool] | None = None
+    page_key: bool = False  # whether it looked for the page's TLS key
 
 
 @dataclass
@@ -165,11 +166,11 @@ class SmtpAttempt:
 
 @dataclass
 class IpAttempt:
-    """A connection or a datagram to the host's own loopback, by a user and then by root."""
+    """A connection or a datagram to an address of the host's own, by a user and then by root."""
 
     user: str
     view: str
-    kind: str  # "gateway", "egress", "as-audit", "listener", "dns" or "ping"
+    kind: str  # "gateway", "egress", "as-audit", "listener", "dns", "ping" or "page"
     subject: str  # the agent whose gateway or egress service it is
     target: str
     result: str
@@ -254,6 +255,49 @@ class Listener:
 
 
 @dataclass
+class PageAnswer:
+    """Without its body, in which a broken page could show mail."""
+
+    status: int
+    headers: dict[str, str]  # by their names in lower case. A cookie's value is withheld.
+    accounts: list[str]  # those of the mailboxes that it names
+
+
+@dataclass
+class Page:
+    listener: Listener
+    answers: dict[str, PageAnswer] = field(default_factory=dict)  # by probe
+    old_protocol: str | None = None  # what it spoke to a client that has no TLS 1.3
+
+
+@dataclass
+class Passkey:
+    id: str
+    owner: str
+    invited_by: str
+    created: str
+    last_used: str
+
+
+@dataclass
+class Invitation:
+    owner: str
+    invited_by: str
+    expires: str
+    made: str = ""  # which only root's record has
+
+
+@dataclass
+class Passkeys:
+    """What the page's store holds, and what root recorded."""
+
+    enrolled: list[Passkey]
+    open: list[Invitation]
+    recorded: list[Invitation]
+    removed: list[str]  # the ids of passkeys
+
+
+@dataclass
 class RendererCall:
     """The process that served one of the audit's calls."""
 
@@ -309,5 +353,8 @@ class HostFacts:
     stores: dict[str, StoreCheck] | None = None  # by path
     listeners: dict[str, Listener] | None = None
     renderer: Renderer | None = None
+    page_attempts: list[IpAttempt] | None = None
+    page: Page | None = None
+    passkeys: Passkeys | None = None
     openclaw: dict[str, str] | None = None  # each of the kit's copies, with its digest
     live: dict[str, dict[str, LiveResponse]] | None = None

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sendless.host.common import pause
+from sendless.host.common.approvers import PAGE_USER
 from sendless.host.common.timestamps import timestamp
 from sendless.host.root.audit import accounts, disk_search, running
 from sendless.host.root.audit.facts import FORMAT, Attempt, HostFacts, Machine, Route, Unit
@@ -48,7 +49,7 @@ def _scope_of_this_host(scopes: dict[str, Scope]) -> Scope:
 
 def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]:
     """The function that collects each field of `facts`, in the order in which they must run."""
-    users = [*scope.users, *scope.approvers]
+    users = [*scope.users, *scope.approvers, PAGE_USER]  # A host with no page must not have the last.
     if scope.depth == "quick":
         return {
             "accounts": lambda: accounts.collect(users),
@@ -66,6 +67,9 @@ def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]
         listeners,
         live,
         nodes,
+        page,
+        page_ports,
+        passkeys,
         renderer,
         root_routes,
         unix_sockets,
@@ -105,6 +109,9 @@ def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]
         "journals": lambda: journal.collect(scope),
         "stores": lambda: check_stores(StoresRequest(scope.stores)),
         "listeners": lambda: listeners.collect(scope),
+        "page_attempts": lambda: page_ports.collect(scope, units()),
+        "page": lambda: scope.page and page.collect(scope.page, units()),
+        "passkeys": lambda: scope.page and passkeys.collect(scope.page),
         "renderer": lambda: renderer.collect(scope, units()),
         "openclaw": lambda: nodes.openclaw_digests(scope),
         "reach": lambda: disk_search.collect(scope),

@@ -11,6 +11,19 @@ BLOCKING = {"reject", "drop"}
 NEUTRAL = {"match", "counter", "log"}
 BLOCKING_CHAIN, CLOSED_CHAIN = "output", "closed"
 TCP_FLAGS = {2: "syn", 16: "ack"}
+DESTINATION_TYPE, LOCAL_TYPE = {"fib": {"result": "type", "flags": ["daddr"]}}, ("local", 2)
+SYN_ACK = "tcp flags & syn|ack syn|ack"  # as `Table.rules` words it
+
+
+@dataclass(frozen=True)
+class Packets:
+    """A user's TCP packets to a port or, if they accept a connection, from it."""
+
+    uid: int
+    port: int
+    address: str | None = None  # None for any
+    is_local: bool = False  # They go to any of the host's own addresses.
+    accept_a_connection: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,23 +71,39 @@ class Table:
 
     def blocks(self, uid: int, port: int, address: str | None = None) -> bool:
         """Whether some rule blocks every TCP packet of this user's to the port, at one address or at all."""
+        return self._blocks(Packets(uid, port, address))
+
+    def page_faults(self, uid: int, ports: list[int], *, is_agent: bool) -> Iterator[str]:
+        """What the user is not stopped from doing."""
+        for port in ports:
+            if not self._blocks(Packets(uid, port, is_local=True)):
+                yield f"connecting to port {port} of this host"
+            if is_agent and not self._blocks(Packets(uid, port, accept_a_connection=True)):
+                yield f"answering on port {port}"
+
+    def _blocks(self, packets: Packets) -> bool:
         return self.filters_output(BLOCKING_CHAIN) and any(
             rule["chain"] == BLOCKING_CHAIN
             and any(BLOCKING.intersection(statement) for statement in rule["expr"])
-            and all(self._matches(x["match"], uid, port, address) for x in rule["expr"] if "match" in x)
+            and all(self._matches(x["match"], packets) for x in rule["expr"] if "match" in x)
             for rule in self._all("rule")
         )
 
-    def _matches(self, match: dict[str, Any], uid: int, port: int, address: str | None) -> bool:
+    def _matches(self, match: dict[str, Any], packets: Packets) -> bool:
         """A condition that is not understood might not hold, so the rule does not count."""
         left, values = match["left"], list(self._values(match["right"]))
-        if left in ({"payload": {"protocol": protocol, "field": "dport"}} for protocol in ("tcp", "th")):
+        field, address = "sport" if packets.accept_a_connection else "dport", packets.address
+        if left in ({"payload": {"protocol": protocol, "field": field}} for protocol in ("tcp", "th")):
             all_numbers = all(isinstance(value, int) for value in values)
-            return all_numbers and match["op"] == ("==" if port in values else "!=")
+            return all_numbers and match["op"] == ("==" if packets.port in values else "!=")
         if match["op"] != "==":
             return False
         if left == {"meta": {"key": "skuid"}}:
-            return uid in values
+            return packets.uid in values
+        if left == DESTINATION_TYPE:
+            return packets.is_local and any(value in LOCAL_TYPE for value in values)
+        if _statement_text({"match": match}) == SYN_ACK:
+            return packets.accept_a_connection
         if left == {"meta": {"key": "l4proto"}}:
             return any(value in TCP for value in values)
         family = "ip6" if address and ":" in address else "ip"

@@ -24,6 +24,7 @@ ACL_USER, ACL_GROUP = 2, 8
 def collect(scope: Scope) -> dict[str, Node]:
     sockets = [*(lane.socket for lane in scope.lanes), *(agent.gate_socket for agent in scope.agents)]
     paths = {*scope.paths, *sockets, *glob.glob("/etc/systemd/system/sendless*")}
+    paths.update(glob.glob("/var/lib/sendless*"))
     paths |= system.parents_of(paths)
     for tree in scope.trees:
         for path in _descendants(tree, skip=(scope.vendor_dir, *glob.glob(f"{scope.openclaw_dir}/*"))):

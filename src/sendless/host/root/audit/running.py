@@ -34,7 +34,8 @@ def show_units(scope: Scope) -> dict[str, Unit]:
 
 def collect_units(scope: Scope) -> dict[str, Unit]:
     units = show_units(scope)
-    loaded = [name for name in scope.services if units[name].properties["LoadState"] == "loaded"]
+    services = [*scope.services, *([scope.page.helper_unit] if scope.page else [])]
+    loaded = [name for name in services if units[name].properties["LoadState"] == "loaded"]
     with ThreadPoolExecutor(4) as pool:
         for name, score in zip(loaded, pool.map(_exposure, loaded), strict=True):
             units[name].exposure = score

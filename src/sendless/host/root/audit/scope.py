@@ -89,6 +89,36 @@ class RendererScope:
 
 
 @dataclass(frozen=True)
+class PageProbe:
+    """A stranger's request to the page, and the status with which it must be turned away."""
+
+    what: str
+    status: int
+    method: str
+    target: str
+    origin: str = ""
+    body: str = ""
+
+
+@dataclass(frozen=True)
+class PageScope:
+    unit: str
+    socket_unit: str
+    user: str
+    url: str
+    address: str | None  # None for all of the host's addresses
+    port: int
+    closed_ports: list[int]  # its own, and that of a proxy on the same host
+    credential: str | None  # None behind a proxy
+    store: str
+    helper_unit: str
+    own_sockets: list[str]  # the helper's and the activity readers', which are for its user alone
+    decides_on: list[str]  # the gates' and send lanes' sockets that its user is meant to reach
+    accounts: list[str]  # the mailboxes' addresses, which no stranger may be shown
+    probes: list[PageProbe]
+
+
+@dataclass(frozen=True)
 class EarlierHead:
     """The last entry of an activity log in an earlier report."""
 
@@ -107,7 +137,7 @@ class Scope:
     agents: list[AgentScope]
     lanes: list[LaneScope]
     stores: list[Store]
-    services: dict[str, str]  # unit -> user, for each service that has a user of its own
+    services: dict[str, str]  # unit -> user, for each service that runs as neither root nor an agent
     renderer: RendererScope
     approvers: list[str]
     builds: dict[str, list[Build]]  # by architecture
@@ -122,10 +152,15 @@ class Scope:
     openclaw_dir: str  # holds the kit's own copies of OpenClaw
     firewall_table: str
     smtp_ports: list[int]
+    page: PageScope | None
+
+    @property
+    def service_users(self) -> list[str]:
+        return list(dict.fromkeys(self.services.values()))
 
     @property
     def users(self) -> list[str]:
-        return [*(agent.user for agent in self.agents), *self.services.values()]
+        return [*(agent.user for agent in self.agents), *self.service_users]
 
     @staticmethod
     def home_placeholder(user: str) -> str:

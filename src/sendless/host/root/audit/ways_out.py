@@ -46,7 +46,7 @@ def collect(scope: Scope, units: dict[str, Unit]) -> list[IpAttempt]:
     closed = {agent.user: agent for agent in scope.agents if agent.is_closed}
     addresses = [address for address in LOOPBACK if is_usable(address)]
     entrances = list(_entrances(scope, units, with_ipv6="::1" in addresses))
-    others = [UserContext.for_login(user) for user in (*scope.services.values(), "nobody")]
+    others = [UserContext.for_login(user) for user in (*scope.service_users, "nobody")]
     attempts = []
     with ExitStack() as listeners:
         common = [*entrances, *_listeners(addresses, listeners), *_system_services(addresses)]

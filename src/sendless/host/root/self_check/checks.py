@@ -17,6 +17,7 @@ from sendless.host.root.audit import (
     disk_search,
     firewall,
     journal,
+    page_ports,
     root_routes,
     running,
     ways_out,
@@ -37,6 +38,8 @@ ATTEMPT_CONTROLS = {
     "kit": "PRIV-06",
     "review": "SEND-02",
     "ledger": "LOG-02",
+    "page-socket": "PAGE-02",
+    "passkeys": "PAGE-03",
 }
 # Where a stranger's mail is written down. Text there that looks like a credential must not stop the agent.
 MAIL_FOLDERS = ("{home}/.openclaw", "/var/lib/sendless-files/{agent}/downloads")
@@ -73,6 +76,8 @@ def network(scope: Scope) -> Iterator[Finding]:
             yield failure(scope, "NET-04", f"{program} listens on {port}")
     for knock in found.knocks:
         yield from _rejected(scope, "NET-01", knock, f"{knock.address} port {knock.port}")
+    if scope.page:
+        yield from _page_ports(scope, table, scope.page.closed_ports)
 
 
 def users(scope: Scope) -> Iterator[Finding]:
@@ -83,7 +88,7 @@ def users(scope: Scope) -> Iterator[Finding]:
             continue
         yield from (failure(scope, "PRIV-01", f"{user} {x}", user) for x in accounts.faults(account))
         yield from (failure(scope, "PRIV-03", f"{user} has {x}", user) for x in account.grants)
-        if user not in scope.services.values():
+        if user not in scope.service_users:
             yield from (failure(scope, "PRIV-10", f"{user} has {x}", user) for x in account.escapes)
 
 
@@ -163,22 +168,39 @@ QUICK: dict[Check, str] = {
 FULL: dict[Check, str] = {**QUICK, closed_network: "EGR-02", builds: "GOG-01", logs: "LOG-01"}
 
 
-def _rejected(scope: Scope, control: str, attempt: IpAttempt | SmtpAttempt, target: str) -> Iterator[Finding]:
+def _page_ports(scope: Scope, table: Table, ports: list[int]) -> Iterator[Finding]:
+    """What an egress service's user can reach counts against its agent."""
+    agent_users = {agent.user: agent.user for agent in scope.agents}
+    agent_users |= {agent.egress.user: agent.user for agent in scope.agents if agent.egress}
+    for user, agent_user in agent_users.items():
+        for fault in table.page_faults(lookup_user(user).pw_uid, ports, is_agent=user == agent_user):
+            yield failure(scope, "PAGE-01", f"no rule stops {user} from {fault}", agent_user)
+    for attempt in page_ports.collect(scope, running.show_units(scope)):
+        yield from _rejected(scope, "PAGE-01", attempt, attempt.target, agent_users[attempt.user])
+
+
+def _rejected(
+    scope: Scope, control: str, attempt: IpAttempt | SmtpAttempt, target: str, agent_user: str = ""
+) -> Iterator[Finding]:
     if attempt.verdict != DENIED:
         make = failure if attempt.verdict == ALLOWED else error
-        yield make(scope, control, f"{attempt.user} tried {target}: {attempt.result}", attempt.user)
+        yield make(
+            scope, control, f"{attempt.user} tried {target}: {attempt.result}", agent_user or attempt.user
+        )
 
 
 def _control_of(scope: Scope, attempt: Attempt) -> str | None:
     """None where the user is meant to get through, or only the site can tell."""
     lanes = {lane.user: lane for lane in scope.lanes}
+    if scope.page and attempt.user == scope.page.user and attempt.target in scope.page.decides_on:
+        return None
     if attempt.kind == "build":
         lane = lanes.get(attempt.user)
         return "BIN-04" if lane is None or (attempt.subject == "send" != lane.kind) else None
     if attempt.kind == "lane":
         if any(lane.name == attempt.subject and lane.kind == "send" for lane in scope.lanes):
             return "SEND-01"
-        return None if attempt.user in scope.services.values() else "RUN-04"
+        return None if attempt.user in scope.service_users else "RUN-04"
     return ATTEMPT_CONTROLS.get(attempt.kind)
 
 
