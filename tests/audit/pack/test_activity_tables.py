@@ -83,6 +83,19 @@ def test_a_real_gates_send_has_its_recipients_and_its_approver(fleet, office):
     assert "hidden@example.org" in pack.page
 
 
+def test_an_owners_send_names_its_passkey_and_so_does_that_passkeys_removal(fleet):
+    ids = {"approved_tool": "request_send", "state": "sent"}
+    by_owner = {"tool": "(review)", "approver": "page:dana", "ids": ids | {"passkey": "0123456789ab"}}
+    fleet.mail1.operated(0, "invite", "dana", expires=at(HOUR))
+    fleet.mail1.logged(HOUR, by_owner, {"tool": "(review)", "approver": "alice", "ids": ids})
+    fleet.mail1.operated(DAY, "remove-passkey", "dana", passkey="0123456789ab")
+    pack = fleet.gather()
+    assert pack.rows("sends", "approver", "passkey") == [("page:dana", "0123456789ab"), ("alice", None)]
+    assert pack.rows("operations", "what", "passkey") == [("invite", None), ("remove-passkey", "0123456789ab")]
+    for text in ("page:dana <small>with passkey 0123456789ab", "Invited an owner", "Removed a passkey"):
+        assert text in pack.page
+
+
 def test_a_mail_that_was_altered_as_it_left_is_in_the_headline(fleet):
     fleet.mail1.logged(0, {"tool": "(review)", "ids": {"approved_tool": "request_send", "state": "altered"}})
     assert fleet.gather().summary["headline"].endswith("but the period has altered mail")

@@ -21,7 +21,7 @@ COLUMNS = {
     "gaps": ("host", "agent", "kind", "since", "until", "text"),
     "self_checks": ("host", *self_checks.COLUMNS),
     "applies": ("host", "time", "by", "login", "site_sha256", "kit_version", "builds", "openclaw", "digest"),
-    "operations": ("host", "time", "what", "name", "by", "login"),
+    "operations": ("host", "time", "what", "name", "by", "login", "passkey"),
     "approvals": _ACTIVITY,
     "sends": _ACTIVITY,
     "drafts": _ACTIVITY,

@@ -44,7 +44,7 @@ COLUMNS = ("time", "seq", "mailbox", *GROUP_BY, "approver", "digest", "ids", "ha
 @click.option("--tool", help="Only calls of this tool.")
 @click.option("--mailbox", help="Only calls on this mailbox.")
 @click.option("--decision", type=click.Choice(["allow", "ask", "deny"]))
-@click.option("--approver", metavar="LOGIN")
+@click.option("--approver", metavar="NAME", help='A login, or an owner such as "page:dana".')
 @click.option("--summary", is_flag=True, help="Count the calls, by agent, tool, decision, rule and outcome.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV on stdout.")
 @json_option

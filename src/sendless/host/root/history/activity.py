@@ -22,7 +22,7 @@ Entry = dict[str, Any]
 TIMEOUT_SECONDS = 3600
 COLUMNS = (
     *("time", "mailbox", "tool", "result", "approver", "rule", "approval_id", "draft_id", "message_id"),
-    *("hash", "seq", "recipients"),
+    *("hash", "seq", "recipients", "passkey"),
 )
 MAX_ROW_CHARACTERS = 1 << 16  # twice what the most recipients that a draft may have can take
 MAX_NAME_CHARACTERS, MAX_REFUSAL_GROUPS = 200, 1000
@@ -149,11 +149,12 @@ class _Tally:
 
     def _list(self, table: str, entry: Entry, tool: str, result: str) -> None:
         ids, recipients = entry["ids"], entry.get("recipients")
+        passkey = ids.get("passkey")
         row = [entry["time"], entry["mailbox"], tool, result, entry["approver"], entry["rule"]]
         row += ids.get("approval_id"), ids.get("draft_id"), ids.get("message_id"), entry["hash"]
-        size = len("".join(filter(None, row))) + len(",".join(recipients or ()))
+        size = len("".join(filter(None, (*row, passkey)))) + len(",".join(recipients or ()))
         if size > MAX_ROW_CHARACTERS or not (recipients is None or type(recipients) is list):
             raise ValueError
-        row += int(entry["seq"]), recipients
+        row += int(entry["seq"]), recipients, passkey
         self.results[table][result] += 1
         self.rows.add(table, row, size)
