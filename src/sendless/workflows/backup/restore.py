@@ -123,6 +123,11 @@ class Restore:
             if self._finish(backup, keep_paused=backup.host.agents[name].paused):
                 self.notes.append(f"{name} is paused, as it was. `sendless resume {name}` starts it.")
             changes.append(f"restore {name}")
+        if owners := sorted({owner for backup in due for owner in backup.agent.settings.owners}):
+            self.notes.append(
+                f"A backup holds no passkeys. Run `sendless invite` for each of these owners who has none in "
+                f"`sendless passkeys list`: {', '.join(owners)}."
+            )
         return changes
 
     def _install(self, backup: AgentBackup, found: Contents) -> None:
