@@ -28,6 +28,8 @@ def site(tmp_path_factory):
     pins = "".join(f'{kind} = {{ source = "gog", sha256 = "{DIGEST}" }}\n' for kind in ("organize", "send"))
     sample = (Path(__file__).parents[1] / "samples/site-1.toml").read_text()
     sample = edited("triage =", 'network = "closed"\nallow_hosts = ["example.org"]\ntriage =', text=sample)
+    sample = edited("triage =", 'owners = ["dana"]\ntimezone = "UTC"\ntriage =', text=sample)
+    sample += 'page = { url = "https://mail1.example.com" }\n'
     return parse_site(edited("[mailboxes.", f"{pins}[mailboxes.", text=sample), folder / "site.toml")
 
 

@@ -49,6 +49,8 @@ def remove_obsolete(wanted: Sequence[r.Resource], snapshot: Snapshot) -> Iterato
     paths = r.paths(wanted)
     old = [path for path in _unwanted_paths(wanted, snapshot) if _is_managed(path, snapshot)]
     old += (path for path in snapshot.nodes.keys() - paths if path.startswith(f"{layout.LANE_HOMES}/"))
+    # With no page, nobody could remove a passkey, and each would work again when a page came back.
+    old += {layout.Page.state} & snapshot.nodes.keys() - paths
     old += set(files_in_shared_folders(snapshot)) - paths
     yield from remove_paths(outermost(old))
     if any(path.startswith(layout.UNITS) for path in old):
