@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import auditing, crowd, egress, evidence, large, provisioning, quota, reading, starting
+from benchmarks import auditing, crowd, egress, evidence, large, page, provisioning, quota, reading, starting
 from benchmarks.measure import row
 from sendless.lab.api import Lab
 
@@ -25,6 +25,7 @@ BENCHMARKS = {
     "egress": egress.egress,
     "audit": auditing.audit,
     "evidence": evidence.evidence,
+    "page": page.page,
     "first": provisioning.first,
     "twenty": provisioning.twenty,
     "fifty": provisioning.fifty,

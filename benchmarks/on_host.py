@@ -57,6 +57,10 @@ class Contenders:
         assert not result.get("isError"), result
         return json.loads(result["content"][0]["text"])
 
+    def gate_text(self, tool, arguments):
+        """Also of a call that is refused."""
+        return self._ask("tools/call", {"name": tool, "arguments": arguments})["content"][0]["text"]
+
     def gate_watching(self, unit, tool, arguments):
         """Also gives the peak memory of any process of the unit, in MB."""
         group = subprocess.check_output(["systemctl", "show", "-P", "ControlGroup", unit], text=True).strip()

@@ -20,7 +20,8 @@ def deploy_accounts(target: Target) -> Iterator[Resource]:
         yield Package("tzdata")
     for group in sorted({name for user in users for name in (user.name, *user.groups)}):
         people = logins.get(group, ())
-        yield Group(group, (*(user.name for user in users if group in user.groups), *people), people)
+        members = {*(user.name for user in users if group in user.groups), *people}
+        yield Group(group, tuple(sorted(members)), people)
     yield from users
     for agent in target.agents:
         yield Directory(path=target.home(agent), owner=agent.user, group=agent.user, mode=0o700)

@@ -73,7 +73,9 @@ def _resources(agent: Agent) -> Iterator[Resource]:
 
 def review_group(agent: Agent) -> Iterator[Group]:
     if agent.deciders:
-        yield Group(agent.review_group, members=users_among(agent.deciders), logins=agent.approvers)
+        yield Group(
+            agent.review_group, members=tuple(sorted(users_among(agent.deciders))), logins=agent.approvers
+        )
 
 
 def review_socket(agent: Agent) -> Iterator[SocketUnit]:
@@ -83,6 +85,7 @@ def review_socket(agent: Agent) -> Iterator[SocketUnit]:
             description=f"sendless approvers' socket of the agent {agent.name}",
             address=agent.review_socket,
             group=agent.review_group,
+            logins=agent.approvers,
             name=config.REVIEW_SOCKET,
         )
 

@@ -25,6 +25,7 @@ def lanes(target: Target) -> Iterator[Service]:
     for lane in target.lanes:
         state = (lane.home, lane.ledger) if lane.ledger else (lane.home,)
         groups = (*lane.gog_groups, layout.RENDERER_GROUP) if lane.kind == "send" else lane.gog_groups
+        socket = SocketUnit(unit=lane.socket_unit, address=lane.socket, group=lane.socket_group)
         yield Service(
             unit=lane.service,
             description=f"sendless {lane.kind} lane of the mailbox {lane.mailbox}",
@@ -33,7 +34,7 @@ def lanes(target: Target) -> Iterator[Service]:
             arguments=("serve", lane.config),
             config=Config(lane.config, partial(_config_text, target, lane)),
             credentials=(LaneCredential(path=lane.credential, lane=lane),),
-            sockets=(SocketUnit(unit=lane.socket_unit, address=lane.socket, group=lane.socket_group),),
+            sockets=(replace(socket, logins=_logins(target, lane)),),
             state=state,
             stores=lane.stores,
             resources=partial(_resources, target, lane),
@@ -80,8 +81,7 @@ def _config_text(target: Target, lane: Lane) -> str:
 def _resources(target: Target, lane: Lane) -> Iterator[Resource]:
     yield Directory(path=lane.etc, group=lane.user, mode=0o750)
     if lane.kind == "send":
-        members = users_among(_callers(target, lane))
-        yield Group(lane.socket_group, members, logins=tuple(x for x in members if x != PAGE_USER))
+        yield Group(lane.socket_group, users_among(_callers(target, lane)), _logins(target, lane))
         if _shares_lock(target, lane):
             # Whoever can read the file can hold the lock, so only these two can.
             draft = replace(lane, kind="draft")
@@ -96,6 +96,11 @@ def _callers(target: Target, lane: Lane) -> tuple[str, ...]:
         return tuple(agent.gate_user for agent in target.agents if lane in agent.lanes)
     agents = [agent for agent in target.agents if lane.mailbox in agent.send_lanes]
     return tuple(sorted({login for agent in agents for login in agent.deciders}))
+
+
+def _logins(target: Target, lane: Lane) -> tuple[str, ...]:
+    """The people among its callers."""
+    return tuple(x for x in users_among(_callers(target, lane)) if x != PAGE_USER and lane.kind == "send")
 
 
 def _budget(target: Target, lane: Lane) -> int:

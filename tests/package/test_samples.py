@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from fido2.webauthn import AttestedCredentialData
 
 from sendless.audit import changes, reports
 from sendless.audit.files import read_json
@@ -19,6 +20,7 @@ from sendless.host.gate import ledger_admin
 from sendless.host.gate.store.activity_log import ActivityLog, Entry
 from sendless.host.gate.store.approvals import requests_in
 from sendless.host.gate.store.ledger import Ledger
+from sendless.host.page.store import Store, passkey_id
 from sendless.host.root.apply import rotation_log, snapshot, undo
 from sendless.host.send import ledger as sends
 from sendless.site.load import load_site
@@ -29,7 +31,7 @@ SAMPLE_TIME = 1798233900  # when the samples were written, so that no request in
 
 
 def restore_databases(folder, format=1):
-    for name in ("ledger", "activity", "approvals", "sends"):
+    for name in ("ledger", "activity", "approvals", "sends", "passkeys"):
         with closing(sqlite3.connect(folder / f"{name}.sqlite")) as db:
             db.executescript((SAMPLES / f"{name}-1.sql").read_text() + f"PRAGMA user_version = {format};")
     return folder
@@ -61,6 +63,11 @@ def test_approvals_and_sends_keep_their_states(tmp_path):
     assert (sent.state, waiting.state, waiting.tool) == ("sent", "pending", "trash")
     send = sends.Ledger(str(tmp_path)).find(sent.outcome["packet"]["key"])
     assert (send.proved, send.packet.recipients) == (True, ["buyer@example.org"])
+
+
+def test_a_passkey_keeps_its_owner_and_public_key(tmp_path):
+    [passkey] = Store(str(restore_databases(tmp_path))).passkeys("dana")
+    assert passkey_id(AttestedCredentialData(passkey.credential).credential_id) == passkey.id
 
 
 def test_a_report_can_be_compared_and_rendered():
@@ -108,6 +115,7 @@ def test_a_newer_file_is_refused(tmp_path, name, read):
         lambda folder: hash_chain.check(folder / hash_chain.FILE),
         lambda folder: requests_in(str(folder)).__enter__(),
         lambda folder: sends.Ledger(str(folder)).find(""),
+        lambda folder: Store(str(folder)).passkeys(),
     ],
 )
 def test_a_newer_database_is_refused(tmp_path, read):

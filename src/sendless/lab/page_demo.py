@@ -9,6 +9,7 @@ from sendless.errors import SendlessError
 from sendless.lab import files, network, working_day
 from sendless.lab.api import Lab
 from sendless.lab.demo import HOST, SENDLESS, use_example_settings
+from sendless.lab.host import Host
 from sendless.lab.model import say
 from sendless.site.page import PROXIED_PORT
 
@@ -18,7 +19,9 @@ OWNER = "owner"
 def run(lab: Lab, console: Console) -> None:
     console.print("\n1. Provision a host whose agent has an owner and a page", style="bold")
     use_example_settings(lab)
-    _add_page(lab)
+    site = tomlkit.parse(lab.site.read_text()).unwrap()
+    add_page(site, lab.host(HOST), files.AGENT)
+    lab.site.write_text(tomlkit.dumps(site))
     _sendless(lab, console, "apply")
     console.print("\n2. Real OpenClaw, with a scripted model, works through a day's mail", style="bold")
     steps = [
@@ -33,22 +36,20 @@ def run(lab: Lab, console: Console) -> None:
     _sendless(lab, console, "invite", OWNER, "--expires=1d")
 
 
-def _add_page(lab: Lab) -> None:
+def add_page(site: files.Table, host: Host, agent: str) -> None:
     """The lab's relay is its proxy. A browser allows passkeys on localhost without a certificate."""
-    host, site = lab.host(HOST), tomlkit.parse(lab.site.read_text()).unwrap()
     site["mailboxes"][files.MAILBOX]["lanes"] += ["organize", "send"]
-    site["agents"][files.AGENT] |= {
+    site["agents"][agent] |= {
         "owners": [OWNER],
         "rules": working_day.RULES,
         "labels": working_day.LABELS,
     }
-    site["hosts"][HOST]["page"] = {
+    site["hosts"][host.name]["page"] = {
         "url": f"http://localhost:{host.forward(PROXIED_PORT)}",
         "behind_proxy": True,
         "listen": str(network.address(host.number)),
         "allow_from": [str(network.SERVICES_IP)],
     }
-    lab.site.write_text(tomlkit.dumps(site))
 
 
 def _sendless(lab: Lab, console: Console, *arguments: str) -> None:

@@ -1,5 +1,6 @@
 """`invite` and `passkeys`: who may sign in to a page."""
 
+import io
 import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -57,7 +58,8 @@ def invite(owner: str, expires: str, site_file: Path, limit: tuple[str, ...], as
         print_json({"format": 1, "owner": owner, "invitations": made, "problems": problems})
     for each in () if as_json else made:
         out.print(f"The invitation of {owner} to the page on {each['host']}:\n")
-        segno.make(each["url"], error="L").terminal(compact=True, border=2)
+        segno.make(each["url"], error="L").terminal(code := io.StringIO(), compact=True, border=2)
+        out.print(code.getvalue(), style="bright_white on black")  # whatever the terminal's own colours
         out.print(printable(each["url"]), style="bold")
         out.print(
             f"\nIt works once, until {printable(each['expires'])}. "

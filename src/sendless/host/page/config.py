@@ -17,6 +17,10 @@ class AgentConfig(StrictModel):
     review_socket: str
     activity_socket: str
 
+    @property
+    def title(self) -> str:
+        return self.name.capitalize()
+
 
 class PageConfig(StrictModel):
     url: str

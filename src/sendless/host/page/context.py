@@ -101,7 +101,7 @@ class OwnerVisit(Visit):
         agent = agent or self.agent()
         if pause.is_paused(agent.name):
             advice = "Its requests can be opened again once it has been resumed."
-            raise Problem(409, f"{agent.name} is paused", advice)
+            raise Problem(409, f"{agent.title} is paused", advice)
         item = find(Path(agent.review_socket), request_id or self.parameters["id"], self.owner)
         if item is None or item["mailbox"] not in agent.accounts:
             raise not_found()

@@ -71,11 +71,14 @@ def of(renderer: Renderer, raw: bytes) -> MessageView:
 
 
 def _bodies(message: Outline, inspected: list[Inspection | None]) -> list[Body]:
-    """Versions with the same words are shown once."""
+    """Versions with the same words are shown once, however they mark a quotation."""
     by_words: dict[tuple[str, ...], Body] = {}
     for body, found in zip(message.bodies, inspected, strict=True):
         shown = Body("Formatted version", found.text) if found else Body("Plain version", body.content)
-        by_words.setdefault(tuple(shown.text.split()), shown._replace(text=shown.text.strip("\r\n")))
+        by_words.setdefault(
+            tuple(x for x in shown.text.split() if x.strip(">")),
+            shown._replace(text=shown.text.strip("\r\n")),
+        )
     return list(by_words.values())
 
 

@@ -6,6 +6,7 @@ from typing import NoReturn
 from urllib.parse import urlsplit
 
 import anyio
+from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -94,9 +95,7 @@ class Guard:
             return bare_problem(421, "This is not the page's address", "Use the link that you were given.")
         if request.method not in ("GET", "HEAD") and headers.get("origin") != self._url:
             return bare_problem(403, "That did not come from this page", "Nothing was done.")
-        # Opening a request can spend quota, so another site may link to it but not load it.
-        embedded = headers.get("sec-fetch-dest", "document") != "document"
-        if embedded and headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
+        if _is_embedded_elsewhere(headers):
             return bare_problem(403, "Another site may not load this page", "Open it by itself.")
         return None
 
@@ -106,3 +105,9 @@ class Guard:
             if self._context.config.behind_proxy:
                 return request.headers.getlist("x-forwarded-for")[-1].rpartition(",")[2]
         return connection.address
+
+
+def _is_embedded_elsewhere(headers: Headers) -> bool:
+    """Opening a request can spend quota, so another site may link to it but not load it."""
+    embedded = headers.get("sec-fetch-dest", "document") != "document"
+    return embedded and headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none")

@@ -66,7 +66,7 @@ _BUILT_IN_RULES = {
     "relabel": "Built-in rule: it may not change a label so as to see more.",
     "limits": "It made more calls than its limit allows.",
 }
-_EFFECTS = {"allow": "It may", "ask": "It must ask you to", "deny": "It may never"}
+_EFFECTS = {"allow": "It may", "ask": "It needs your approval to", "deny": "It may never"}
 
 
 class Line(NamedTuple):

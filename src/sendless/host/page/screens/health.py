@@ -22,7 +22,7 @@ _LANES = {
     "send": "Sending what you approve",
 }
 _LANE_STATES = {
-    "ok": ("good", "Gmail answered within the last minute."),
+    "ok": ("good", "Gmail accepts it."),
     "waiting": ("warn", "Google's consent has not been given yet. Your operator starts that."),
     "expired": ("bad", "Google's consent has ended, as it does when the password changes. " + _TELL),
     "rate_limited": ("warn", "Gmail is turning calls away for the moment. That passes by itself."),

@@ -65,6 +65,8 @@ def show(visit: OwnerVisit) -> Response:
         visit.flash("warn", str(stale))
         return go_to(path_of(item))
     except (LaneError, RendererUnavailable) as error:
+        if visit.request()["state"] != "pending":  # Someone else has just sent it.
+            return go_to(path_of(item))
         # A draft that cannot be shown cannot be sent. Its source can be read, and it can be denied.
         return screen(visit, "send_refused", 200, **shared, problem=str(error))
     related, problem = _related(visit, agent, item)

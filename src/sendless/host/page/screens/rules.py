@@ -40,7 +40,7 @@ def _always(agent: AgentConfig) -> Iterator[str]:
     if policy.triage:
         yield "Of mail that belongs to nobody, it sees what a search shows, and can only label it."
     if policy.labels:
-        yield f"The only labels that it can use are {', '.join(policy.labels)}."
+        yield f"It can use only these labels: {', '.join(policy.labels)}."
     if policy.organize == "propose":
         yield "It only proposes to label, archive or trash. It changes nothing."
     yield "It sees the links in your mail." if policy.keep_links else "Links are removed from what it reads."

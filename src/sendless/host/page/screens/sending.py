@@ -2,7 +2,7 @@
 
 from starlette.responses import JSONResponse, Response
 
-from sendless.host.common.wire import LaneError
+from sendless.host.common.wire import Code, LaneError
 from sendless.host.page.context import OwnerVisit, Problem
 from sendless.host.page.mail import SEND_UNITS, Draft
 from sendless.host.page.passkeys import Rejected
@@ -22,20 +22,17 @@ def challenge(visit: OwnerVisit) -> Response:
 
 def send(visit: OwnerVisit) -> Response:
     item = visit.request()
-    if item["state"] != "pending":
-        visit.flash("warn", ALREADY_DECIDED)
-        return go_to(path_of(item))
-    draft = _shown_draft(visit, item)
     try:
-        answer = visit.form.get("answer", "")
+        if item["state"] != "pending":
+            raise LaneError(Code.REFUSED, ALREADY_DECIDED)
+        draft, answer = _shown_draft(visit, item), visit.form.get("answer", "")
         passkey = visit.context.ceremonies.verify(_purpose(item, draft), answer, visit.owner)
+        visit.context.mail.forget_draft(visit.agent(), item)
+        # The person approves the recipients that were shown. The lane refuses if its own list differs.
+        receipt = delivery.send(item, {**draft.offer.packet, "recipients": draft.view.recipients}, passkey.id)
     except Rejected:
         visit.flash("bad", "Your passkey's answer was not accepted, so nothing was sent. Try again.")
         return go_to(path_of(item))
-    visit.context.mail.forget_draft(visit.agent(), item)
-    try:
-        # The person approves the recipients that were shown. The lane refuses if its own list differs.
-        receipt = delivery.send(item, {**draft.offer.packet, "recipients": draft.view.recipients}, passkey.id)
     except LaneError as error:
         return refused(visit, error)
     return _show_receipt(visit, item, receipt)
