@@ -141,7 +141,7 @@ def test_an_owner_pauses_and_still_sees_the_day_and_an_operator_resumes(host, ph
     assert phone.title == "Assistant is working"
     phone.follow("Pause Assistant")
     phone.press("Pause it now")
-    assert (phone.title, "dana paused it" in phone.text) == ("Assistant is paused", True)
+    assert (phone.title, "Dana paused it" in phone.text) == ("Assistant is paused", True)
     assert host.exec(layout.RELAY, user=host.agent.user).returncode != 0
     phone.follow("Activity")
     assert "Paused" in phone.text

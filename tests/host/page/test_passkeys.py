@@ -115,7 +115,7 @@ def test_a_send_takes_a_passkey_and_the_log_says_whose(page, phone):
 
     phone.authenticator("setUserVerified", isUserVerified=True)
     phone.press(SEND)
-    assert (phone.title, "dana, with a passkey" in phone.text, len(page.sent())) == ("Sent", True, 1)
+    assert (phone.title, "Dana, with a passkey" in phone.text, len(page.sent())) == ("Sent", True, 1)
     assert page.decisions() == [("page:dana", "sending"), ("page:dana", "sent")]
     assert page.logged()[-1]["ids"]["passkey"] == page.store.passkeys()[0].id
     receipt = page.call("redeem_approval", approval_id=path.rpartition("/")[2])

@@ -48,7 +48,7 @@ def test_several_are_decided_at_once_only_if_they_can_be_undone(page, dana):
     dana.submit("/decide", verdict="deny", request=ticked(*safe))
     assert page.decisions() == [("page:dana", "approved")] * 2
     page.call("redeem_approval", approval_id=safe[0].rpartition("/")[2])
-    assert "Archived mail Quote From Buyer, buyer@example.org Allowed by dana." in dana.read(ACTIVITY)
+    assert "Archived mail Quote From Buyer, buyer@example.org Allowed by Dana." in dana.read(ACTIVITY)
 
 
 def test_a_denial_reaches_the_agent_with_its_note_and_the_link_then_says_so(page, dana):
@@ -59,7 +59,7 @@ def test_a_denial_reaches_the_agent_with_its_note_and_the_link_then_says_so(page
     answer = page.call("redeem_approval", approval_id=path.rpartition("/")[2])
     assert (answer["status"], answer["approvers_note"]) == ("denied", "Keep it.")
     assert "Nothing is waiting" in dana.read("/")
-    assert "By dana Note Keep it." in dana.read(path)
+    assert "By Dana Note Keep it." in dana.read(path)
 
 
 def test_a_request_for_a_draft_shows_its_recipients_and_text(page, dana):
@@ -118,7 +118,7 @@ def test_while_it_is_paused_the_page_says_how_to_resume_and_still_shows_what_it_
     Path(pause.marker_path("assistant")).touch()
     assert all("Assistant is paused" in dana.read(address) for address in ("/", path))
     health = dana.read("/agents/assistant/health")
-    assert ("eli paused it" in health, "sendless resume assistant" in health) == (True, True)
+    assert ("Eli paused it" in health, "sendless resume assistant" in health) == (True, True)
     assert "Wrote a draft Quote" in dana.read(ACTIVITY)
 
 

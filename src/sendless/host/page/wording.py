@@ -87,7 +87,7 @@ def tool_of(entry: Mapping[str, Any]) -> str:
 
 def person(approver: str | None) -> str:
     if approver and approver.startswith(OWNER_PREFIX):
-        return approver.removeprefix(OWNER_PREFIX)
+        return approver.removeprefix(OWNER_PREFIX).capitalize()
     return f"{approver} (at a terminal)" if approver else "Someone"
 
 
