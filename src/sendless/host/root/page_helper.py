@@ -21,7 +21,7 @@ from sendless.host.root.apply.pause_agent import PauseRequest, pause_agent
 from sendless.host.root.apply.self_check_state import SelfCheckQuery, read_state
 
 MAX_CONNECTIONS = 16
-LANE_TIMEOUT_SECONDS = 20
+LANE_TIMEOUT_SECONDS = 50
 PROOF_SECONDS = 60  # A lane's proof runs gog and calls Google, so it is reused for this long.
 
 
@@ -41,7 +41,7 @@ class HelperConfig:
 
 class Helper:
     def __init__(self, config: HelperConfig) -> None:
-        self._config, self._pausing = config, threading.Lock()
+        self._config, self._pausing, self._proving = config, threading.Lock(), threading.Lock()
         self._proofs: dict[str, tuple[float, str]] = {}
 
     def handle(self, operation: str, arguments: Mapping[str, Any], _uid: int) -> object:
@@ -61,28 +61,33 @@ class Helper:
         raise LaneError(Code.UNSUPPORTED, "There is no such operation.")
 
     def _health(self, name: str, agent: HelpedAgent) -> dict[str, object]:
-        with ThreadPoolExecutor(8) as pool:
-            lanes = pool.map(self._prove, agent.lanes.values())
+        with ThreadPoolExecutor() as pool:
             checks = pool.map(partial(read_state, installed=True), self._config.self_checks)
             shown = system.show_units(list(agent.units.values()), "ActiveState")
             pauses = [x for x in rotation_log.read() if (x.get("what"), x.get("name")) == ("pause", name)]
             return {
                 "pause": pauses[-1] if pauses and pause.is_paused(name) else None,
                 "units": {part: shown[unit]["ActiveState"] == "active" for part, unit in agent.units.items()},
-                "lanes": dict(zip(agent.lanes, lanes, strict=True)),
+                "lanes": {lane: self._proof(socket) for lane, socket in agent.lanes.items()},
                 # Without the findings, which may concern somebody else's agent.
                 "self_checks": [{"health": x.health, "time": x.last and x.last.time} for x in checks],
             }
 
-    def _prove(self, socket: str) -> str:
-        """The code of the failure, or `ok`."""
-        if socket not in self._proofs or time.monotonic() > self._proofs[socket][0]:
-            try:
-                code = LaneClient(socket, LANE_TIMEOUT_SECONDS).call("prove").result["code"] or "ok"
-            except LaneError:
-                code = "down"
-            self._proofs[socket] = time.monotonic() + PROOF_SECONDS, code
-        return self._proofs[socket][1]
+    def _proof(self, socket: str) -> str:
+        """A proof takes a second or two, so until one is in, the answer is "checking"."""
+        with self._proving:
+            until, code = self._proofs.get(socket, (0, ""))
+            if time.monotonic() > until:
+                self._proofs[socket] = until, code = time.monotonic() + PROOF_SECONDS, "checking"
+                threading.Thread(target=self._prove, args=[socket], daemon=True).start()
+        return code
+
+    def _prove(self, socket: str) -> None:
+        try:
+            code = LaneClient(socket, LANE_TIMEOUT_SECONDS).call("prove").result["code"] or "ok"
+        except LaneError:
+            code = "down"
+        self._proofs[socket] = time.monotonic() + PROOF_SECONDS, code
 
 
 def main(argv: Sequence[str]) -> int:
