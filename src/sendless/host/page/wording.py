@@ -66,7 +66,7 @@ _BUILT_IN_RULES = {
     "relabel": "Built-in rule: it may not change a label so as to see more.",
     "limits": "It made more calls than its limit allows.",
 }
-_EFFECTS = {"allow": "It may", "ask": "It must ask you to", "deny": "It may never"}
+_EFFECTS = {"allow": "It may", "ask": "It needs your approval to", "deny": "It may never"}
 
 
 class Line(NamedTuple):
@@ -87,7 +87,7 @@ def tool_of(entry: Mapping[str, Any]) -> str:
 
 def person(approver: str | None) -> str:
     if approver and approver.startswith(OWNER_PREFIX):
-        return approver.removeprefix(OWNER_PREFIX)
+        return approver.removeprefix(OWNER_PREFIX).capitalize()
     return f"{approver} (at a terminal)" if approver else "Someone"
 
 
