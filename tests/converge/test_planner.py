@@ -97,5 +97,11 @@ def test_what_the_kit_made_is_removed_and_what_it_did_not_is_set_aside():
     ]
 
 
+def test_the_passkeys_go_with_the_page_and_the_ledgers_stay():
+    host = snapshot(nodes=dict.fromkeys((layout.Page.state, layout.GATE_STATES), RIGHT))
+    assert [x.summary for x in cleanup.remove_obsolete([], host)] == [f"remove {layout.Page.state}"]
+    assert list(cleanup.remove_obsolete([r.Directory(path=layout.Page.state)], host)) == []
+
+
 def test_a_key_stays_text_in_an_environment_file():
     assert environment_file({"KEY": 'a"$b`c\\'}) == 'KEY="a\\"\\$b\\`c\\\\"\n'

@@ -91,7 +91,10 @@ def test_an_owners_send_names_its_passkey_and_so_does_that_passkeys_removal(flee
     fleet.mail1.operated(DAY, "remove-passkey", "dana", passkey="0123456789ab")
     pack = fleet.gather()
     assert pack.rows("sends", "approver", "passkey") == [("page:dana", "0123456789ab"), ("alice", None)]
-    assert pack.rows("operations", "what", "passkey") == [("invite", None), ("remove-passkey", "0123456789ab")]
+    assert pack.rows("operations", "what", "passkey") == [
+        ("invite", None),
+        ("remove-passkey", "0123456789ab"),
+    ]
     for text in ("page:dana <small>with passkey 0123456789ab", "Invited an owner", "Removed a passkey"):
         assert text in pack.page
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from ipaddress import IPv6Address
+from ipaddress import IPv6Address, IPv6Network
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +23,13 @@ LOCAL_ROUTE = re.compile(r"\|-- (\S+)\n(?:\s+/.*\n)*?\s+/32 host LOCAL")  # in /
 class Address(NamedTuple):
     text: str
     interface: int = 0  # which a link-local one needs
+
+    @property
+    def is_link_local(self) -> bool:
+        return ":" in self.text and IPv6Address(self.text) in IPv6Network("fe80::/10")
+
+    def describe(self, port: int) -> str:
+        return f"TCP to {self.text} port {port}" + " (root to ::1)" * self.is_link_local
 
     def loopback(self) -> "Address":
         if "." not in self.text:
@@ -43,9 +50,10 @@ def collect(scope: Scope, units: dict[str, Unit]) -> list[IpAttempt]:
     targets = [(x, port) for x in filter(_is_own, _addresses()) for port in scope.page.closed_ports]
     try_all = partial(_try_all, targets)
     egresses = (UserContext.for_login(agent.egress.user) for agent in scope.agents if agent.egress)
-    root_results = try_all()
+    # A link-local address cannot be reached from loopback, so `allow_from` could drop root's packets to it.
+    root_results = _try_all([(x.loopback() if x.is_link_local else x, port) for x, port in targets])
     return [
-        IpAttempt(context.user, context.view, "page", "", f"TCP to {x.text} port {port}", result, as_root)
+        IpAttempt(context.user, context.view, "page", "", x.describe(port), result, as_root)
         for context in (*running.agent_contexts(scope, units), *egresses)
         for (x, port), result, as_root in zip(targets, context.run(try_all), root_results, strict=True)
     ]
@@ -78,6 +86,7 @@ def _try(target: tuple[Address, int]) -> str:
     """From loopback, since `allow_from` need not admit the host's other addresses."""
     address, port = target
     with address.open_socket() as client:
-        with suppress(OSError):
-            client.bind(address.loopback().endpoint(0))
+        if not address.is_link_local:
+            with suppress(OSError):
+                client.bind(address.loopback().endpoint(0))
         return connect(client, address.endpoint(port))
