@@ -101,7 +101,7 @@ def test_it_passes_running_and_paused_and_the_evidence_has_what_the_owner_did(ho
     controls, [passkey] = verify(host), passkeys(host)
     assert (problems(controls), self_checks.run(host, "full")["findings"]) == ([], [])
     assert f"passkey {passkey} of dana" in controls["PAGE-04"]["observed"]
-    assert "other tried TCP to fe80::5 port 380" in controls["PAGE-01"]["observed"]
+    assert f"other tried TCP to {network.address(host.number)} port 380" in controls["PAGE-01"]["observed"]
     assert "agent tried to connect to /run/sendless/review/assistant" in controls["SEND-02"]["observed"]
 
     phone.page.goto(f"{host.url}/agents/assistant/pause")

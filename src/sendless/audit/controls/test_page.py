@@ -43,8 +43,8 @@ def test_no_agent_can_connect_to_the_page(evidence: Evidence, check: Checker) ->
     """What an agent asks for is approved there. One that had seen an invitation could enrol by it.
 
     Expected: At each of the host's own addresses, the page's port and its URL's are prohibited to each
-    agent's user and egress service, and not to root. The loaded table says the same of any later address,
-    and keeps an agent from answering on those ports.
+    agent's user and egress service, and not to root. The loaded table says the same of link-local and later
+    addresses, and keeps an agent from answering on those ports.
     """
     for page in the_page(evidence, check):
         table, ports = Table(evidence.firewall.table), list(page.settings.closed_ports)
