@@ -5,6 +5,8 @@ from click.testing import CliRunner
 
 from sendless.cli import cli
 from sendless.converge.deploy_inputs import gather_inputs
+from sendless.credentials.certificate import KeyPair
+from sendless.credentials.remote_agent import tls_entry
 from sendless.site.load import load_site
 from tests.artifacts.gog.files import build
 from tests.roles.targets import SETTINGS
@@ -45,6 +47,20 @@ def test_check_reports_a_waiting_lane_and_shows_no_secret():
         "checked-draft": "waiting",
     }
     assert "CANARY" not in text.output + document.output
+
+
+def test_check_asks_for_the_pages_certificate_until_vault_has_one_for_its_name(site_file, vault):
+    page = 'agents = ["assistant"]\npage = { url = "https://mail1.example.com" }'
+    owners = ('tools = "mail-only"', 'owners = ["dana"]')
+    text = site_file.read_text().replace("hosts.mail1", "hosts.checked")
+    site_file.write_text(edited('agents = ["assistant"]', page, *owners, text=text))
+    missing = sendless("check")
+    assert (missing.exit_code, "Run `sendless certificate checked" in missing.stderr) == (2, True)
+    vault.put("sendless/pages/checked/tls", tls_entry(KeyPair.self_signed("other.example.com")))
+    wrong = sendless("check")
+    assert (wrong.exit_code, "is not for mail1.example.com" in wrong.stderr) == (2, True)
+    vault.put("sendless/pages/checked/tls", tls_entry(KeyPair.self_signed("mail1.example.com")))
+    assert sendless("check").exit_code == 0
 
 
 def test_the_checked_inputs_have_the_builds_and_secrets_that_the_hosts_need(site_file):

@@ -112,7 +112,7 @@ def test_each_passkey_traces_to_an_invitation(evidence: Evidence, check: Checker
     Expected: Each passkey and open invitation is of an owner in the site, and has an `invite` entry of its
     own in root's record, by the same operator and open at that time. No passkey that was removed is back.
     Fix: Find out who added it. `sendless passkeys remove ID` removes a passkey, and `sendless invite OWNER`
-    replaces an invitation. `sendless apply` drops those of anyone who is no longer an owner.
+    replaces an invitation. A restart of the page drops those of anyone who is not an owner.
     """
     for page in the_page(evidence, check):
         owners, found = {x for agent in page.agents for x in agent.settings.owners}, evidence.passkeys
