@@ -110,10 +110,12 @@ def _activity_reader(target: Target, agent: Agent) -> Service:
         settings={
             **_RESTART,
             **_NO_NETWORK,
-            "ReadWritePaths": agent.gate_state,  # A reader of the log needs SQLite's index file beside it.
+            # A reader of the log needs SQLite's index file beside it. The mount is of the folder above,
+            # since `restore` and `reset-store` may replace the agent's own while this runs.
+            "ReadWritePaths": layout.GATE_STATES,
             "MemoryMax": "256M",
             "TasksMax": 32,
-            "NoExecPaths": f"{agent.gate_state} /tmp /var/tmp /dev/shm",
+            "NoExecPaths": f"{layout.GATE_STATES} /tmp /var/tmp /dev/shm",
         },
     )
 
