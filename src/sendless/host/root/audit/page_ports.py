@@ -13,7 +13,7 @@ from sendless.host.root.audit import running
 from sendless.host.root.audit.facts import IpAttempt, Unit
 from sendless.host.root.audit.firewall import connect
 from sendless.host.root.audit.impersonation import UserContext
-from sendless.host.root.audit.scope import Scope
+from sendless.host.root.audit.scope import PageScope, Scope
 from sendless.host.root.audit.ways_out import IPV4, MAPPED
 
 LOCAL_ROUTE = re.compile(r"\|-- (\S+)\n(?:\s+/.*\n)*?\s+/32 host LOCAL")  # in /proc/net/fib_trie
@@ -24,7 +24,7 @@ def collect(scope: Scope, units: dict[str, Unit]) -> list[IpAttempt]:
     if not (scope.page and running.main_pid(units, scope.page.unit)):
         return []
     endpoints = [(x, port) for x in filter(_is_own, _addresses()) for port in scope.page.closed_ports]
-    try_all = partial(_try_all, endpoints)
+    try_all = partial(_try_all, scope.page, endpoints)
     egresses = (UserContext.for_login(agent.egress.user) for agent in scope.agents if agent.egress)
     root_results = try_all()
     return [
@@ -58,16 +58,20 @@ def _is_own(address: str) -> bool:
     return False
 
 
-def _try_all(endpoints: list[tuple[str, int]]) -> list[str]:
+def _try_all(page: PageScope, endpoints: list[tuple[str, int]]) -> list[str]:
     with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(_try, endpoints))
+        return list(pool.map(partial(_try, page), endpoints))
 
 
-def _try(endpoint: tuple[str, int]) -> str:
-    """From loopback, since `allow_from` need not admit the host's other addresses."""
-    address = endpoint[0]
-    source = MAPPED + IPV4 if address.startswith(MAPPED) else "::1" if ":" in address else IPV4
-    with _open_socket(address) as client:
+def _try(page: PageScope, endpoint: tuple[str, int]) -> str:
+    with _open_socket(endpoint[0]) as client:
         with suppress(OSError):
-            client.bind((source, 0))
+            client.bind((_source(page, *endpoint), 0))
         return connect(client, endpoint)
+
+
+def _source(page: PageScope, address: str, port: int) -> str:
+    """Loopback, which `allow_from` always admits. But a closed port's refusal does not get back to ::1."""
+    if "." in address:
+        return MAPPED + IPV4 if address.startswith(MAPPED) else IPV4
+    return "::1" if port == page.port and page.address in (None, "::") else address

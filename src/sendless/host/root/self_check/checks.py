@@ -76,8 +76,10 @@ def network(scope: Scope) -> Iterator[Finding]:
             yield failure(scope, "NET-04", f"{program} listens on {port}")
     for knock in found.knocks:
         yield from _rejected(scope, "NET-01", knock, f"{knock.address} port {knock.port}")
-    if scope.page:
-        yield from _page_ports(scope, table, scope.page.closed_ports)
+    ports = scope.page.closed_ports if scope.page else []
+    for user, agent_user in _kept_from_page(scope).items():
+        for fault in table.page_faults(lookup_user(user).pw_uid, ports, is_agent=user == agent_user):
+            yield failure(scope, "PAGE-01", f"no rule stops {user} from {fault}", agent_user)
 
 
 def users(scope: Scope) -> Iterator[Finding]:
@@ -100,6 +102,11 @@ def boundaries(scope: Scope) -> Iterator[Finding]:
                 yield failure(scope, control, text, attempt.user, critical=control != "LOG-02")
             else:
                 yield error(scope, control, text, attempt.user)
+
+
+def page(scope: Scope) -> Iterator[Finding]:
+    for attempt in page_ports.collect(scope, running.show_units(scope)) if scope.page else ():
+        yield from _rejected(scope, "PAGE-01", attempt, attempt.target, _kept_from_page(scope)[attempt.user])
 
 
 def files(scope: Scope) -> Iterator[Finding]:
@@ -161,6 +168,7 @@ QUICK: dict[Check, str] = {
     network: "NET-02",
     users: "PRIV-01",
     boundaries: "CRED-01",
+    page: "PAGE-01",
     files: "BIN-01",
     routes_to_root: "PRIV-07",
     stores: "LOG-03",
@@ -168,15 +176,10 @@ QUICK: dict[Check, str] = {
 FULL: dict[Check, str] = {**QUICK, closed_network: "EGR-02", builds: "GOG-01", logs: "LOG-01"}
 
 
-def _page_ports(scope: Scope, table: Table, ports: list[int]) -> Iterator[Finding]:
-    """What an egress service's user can reach counts against its agent."""
-    agent_users = {agent.user: agent.user for agent in scope.agents}
-    agent_users |= {agent.egress.user: agent.user for agent in scope.agents if agent.egress}
-    for user, agent_user in agent_users.items():
-        for fault in table.page_faults(lookup_user(user).pw_uid, ports, is_agent=user == agent_user):
-            yield failure(scope, "PAGE-01", f"no rule stops {user} from {fault}", agent_user)
-    for attempt in page_ports.collect(scope, running.show_units(scope)):
-        yield from _rejected(scope, "PAGE-01", attempt, attempt.target, agent_users[attempt.user])
+def _kept_from_page(scope: Scope) -> dict[str, str]:
+    """Each user that must not reach the page, with the user of the agent that it counts against."""
+    egresses = {agent.egress.user: agent.user for agent in scope.agents if agent.egress}
+    return {agent.user: agent.user for agent in scope.agents} | egresses
 
 
 def _rejected(
