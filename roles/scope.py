@@ -59,6 +59,7 @@ def agent_scope(agent: Agent) -> AgentScope:
         gate_socket=agent.gate_socket,
         review_socket=agent.review_socket if agent.approvers else None,
         notify_socket=agent.notify_socket if agent.settings.notify else None,
+        chat_socket=agent.chat_socket,
         activity_log=agent.activity_log,
         log_retention_days=agent.settings.log_retention_days,
         listener=listener,

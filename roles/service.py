@@ -64,13 +64,14 @@ class Service:
     state: tuple[str, ...] = ()  # folders under /var/lib that only its user can enter
     stores: tuple[Store, ...] = ()  # the SQLite files in those
     resources: Callable[[], Iterable[r.Resource]] = tuple  # whatever else it needs
-    commands: tuple[Program, ...] = ()  # that people run, installed with it
+    commands: tuple[Program, ...] = ()  # that people or its unit's settings run, installed with it
 
     agent: str | None = None  # whose `status` shows it
     stopped_by_pause: bool = False
     start: Literal["boot", "socket", "timer"] = "boot"
     interval: int = 0  # seconds between the runs of a timer
     delay: int = 10  # from the timer's start to its first run
+    calendar: tuple[str, ...] = ()  # in place of those two, the timer's OnCalendar events
     ready_url: str | None = None
     bound_units: tuple[str, ...] = ()  # that restart when it does
 

@@ -164,8 +164,9 @@ def gate_config(target: Target, agent: Agent) -> config.GateConfig:
             expiry=settings.approvals_expire,
             send_lanes=agent.send_lanes,
             notify_socket=agent.notify_socket if settings.notify else None,
+            chat_socket=agent.chat_socket,
         ),
-        scheduled=settings.schedule is not None,
+        scheduled=bool(agent.routines),
         closed=settings.is_closed,
         egress_user=agent.egress.user if agent.egress else None,
     )

@@ -49,6 +49,9 @@ def gateways(target: Target) -> Iterator[Service]:
                 settings={
                     **openclaw_settings(agent, home),
                     "ReadWritePaths": f"{home} {agent.outbox}",
+                    # It prints the answer to each scheduled turn, which may quote mail. It has its own log.
+                    "StandardOutput": "null",
+                    "StandardError": "journal",
                     "Restart": "always",
                     "RestartSec": 5,
                     "RestartPreventExitStatus": 78,  # a config that OpenClaw refuses

@@ -36,4 +36,4 @@ def notifiers(target: Target) -> Iterator[Service]:
 
 def _config_text(agent: Agent) -> str:
     settings = {"agent": agent.name, "gate": agent.gate_user, "command": agent.settings.notify}
-    return json.dumps(settings, indent=2) + "\n"
+    return json.dumps(settings | ({"page_url": agent.page_url} if agent.page_url else {}), indent=2) + "\n"

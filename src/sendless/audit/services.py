@@ -44,6 +44,7 @@ def unit_users(target: Target) -> dict[str, str]:
     """The user of each service unit, including those that run as an agent's user."""
     return {
         **{agent.openclaw_service: agent.user for agent in target.agents if agent.settings.openclaw},
-        **{agent.schedule_service: agent.user for agent in target.agents if agent.settings.schedule},
+        **{routine.service: agent.user for agent in target.agents for routine in agent.routines},
+        **{x.egress.notices_service: x.egress.user for x in target.agents if x.egress and x.chat_socket},
         **{service.unit: service.user for service in expected_services(target)},
     }

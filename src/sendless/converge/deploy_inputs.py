@@ -17,6 +17,7 @@ from sendless.credentials.vault.secrets import SecretReader
 from sendless.credentials.vault.session import log_in
 from sendless.host.common.operations import BuildKind
 from sendless.openclaw.config import direct_config, routing_for
+from sendless.openclaw.owners_chat import check_chat
 from sendless.site.layout import agents_on, lanes_on
 from sendless.site.load import SiteFile
 from sendless.site.model import Site
@@ -44,6 +45,7 @@ def gather_inputs(site: Site, hosts: Sequence[str]) -> DeployInputs:
     for agent in agents:
         if agent.settings.openclaw:
             direct_config(agent)
+            check_chat(agent)
     routings = {agent.name: routing_for(agent) for agent in agents}
 
     needed = needed_builds(site, hosts)

@@ -77,7 +77,7 @@ def _bot(config: Config, endpoint: Endpoint, url: str) -> tuple[Route, Config]:
         table["dmPolicy"] = "allowlist"  # By default it would send each stranger a pairing code.
     if lookup(config, "channels", "telegram", "accounts", endpoint.name) is not None:
         table = {"accounts": {endpoint.name: table}}
-    return Route(endpoint, sorted(set(_chats(config, account)))), {"channels": {"telegram": table}}
+    return Route(endpoint, sorted(set(named_chats(config, account)))), {"channels": {"telegram": table}}
 
 
 def authority_of(url: str) -> tuple[str, int] | None:
@@ -133,7 +133,7 @@ def _model_ids(config: Config, provider: str) -> list[str]:
     return sorted(used | {str(model.get("id")) for model in _listed(config, provider)})
 
 
-def _chats(config: Config, account: Config) -> Iterator[str]:
+def named_chats(config: Config, account: Config) -> Iterator[str]:
     """The people in `allowFrom`, the tables in `direct` and `groups`, and `defaultTo`."""
     named = [account.get("defaultTo")]
     for entry in allowed if isinstance(allowed := account.get("allowFrom"), list) else ():

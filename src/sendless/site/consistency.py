@@ -4,6 +4,7 @@ from sendless.errors import BadInput
 from sendless.host.common.allowed_hosts import is_listed
 from sendless.host.common.operations import STOCK, UPSTREAM_PROFILES, kit_profile
 from sendless.host.mail.addresses import canonicalize
+from sendless.host.policy.english import describe_hours
 from sendless.site.model import Agent, Site
 from sendless.site.network import EGRESS_PORT, SMTP_PORTS
 from sendless.site.shared_mailboxes import other_agents_addresses
@@ -23,6 +24,8 @@ def check_consistency(site: Site) -> None:
     for name, agent in site.agents.items():
         _check_rules_and_identities(site, name, agent)
         _check_network(name, agent)
+        _check_chat(name, agent)
+        _check_routines(name, agent)
     _check_pins(site)
 
 
@@ -101,9 +104,9 @@ def _check_supervision(site: Site, host: str, agents: dict[str, Agent]) -> None:
         for login in agent_by_user.keys() & agent.approvers:
             cause = f'"{login}" is the user of the agent {agent_by_user[login]} on {host}, and not a person.'
             raise BadInput(f"agents.{name}.approvers", cause, "Name each approver's own login.")
-        if agent.schedule and not agent.openclaw:
+        if (agent.schedule or agent.schedules) and not agent.openclaw:
             raise BadInput(
-                f"agents.{name}.schedule",
+                f"agents.{name}.{'schedule' if agent.schedule else 'schedules'}",
                 "The kit starts turns only in an OpenClaw that it runs, and this agent has none.",
                 "Add an openclaw table, or schedule the turns where the agent runs.",
             )
@@ -155,6 +158,40 @@ def _check_network(name: str, agent: Agent) -> None:
     if agent.allow_hosts and not agent.is_closed:
         cause = "This agent's network is open, so the list would limit nothing."
         raise BadInput(f"agents.{name}.allow_hosts", cause, 'Set network = "closed", or remove the list.')
+
+
+def _check_chat(name: str, agent: Agent) -> None:
+    """`openclaw.owners_chat` checks it against the agent's settings."""
+    if agent.notify_chat and not (agent.openclaw and agent.is_closed):
+        cause = (
+            "Notices go through the egress service, which has a bot only for an OpenClaw on a closed network."
+        )
+        step = 'Remove network = "open"' if agent.openclaw else "Add an openclaw table"
+        raise BadInput(f"agents.{name}.notify_chat", cause, f"{step}, or use `notify`.")
+    if agent.chat and not (agent.notify_chat or agent.schedules):
+        step = "Set notify_chat = true, add a routine under `schedules`, or remove it."
+        raise BadInput(f"agents.{name}.chat", "Nothing would be written to this chat.", step)
+
+
+def _check_routines(name: str, agent: Agent) -> None:
+    taken = {"schedule": "the `schedule` key"} if agent.schedule else {}
+    for number, routine in enumerate(agent.schedules, start=1):
+        place = f"agents.{name}.schedules[{number}]"
+        if routine.slug in taken:
+            cause = f"{quoted(routine.name)} is too like the name of {taken[routine.slug]}."
+            raise BadInput(f"{place}.name", cause, "Give each routine a name of its own.")
+        taken[routine.slug] = f"routine {number}"
+        if not (clock := routine.clock):
+            continue
+        if not (agent.timezone or agent.hours):
+            step = f'Add the owner\'s under [agents.{name}], such as timezone = "Europe/Berlin".'
+            raise BadInput(f"{place}.when", "A time of day needs a time zone, and this agent has none.", step)
+        if agent.hours and (never := list(clock.never_within(agent.hours, agent.zone))):
+            cause = (
+                f"The run at {never[0]:%H:%M} ({agent.zone}) would never happen: "
+                f"the agent works only {describe_hours(agent.hours)}."
+            )
+            raise BadInput(f"{place}.when", cause, "Choose a day and time within its `hours`, or widen them.")
 
 
 def _check_pins(site: Site) -> None:

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sendless.errors import BadInput, suggest
-from sendless.host.common import approvers, hash_chain
+from sendless.host.common import approvers, hash_chain, routine_runs
 from sendless.host.common.lane_config import Build
 from sendless.host.common.operations import BUILD_KINDS, BuildKind, LaneKind, kit_profile
 from sendless.host.common.stores import Store
 from sendless.host.gate.store import activity_log, approvals, ledger
 from sendless.host.gate.tools.catalog import offered
 from sendless.host.send import ledger as send_ledger
-from sendless.site import model, network, page
+from sendless.site import model, network, page, supervision
 from sendless.site.remote import Remote
 from sendless.site.values import quoted
 
@@ -148,6 +148,9 @@ class Egress:
     # On which it tells the agent's gate what it refused.
     gate_socket = _Name(RUN + "/refusals/{self.agent}.sock")
     gate_socket_unit = _Name("sendless-refusals@{self.agent}.socket")
+    # Its second unit, which writes notices to the owner's chat.
+    notices_service = _Name("sendless-chat-notices@{self.agent}.service")
+    notices_socket = _Name(RUN + "/chat-notices/{self.agent}.sock")
 
     @property
     def address(self) -> str:
@@ -155,6 +158,20 @@ class Egress:
         return "127." + ".".join(
             str(1 + byte % 254) for byte in hashlib.sha256(self.agent.encode()).digest()[:3]
         )
+
+
+@dataclass(frozen=True)
+class Routine:
+    """One of an agent's `schedules`, or its `schedule`."""
+
+    settings: supervision.Routine
+    unit: str  # without its type
+    config: str
+    delivers: bool  # its result, to the owner's chat
+
+    service = _Name("{self.unit}.service")
+    timer = _Name("{self.unit}.timer")
+    record = _Name(routine_runs.FOLDER + "/{self.unit}.json")
 
 
 @dataclass(frozen=True)
@@ -183,7 +200,6 @@ class Agent:
     notify_user = _Name("sendless-{self.name}-notify")
     notify_service = _Name("sendless-notify@{self.name}.service")
     notify_socket = _Name(RUN + "/notify/{self.name}.sock")
-    schedule_service = _Name("sendless-schedule@{self.name}.service")
     openclaw_service = _Name("sendless-openclaw@{self.name}.service")
     openclaw_config = _Name("{self.etc}/openclaw.json")
     # Root-only. Holds OPENCLAW_GATEWAY_TOKEN, which is made on the host.
@@ -215,6 +231,24 @@ class Agent:
     def egress(self) -> Egress | None:
         needed = self.settings.openclaw or self.settings.allow_hosts
         return Egress(self.name) if self.settings.is_closed and needed else None
+
+    @property
+    def chat_socket(self) -> str | None:
+        """It takes notices for the owner's chat."""
+        return self.egress.notices_socket if self.egress and self.settings.notify_chat else None
+
+    @property
+    def routines(self) -> tuple[Routine, ...]:
+        found = [
+            Routine(x, f"sendless-routine@{self.name}-{x.slug}", f"{self.etc}/routine-{x.slug}.json", True)
+            for x in self.settings.schedules
+        ]
+        if schedule := self.settings.schedule:
+            unnamed = supervision.Routine.model_construct(name="schedule", **dict(schedule))
+            found.append(
+                Routine(unnamed, f"sendless-schedule@{self.name}", f"{self.etc}/schedule.json", False)
+            )
+        return tuple(found)
 
     @property
     def approvers(self) -> tuple[str, ...]:

@@ -1,15 +1,26 @@
-"""The keys for approvals, notifications, scheduled runs and a host's self-checks."""
+"""The keys for approvals, notices, routines and a host's self-checks."""
 
+import hashlib
 import re
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    TypeAdapter,
+    WithJsonSchema,
+    model_validator,
+)
 
 from sendless.host.policy.model import StrictModel
 from sendless.host.policy.values import Zone
 from sendless.site import values
+from sendless.site.clock_times import ClockTimes
 
 _UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86400}
+_UNIT_NAMES = {"d": "day", "h": "hour", "m": "minute"}
 _MAX_DAYS = 30
 
 
@@ -58,15 +69,67 @@ def _check_command(argv: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(map(_refuse_nul, argv))
 
 
+def _normalize_name(name: str) -> str:
+    plain = " ".join(name.split())
+    if not (0 < len(plain) <= 40 and plain.isprintable()):
+        raise ValueError(
+            f'{values.quoted(name)} is not a name. Write up to 40 characters, as "Morning brief".'
+        )
+    return plain
+
+
+def _normalize_chat(value: object) -> str:
+    if not re.fullmatch(r"-?[1-9]\d{0,18}", chat := str(value).strip(), re.ASCII):
+        # The message omits the value, which may be the bot's token.
+        raise ValueError("This is not a chat's id. Write the number that allowFrom has, such as 123456789.")
+    return chat
+
+
 Seconds = Annotated[int, BeforeValidator(_parse_duration), WithJsonSchema({"type": "string"})]
 Approver = Annotated[values.Login, AfterValidator(_check_approver)]
+Prompt = Annotated[str, Field(max_length=20_000), AfterValidator(_normalize_prompt)]
+ChatId = Annotated[str, BeforeValidator(_normalize_chat), WithJsonSchema({"type": ["integer", "string"]})]
 
 
 class Schedule(StrictModel):
     every: Seconds = Field(description='The pause between two turns, such as "30m".')
-    prompt: Annotated[str, Field(max_length=20_000), AfterValidator(_normalize_prompt)] = Field(
-        description="What the agent is told in each turn."
+    prompt: Prompt = Field(description="What the agent is told in each turn.")
+
+
+class Routine(StrictModel):
+    name: Annotated[str, AfterValidator(_normalize_name)] = Field(description="What its owner calls it.")
+    prompt: Prompt = Field(description="What the agent is told in each run.")
+    when: Annotated[str, Field(max_length=200), AfterValidator(lambda x: str(ClockTimes.parse(x)))] | None = (
+        Field(None, description='Days and a time in the owners\' zone, such as "weekdays at 07:30".')
     )
+    every: Seconds | None = Field(None, description='In place of `when`: the pause between runs, as "2h".')
+
+    @model_validator(mode="after")
+    def _require_one_timing(self) -> Self:
+        if (self.when is None) == (self.every is None):
+            raise ValueError(
+                'Give a routine either when = "weekdays at 07:30" or every = "2h", and not both.'
+            )
+        return self
+
+    @property
+    def clock(self) -> ClockTimes | None:
+        return ClockTimes.parse(self.when) if self.when else None
+
+    @property
+    def slug(self) -> str:
+        """Its name as units and paths have it. A digest stands for what ASCII cannot spell."""
+        words = re.findall(r"[a-z0-9]+", self.name.lower())
+        if not (words and self.name.isascii()):
+            words.append(hashlib.sha256(self.name.encode()).hexdigest()[:6])
+        return "-".join(words)
+
+    def describe(self, zone: str) -> str:
+        if (seconds := self.every) is None:
+            return f"{self.when} ({zone})"
+        unit = next(unit for unit in _UNIT_NAMES if seconds % _UNIT_SECONDS[unit] == 0)
+        count, name = seconds // _UNIT_SECONDS[unit], _UNIT_NAMES[unit]
+        return f"every {name}" if count == 1 else f"every {count} {name}s"
 
 
 class SelfCheck(StrictModel):
@@ -96,6 +159,11 @@ class Supervision(StrictModel):
         (),
         description="A program and its arguments, run for each request, hold, refusal or other notice.",
     )
+    notify_chat: StrictBool = Field(False, description="Write each notice to the owner's Telegram chat.")
+    chat: ChatId | None = Field(
+        None, description="The owner's Telegram chat, if the OpenClaw settings name more than one."
+    )
+    schedules: tuple[Routine, ...] = Field((), description="Routines, whose results go to the owner's chat.")
     schedule: Schedule | None = Field(
         None, description="Start a turn at intervals, within the agent's hours."
     )

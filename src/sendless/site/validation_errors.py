@@ -20,6 +20,7 @@ EXPECTED_TYPES = {
     "dict_type": "a table",
     "model_type": "a table",
 }
+TABLE_LISTS = ("rules", "schedules")
 SYNONYMS = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
@@ -34,7 +35,7 @@ def to_bad_input(error: ValidationError) -> BadInput:
 
 def _dotted_path(keys: Sequence[str | int]) -> str:
     """Dotted keys. A table in a list is counted from 1; a value in a list is shown in the cause instead."""
-    parts = keys[:-1] if keys and isinstance(keys[-1], int) and keys[-2] != "rules" else keys
+    parts = keys[:-1] if keys and isinstance(keys[-1], int) and keys[-2] not in TABLE_LISTS else keys
     return "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in parts)[1:] or "top level"
 
 

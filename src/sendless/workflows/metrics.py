@@ -1,6 +1,7 @@
 """A site's status as Prometheus metrics."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
@@ -12,6 +13,7 @@ METRICS = {
     "host_up": "Whether the host answered.",
     "host_self_check_healthy": "Whether the self-check is running, and its last result is a pass.",
     "host_self_check_age_seconds": "The age of the self-check's last result.",
+    "host_page_healthy": "Whether the owners' page is running, with a certificate that has 14 days left.",
     "lane_healthy": "Whether the lane's token worked in a real call.",
     "lane_behind_vault": "Whether Vault holds another credential than the lane.",
     "lane_secret_age_seconds": "The age of the lane's token.",
@@ -28,6 +30,8 @@ METRICS = {
     "agent_escalations": "Escalations that wait for an approver.",
     "agent_held_sends": "Sends that are held until an approver settles them.",
     "agent_egress_refusals": "Requests that the egress service refused in the last 24 hours.",
+    "agent_routine_healthy": "Whether the routine's timer is running, and its last run did not fail.",
+    "agent_routine_last_run_timestamp_seconds": "When the routine's last run ended.",
 }
 
 
@@ -46,6 +50,8 @@ def _samples(status: Status) -> Iterator[tuple[str, dict[str, str], Any]]:
     yield "vault_up", {}, not status["vault_problem"]
     for host, found in status["hosts"].items():
         yield "host_up", {"host": host}, not found["problem"]
+        if found["page"] and found["page"]["health"] != "unknown":
+            yield "host_page_healthy", {"host": host}, found["page"]["health"] == "ok"
         for kind, check in found["self_checks"].items():
             labels = {"host": host, "kind": kind}
             if check["health"] not in ("waiting", "not installed"):
@@ -72,3 +78,10 @@ def _samples(status: Status) -> Iterator[tuple[str, dict[str, str], Any]]:
                 yield "agent_store_healthy", {**labels, "store": store}, not problem
             yield from ((f"agent_{queue}", labels, len(agent[queue])) for queue in QUEUES)
             yield "agent_egress_refusals", labels, sum(agent["egress_refusals"].values())
+            for routine, state in agent["routines"].items():
+                named = {**labels, "routine": routine}
+                if not agent["paused"] and (state["problem"] or state["last_run"]):
+                    yield "agent_routine_healthy", named, not state["problem"]
+                if state["last_run"]:
+                    ended = datetime.fromisoformat(state["last_run"]).timestamp()
+                    yield "agent_routine_last_run_timestamp_seconds", named, ended

@@ -4,11 +4,14 @@ import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
 
 from pyinfra.api.host import Host
 
 from sendless.converge.planner import credential_text
+from sendless.credentials import page_certificate
+from sendless.credentials.certificate import KeyPair
 from sendless.credentials.vault.secrets import SecretReader, token_path
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput, Exit, SendlessError
@@ -21,13 +24,15 @@ from sendless.host.root.apply.status import (
     HostStatus,
     LaneQuery,
     LaneStatus,
+    PageQuery,
+    PageStatus,
     StatusRequest,
     read_status,
 )
 from sendless.host.root.audit.facts import StoreCheck
 from sendless.host.root.audit.stores import TIMEOUT_SECONDS, StoresRequest, check_stores
 from sendless.roles import services
-from sendless.roles.services import self_check
+from sendless.roles.services import schedule, self_check
 from sendless.site import layout
 from sendless.site.layout import Agent, Lane, Target
 from sendless.site.model import Site
@@ -46,6 +51,15 @@ HEALTH = {
     "undecryptable": "undecryptable",
 }
 StoreChecks = dict[str, StoreCheck]  # by path
+CERTIFICATE_WARNING = timedelta(days=14)
+
+
+class Certificate(NamedTuple):
+    """How a page's certificate in Vault stands."""
+
+    health: str = "ok"
+    problem: str | None = None
+    sha256: str | None = None  # of the credential that `apply` would deliver
 
 
 def site_status(site: Site, names: Sequence[str], rechecking: bool = False) -> Status:
@@ -57,14 +71,19 @@ def site_status(site: Site, names: Sequence[str], rechecking: bool = False) -> S
         return remote.call(host, read_status, _request(target, checks), timeout=300), checks
 
     vault_problem = None
+    certificates: dict[str, Certificate] = {}
     try:
         store = Store.connect(site)
         lanes = {lane for name in names for lane in layout.lanes_on(site, name)}
         stored = {lane.name: _in_vault(site, store, lane) for lane in lanes}
+        certificates = {name: _certificate(store, Target(site, name)) for name in names}
     except SendlessError as error:
         stored, vault_problem = {}, str(error)
     answers = fleet.each_host(site, names, read)
-    hosts = {name: _host(Target(site, name), found, stored) for name, found in answers.items()}
+    hosts = {
+        name: _host(Target(site, name), found, stored, certificates.get(name))
+        for name, found in answers.items()
+    }
     return {"format": FORMAT, "vault_problem": vault_problem, "hosts": hosts}
 
 
@@ -80,10 +99,20 @@ def exit_code(status: Status) -> Exit:
     lanes = (lane["health"] for host in hosts for lane in host["lanes"].values())
     agents = (agent["health"] for host in hosts for agent in host["agents"].values())
     checks = {check["health"] for host in hosts for check in host["self_checks"].values()}
-    if {*lanes, *agents} - {"ok", "waiting", "paused"} or checks & {"fail", "stopped"}:
+    pages = {host["page"]["health"] for host in hosts if host["page"]} - {
+        "unknown"
+    }  # which has its cause below
+    if {*lanes, *agents, *pages} - {"ok", "waiting", "paused"} or checks & {"fail", "stopped"}:
+        return Exit.FAILED
+    if any(failing_routines(agent) for host in hosts for agent in host["agents"].values()):
         return Exit.FAILED
     unknown = status["vault_problem"] or "incomplete" in checks or any(host["problem"] for host in hosts)
     return Exit.INCOMPLETE if unknown else Exit.OK
+
+
+def failing_routines(agent: Status) -> Status:
+    """By name. Those of a paused agent are meant to be stopped."""
+    return {name: x for name, x in agent["routines"].items() if x["problem"] and not agent["paused"]}
 
 
 def _request(target: Target, checks: StoreChecks) -> StatusRequest:
@@ -96,11 +125,43 @@ def _request(target: Target, checks: StoreChecks) -> StatusRequest:
             None if any(checks[str(x.path)].damaged for x in agent.stores) else gate_command(agent, "held")
         )
         holder = agent.listener or agent.egress
-        return AgentQuery(tuple(units), queues, holder.credential if holder else None)
+        return AgentQuery(
+            tuple(units), queues, holder.credential if holder else None, schedule.queries(agent)
+        )
 
     lanes = {lane.name: LaneQuery(lane.credential, lane.socket) for lane in target.lanes}
     agents = {agent.name: query(agent) for agent in target.agents}
-    return StatusRequest(layout.MANIFEST, lanes, agents, layout.RENDERER_SOCKET, self_check.queries(target))
+    checkers = self_check.queries(target)
+    return StatusRequest(
+        layout.MANIFEST, lanes, agents, layout.RENDERER_SOCKET, checkers, _page_query(target)
+    )
+
+
+def _page_query(target: Target) -> PageQuery | None:
+    if not (page := target.page):
+        return None
+    key = None if page.settings.behind_proxy else page.credential
+    return PageQuery((page.service, page.socket_unit, page.helper_service), key)
+
+
+def _certificate(store: Store, target: Target) -> Certificate:
+    if not target.page or target.page.settings.behind_proxy:
+        return Certificate()
+    try:
+        pair = page_certificate.stored_pair(store, target.name, target.page.settings)
+    except BadInput as error:
+        return Certificate("failing", str(error))
+    return judge_certificate(target.name, pair, datetime.now(UTC))
+
+
+def judge_certificate(host: str, pair: KeyPair, now: datetime) -> Certificate:
+    end = pair.chain[0].not_valid_after_utc
+    step = f"Run `sendless certificate {host} FILE --key FILE` with a new one, and then `sendless apply`."
+    if now > end:
+        return Certificate("expired", f"Its certificate expired on {end:%Y-%m-%d}. {step}")
+    if now + CERTIFICATE_WARNING > end:
+        return Certificate("expiring", f"Its certificate expires on {end:%Y-%m-%d}. {step}")
+    return Certificate(sha256=hashlib.sha256((pair.key_pem + pair.chain_pem).encode()).hexdigest())
 
 
 def _in_vault(site: Site, store: Store, lane: Lane) -> tuple[str, float | None]:
@@ -117,6 +178,7 @@ def _host(
     target: Target,
     answer: tuple[HostStatus, StoreChecks] | SendlessError,
     stored: dict[str, tuple[str, float | None]],
+    certificate: Certificate | None,
 ) -> Status:
     if isinstance(answer, SendlessError):
         return {
@@ -126,6 +188,7 @@ def _host(
             "agents": {},
             "quota": {},
             "self_checks": {},
+            "page": _page(target, None, certificate),
             "record": [],
         }
     found, checks = answer
@@ -138,8 +201,27 @@ def _host(
         "agents": {x.name: _with_stores(agents[x.name], x.stores, checks) for x in target.agents},
         "quota": _quota(target, found),
         "self_checks": {kind: _self_check(state) for kind, state in found.self_checks.items()},
+        "page": _page(target, found.page, certificate),
         "record": found.rotations,
     }
+
+
+def _page(target: Target, found: PageStatus | None, certificate: Certificate | None) -> Status | None:
+    """`found` is None if the host did not answer, and `certificate` if Vault did not."""
+    if not (page := target.page):
+        return None
+    health, problem, in_vault = certificate or Certificate()
+    if not found:
+        health, problem = "unknown", "Its host did not answer."
+    elif found.key_problem:
+        health, problem = "undecryptable", found.key_problem
+    elif found.inactive_units:
+        health, problem = "down", f"Not running: {', '.join(found.inactive_units)}."
+    elif not (certificate or page.settings.behind_proxy):
+        health, problem = "unknown", "Its certificate could not be read from Vault."
+    elif in_vault and in_vault != found.credential_sha256:
+        health, problem = "behind", "Vault has another certificate than the host. Run `sendless apply`."
+    return {"url": page.settings.url, "health": health, "problem": problem}
 
 
 def _self_check(state: SelfCheckState) -> Status:
@@ -206,4 +288,5 @@ def _agent(agent: AgentStatus, renderer_answers: bool) -> Status:
         "paused": agent.paused,
         **{queue: agent.queues.output.get(queue, []) for queue in QUEUES},
         "egress_refusals": agent.queues.output.get("egress_refusals", {}),
+        "routines": {x.name: {k: v for k, v in asdict(x).items() if k != "name"} for x in agent.routines},
     }

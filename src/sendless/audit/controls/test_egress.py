@@ -151,8 +151,8 @@ def test_a_closed_agent_can_call_no_unknown_daemon(evidence: Evidence, check: Ch
         if has_gateway:
             is_running(evidence, check, agent.openclaw_service)
             check_address_filter(evidence, check, agent.openclaw_service)
-        if agent.settings.schedule:
-            check_address_filter(evidence, check, agent.schedule_service)
+        for routine in agent.routines:
+            check_address_filter(evidence, check, routine.service)
         attempts = socket_attempts(evidence, agent)
         for attempt in (x for x in attempts if x.result not in (DENIED, ABSENT)):
             observed, name = describe_attempt(attempt), attempt.target

@@ -67,6 +67,9 @@ def process_faults(evidence: Evidence, process: Process) -> Iterator[str]:
     user = unit_user or next((name for name in process.users if name in groups), None)
     if user is None or (process.unit or "").startswith(layout.SELF_CHECK):
         return  # The firewall runs as root. So does the self-check, which becomes each user in turn.
+    routines = {routine.service for agent in evidence.agents for routine in agent.routines}
+    if process.unit in routines and (process.users, process.capabilities) == (["root"], 0):
+        return  # It records how the run ended. No process of the agent's can become root there.
     program = process.program.removesuffix(" (deleted)")
     if process.users != [user]:
         yield f"runs as {', '.join(process.users)}, not as {user} alone"

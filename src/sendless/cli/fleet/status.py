@@ -13,9 +13,10 @@ from sendless.host.common.egress_reports import REASONS
 from sendless.progress import progress
 from sendless.site.load import load_site, select_hosts
 from sendless.workflows.metrics import prometheus_text
-from sendless.workflows.status import QUEUES, Status, exit_code, site_status
+from sendless.workflows.status import QUEUES, Status, exit_code, failing_routines, site_status
 
 STYLES = {"ok": "green", "waiting": "yellow", "paused": "yellow", "pass": "green", "not installed": "yellow"}
+STYLES |= {"running": "green", "skipped": "yellow"}
 
 
 @click.command()
@@ -25,7 +26,7 @@ STYLES = {"ok": "green", "waiting": "yellow", "paused": "yellow", "pass": "green
 @click.option("--prometheus", "as_metrics", is_flag=True, help="Print Prometheus text, for alerts.")
 @click.option("--recheck", is_flag=True, help="Run each host's self-checks first. They may pause an agent.")
 def status(site_file: Path, limit: tuple[str, ...], as_json: bool, as_metrics: bool, recheck: bool) -> None:
-    """Show each host's lanes, pauses, self-checks, held attempts and quota. Each lane tries its token."""
+    """Show each host's lanes, agents, routines, page, self-checks and quota. Each lane tries its token."""
     if as_json and as_metrics:
         raise click.UsageError("Give --json or --prometheus, not both.")
     site = load_site(site_file)
@@ -35,8 +36,9 @@ def status(site_file: Path, limit: tuple[str, ...], as_json: bool, as_metrics: b
     elif as_metrics:
         click.echo(prometheus_text(report), nl=False)
     else:
-        tables = (_lanes(report), "", _agents(report), "", _self_checks(report), "", _quota(report))
-        out.print(*tables, sep="\n", soft_wrap=False)
+        optional = (table for table in (_routines(report), _pages(report)) if table.row_count)
+        first, *others = (_lanes(report), _agents(report), *optional, _self_checks(report), _quota(report))
+        out.print(first, *(x for table in others for x in ("", table)), sep="\n", soft_wrap=False)
         for line in _queue_lines(report):
             out.print(printable(line))
     for problem in _problems(report):
@@ -67,6 +69,29 @@ def _agents(report: Status) -> Table:
     for name, host in report["hosts"].items():
         for agent_name, agent in host["agents"].items():
             table.add_row(name, agent_name, _health(agent["health"]), *(str(len(agent[x])) for x in QUEUES))
+    return table
+
+
+def _routines(report: Status) -> Table:
+    table = Table("Agent", "Routine", "When", "Health", "Last run", "Next run", box=None, pad_edge=False)
+    for host in report["hosts"].values():
+        for agent_name, agent in host["agents"].items():
+            for name, x in agent["routines"].items():
+                times = (Text(printable(x[key] or "")) for key in ("last_run", "next_run"))
+                health = (
+                    Text("paused", STYLES["paused"]) if agent["paused"] else _health(printable(x["health"]))
+                )
+                table.add_row(agent_name, Text(printable(name)), Text(printable(x["when"])), health, *times)
+    for column in table.columns:
+        column.overflow = "fold"
+    return table
+
+
+def _pages(report: Status) -> Table:
+    table = Table("Host", "Page", "Health", box=None, pad_edge=False)
+    for name, host in report["hosts"].items():
+        if page := host["page"]:
+            table.add_row(name, page["url"], _health(page["health"]))
     return table
 
 
@@ -123,6 +148,11 @@ def _problems(report: Status) -> Iterator[str]:
         for part, state in (*host["lanes"].items(), *host["agents"].items()):
             if state["health"] not in STYLES:
                 yield f"{name}: {part}: {state['problem']}"
+        for agent_name, agent in host["agents"].items():
+            for routine, state in failing_routines(agent).items():
+                yield f'{name}: {agent_name}: routine "{routine}": {state["problem"]}'
+        if host["page"] and host["page"]["problem"] and not host["problem"]:
+            yield f"{name}: page: {host['page']['problem']}"
         for kind, check in host["self_checks"].items():
             findings = [f"{x['control']}: {x['text']}." for x in check["findings"]]
             yield from (f"{name}: {kind} self-check: {x}" for x in (check["problem"], *findings) if x)

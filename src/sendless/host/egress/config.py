@@ -1,6 +1,8 @@
 """The model of an agent's egress.json. It names keys by their variables, and holds none."""
 
 import json
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -18,6 +20,9 @@ class Route:
     endpoint: Endpoint
     allowed: list[str] | None  # the ids of its models or chats. None for any model.
 
+    def key_among(self, keys: Mapping[str, str]) -> str:
+        return keys[self.endpoint.variable] if self.endpoint.variable else ""
+
 
 @dataclass(frozen=True)
 class EgressConfig:
@@ -31,3 +36,7 @@ class EgressConfig:
         found = json.loads(Path(path).read_bytes())
         routes = {name: Route(Endpoint(**x["endpoint"]), x["allowed"]) for name, x in found["routes"].items()}
         return cls(**found | {"routes": routes})
+
+
+def load_keys() -> dict[str, str]:
+    return dict(json.loads(Path(os.environ["CREDENTIALS_DIRECTORY"], CREDENTIAL_NAME).read_bytes()))

@@ -1,16 +1,14 @@
 """`sendless-egress`: serve one agent on the socket that systemd passes."""
 
-import json
 import logging
 import os
 import signal
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from sendless.host.common import systemd
 from sendless.host.common.serving import serve_in_threads, start_vital_thread
-from sendless.host.egress.config import CREDENTIAL_NAME, EgressConfig
+from sendless.host.egress.config import EgressConfig, load_keys
 from sendless.host.egress.reports import Reporter
 from sendless.host.egress.server import Server
 
@@ -22,9 +20,8 @@ def main(argv: Sequence[str]) -> int:
     [path] = argv
     logging.disable()  # The libraries' own messages quote what they could not parse.
     config = EgressConfig.load(path)
-    keys = json.loads(Path(os.environ["CREDENTIALS_DIRECTORY"], CREDENTIAL_NAME).read_bytes())
     reporter = Reporter(config.gate_socket)
-    server, listener = Server(config, keys, reporter.add), systemd.listening_socket()
+    server, listener = Server(config, load_keys(), reporter.add), systemd.listening_socket()
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
     start_vital_thread("reporting", reporter.report_forever)
     start_vital_thread("accepting", partial(serve_in_threads, listener, server.serve, MAX_CONNECTIONS))

@@ -11,7 +11,7 @@ import httpx2
 
 from sendless.host.common.egress_reports import AUDIT_SOURCE, REASONS, Reason
 from sendless.host.common.serving import log
-from sendless.host.egress import models, telegram, tunnel
+from sendless.host.egress import invitation_filter, models, telegram, tunnel
 from sendless.host.egress.config import EgressConfig
 from sendless.host.egress.connection import Connection
 from sendless.host.egress.messages import Incoming, Refused
@@ -92,7 +92,7 @@ class Server:
         prefix = "/".join(path.split("/")[1:3])
         if not (route := self._config.routes.get(prefix)):
             raise Refused("path")
-        key = self._keys[route.endpoint.variable] if route.endpoint.variable else ""
+        key = route.key_among(self._keys)
         api = telegram if route.endpoint.api == "telegram" else models
         try:
             requests = api.outgoing(
@@ -107,6 +107,8 @@ class Server:
                     answer = open_answers.enter_context(self._upstream.send(request, key))
             except httpx2.HTTPError as error:
                 answer = _unreachable(error)
+            if api is telegram:  # Not only updates: the answer to a reply holds the message that it answers.
+                answer = answer._replace(chunks=invitation_filter.blanked(answer.chunks))
             connection.respond(*answer)
 
     @contextmanager

@@ -13,7 +13,9 @@ def _nested(shape: Shape) -> Shape:
 _FILE = matching(r"(attach://)?[\w-]{1,256}")  # an upload or a file's id. Telegram would fetch a URL.
 _HTML = matching("HTML|html|")
 _BUTTONS = _nested(table(inline_keyboard=each(each(table("text callback_data style")))))
-_REPLY = table("chat_id message_id allow_sending_without_reply quote quote_position", quote_entities=dropped)
+# Telegram refuses a quote that is not in the message, so quotes could spell out a blanked invitation.
+_QUOTE = dict.fromkeys(("quote", "quote_position", "quote_entities"), dropped)
+_REPLY = table("chat_id message_id allow_sending_without_reply", **_QUOTE)
 _PREVIEW = _nested(table("is_disabled prefer_small_media prefer_large_media show_above_text"))
 _TEXT = {"parse_mode": _HTML, "link_preview_options": _PREVIEW, "disable_web_page_preview": dropped}
 _MEDIA = (

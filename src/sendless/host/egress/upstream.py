@@ -11,7 +11,7 @@ import httpx2
 from sendless.host.egress.config import MAX_REQUEST_BYTES
 
 # A local model may think for minutes before its first byte.
-TIMEOUTS = httpx2.Timeout(30, read=1800, write=300).as_dict()
+TIMEOUT = httpx2.Timeout(30, read=1800, write=300)
 IDLE_SECONDS = 30
 MIN_KEY_LENGTH = 12  # A local server's key may be a plain word, which a model's answer must keep.
 PASSED_HEADERS = (b"content-type", b"retry-after", b"request-id", b"x-request-id", b"x-should-retry")
@@ -27,13 +27,14 @@ class Answer(NamedTuple):
 class Upstream:
     """A bare transport follows no redirect, keeps no cookie and reads no proxy from the environment."""
 
-    def __init__(self) -> None:
+    def __init__(self, timeout: httpx2.Timeout = TIMEOUT) -> None:
+        self._timeouts = timeout.as_dict()
         limits = httpx2.Limits(max_connections=None, keepalive_expiry=IDLE_SECONDS)
         self._transport = httpx2.HTTPTransport(verify=ssl.create_default_context(), limits=limits)
 
     @contextmanager
     def send(self, request: httpx2.Request, key: str) -> Iterator[Answer]:
-        request.extensions = {"timeout": TIMEOUTS}
+        request.extensions = {"timeout": self._timeouts}
         request.headers["accept-encoding"] = "identity"
         request.headers.setdefault("user-agent", "sendless")
         with closing(self._transport.handle_request(request)) as response:

@@ -29,6 +29,7 @@ class Review(StrictModel):
     expiry: int = 24 * 3600  # seconds
     send_lanes: tuple[str, ...] = ()  # the mailboxes that have a send lane
     notify_socket: str | None = None
+    chat_socket: str | None = None  # for notices to the owner's chat
 
 
 class LaneAddress(StrictModel):

@@ -1,9 +1,10 @@
-"""Removes invisible characters, chat-template tokens and imitations of the wrapper's markers."""
+"""Removes invisible characters, chat-template tokens, invitations and imitations of the wrapper's markers."""
 
 import re
 
 import regex
 
+from sendless.host.common import invitations
 from sendless.host.mail.lookalikes import fold, substitute, with_round_brackets
 
 # A placeholder keeps the text on either side of a removal from joining into a new token.
@@ -118,6 +119,9 @@ _LINK = regex.compile(
 # How Outlook writes the sender of a quoted message, which the rules need.
 _OUTLOOK_ADDRESS = re.compile(r"\[mailto:([\w.+'-]{1,64}@[\w.-]{1,255})\]", re.ASCII)
 
+# Also one that a snippet has cut short or a mailer has wrapped, since the rest of it could be guessed.
+_INVITATION = re.compile(rf"{invitations.PREFIX}(?:(?:\n[> ]{{0,8}}| )?[0-9a-f]){{1,32}}")
+
 # The patterns above are slow. Each can match only a text in which its quick test here finds something.
 _MAY_BE_INVISIBLE = re.compile(r"[^\t\n -~\xa0-\xac\xae-\u02ff\u2010-\u2027]")  # or a line break
 _MAY_BE_LINK = re.compile(r":\S|\.(?:(?<=[wW]{3}\.)|\w++[/?])")
@@ -133,6 +137,8 @@ def clean(text: str, *, keep_links: bool = True) -> str:
     """Text that is safe to put in the wrapper. Cleaning it again changes nothing."""
     if _MAY_BE_INVISIBLE.search(text):
         text = _INVISIBLE.sub(lambda match: match[1] or "", _LINE_BREAK.sub("\n", text))
+    if invitations.PREFIX in text:
+        text = _INVITATION.sub(REMOVED, text)
     if not keep_links and _MAY_BE_LINK.search(fold(text)):
         text = substitute(_LINK, lambda _: LINK_REMOVED, _OUTLOOK_ADDRESS.sub(r"<\1>", text))
     if _MAY_BE_FRAMING.search(fold(text)):

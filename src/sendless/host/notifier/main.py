@@ -1,17 +1,15 @@
 """`sendless-notify`: run the operator's command for each notice. systemd starts it on demand."""
 
 import json
-import re
-import select
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from subprocess import CalledProcessError
 from typing import Any
 
-from sendless.host.common import rpc, systemd
-from sendless.host.common.serving import Acceptor
+from sendless.host.common import notices
 from sendless.host.common.wire import Code, LaneError
 
 COMMAND_TIMEOUT_SECONDS = 30
@@ -26,32 +24,26 @@ TEMPLATES = {
     "egress_refusal": "{agent} tried to reach outside, and was refused ({tool}). Run `sendless status`.",
     "self_check": "{agent} is paused, because its host failed a self-check ({tool}). Run `sendless status`.",
 }
-# The gate parses hostile mail. This keeps even a compromised gate from putting free text in a notice.
-_FIELD_VALUE = re.compile(r"[a-z0-9_]{1,24}")
 
 
 def main(argv: Sequence[str]) -> int:
     [path] = argv
     settings = json.loads(Path(path).read_bytes())
-    listener, acceptor = systemd.listening_socket(), Acceptor()
-    while select.select([listener], [], [], IDLE_SECONDS)[0]:
-        if connection := acceptor.accept(listener):
-            rpc.serve_one(connection, [settings["gate"]], lambda event, data, _: run(settings, event, data))
+    notices.serve(settings["gate"], partial(run, settings), IDLE_SECONDS)
     return 0
 
 
 def run(settings: Mapping[str, Any], event: str, fields: Mapping[str, object]) -> None:
-    absent = ("mailbox", "") if event in ("egress_refusal", "self_check") else None  # they concern no mailbox
-    values = (value for name, value in fields.items() if (name, value) != absent)
-    valid = all(isinstance(value, str) and _FIELD_VALUE.fullmatch(value) for value in values)
-    if event not in TEMPLATES or fields.keys() != {"id", "mailbox", "tool"} or not valid:
-        raise LaneError(Code.REFUSED, "This is not a notice.")
-    notice = {"event": event, "agent": settings["agent"], **fields}
-    text = TEMPLATES[event].format_map(notice)
+    notice = notices.parse(event, fields)
+    details = {"event": event, "agent": settings["agent"], **notice.fields}
+    text = TEMPLATES[event].format_map(details)
+    if page_url := settings.get("page_url"):
+        details["url"] = notice.url(page_url, settings["agent"])
+        text += f" {details['url']}"
     try:
         subprocess.run(
             [value.replace("{text}", text) for value in settings["command"]],
-            input=json.dumps({"format": 1, **notice, "text": text}).encode() + b"\n",
+            input=json.dumps({"format": 1, **details, "text": text}).encode() + b"\n",
             timeout=COMMAND_TIMEOUT_SECONDS,
             check=True,
         )

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 UNITS = Path("/etc/systemd/system")
-# How the gateway itself is started and restarted. Every other line of its service holds for the command too.
-GATEWAY_ONLY = ("Type=", "Exec", "Restart", "SuccessExitStatus=", "TimeoutStopSec=", "#")
+# How the gateway itself is started and logged. Every other line of its service holds for the command too.
+GATEWAY_ONLY = ("Type=", "Exec", "Restart", "Standard", "SuccessExitStatus=", "TimeoutStopSec=", "#")
 
 
 def command(unit: str, text: str, arguments: list[str]) -> list[str]:

@@ -74,7 +74,7 @@ async def _serve(gate: Gate, listening: Mapping[str, socket]) -> None:
         if user := gate.config.egress_user:
             refusals = partial(egress_refusals.serve, listening[REFUSALS_SOCKET], user, gate.log)
             start_vital_thread("egress refusals", refusals)
-        if gate.config.review.notify_socket:
+        if gate.config.review.notify_socket or gate.config.review.chat_socket:
             start_vital_thread("notifying", partial(notifications.deliver_forever, gate.config, gate.ledger))
         systemd.notify()
         await unix_socket.serve(server, agent, gate.config.user)

@@ -1,4 +1,4 @@
-"""Tells the notifier about approvals, escalations, held writes and what the egress service refused.
+"""Tells each channel about approvals, escalations, held writes and what the egress service refused.
 
 This runs outside any tool call and never writes to Gmail, so retrying a notice cannot repeat a write.
 """
@@ -6,9 +6,9 @@ This runs outside any tool call and never writes to Gmail, so retrying a notice 
 import logging
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from sendless.host.common import rpc
+from sendless.host.common.notices import Notice
 from sendless.host.common.refusal import Refusal
 from sendless.host.common.wire import LaneError
 from sendless.host.gate import egress_refusals
@@ -25,41 +25,39 @@ _EVENTS = {"pending": "approval", "altered": "altered_send"}  # by the state of 
 log = logging.getLogger(__name__)
 
 
-class Notice(NamedTuple):
-    event: str
-    id: str
-    mailbox: str
-    tool: str
-
-
 def deliver_forever(config: GateConfig, ledger: Ledger) -> None:
     while True:
         try:
-            problems = deliver(config, ledger)
+            # A notice that fails has its own time to be tried again, so it holds up no other.
+            problems, pause = deliver(config, ledger), POLL_SECONDS
         except (Refusal, OSError) as error:
-            problems = [str(error)]
+            problems, pause = [str(error)], RETRY_SECONDS
         for problem in problems:
             log.warning("could not notify: %s", problem)
-        time.sleep(RETRY_SECONDS if problems else POLL_SECONDS)
+        time.sleep(pause)
 
 
 def deliver(config: GateConfig, ledger: Ledger) -> list[str]:
-    """Send the notices that are due, and return what went wrong."""
-    if (socket := config.review.notify_socket) is None:
-        return []
+    """Send the notices that are due, and return what went wrong. Each channel has its own record of tries."""
+    channels = {" chat": config.review.chat_socket, "": config.review.notify_socket}  # by a record's suffix
     others = [*_from_ledger(ledger), *_from_egress(config, ledger.clock())]
     with requests_in(config.state, ledger.clock) as requests:
-        current = {f"{notice.event} {notice.id}": notice for notice in (*_from_queue(requests), *others)}
+        current = {
+            f"{notice.event} {notice.id}{suffix}": (socket, notice)
+            for notice in (*_from_queue(requests), *others)
+            for suffix, socket in channels.items()
+            if socket
+        }
         known, now = requests.notices(), requests.now
         for name in known.keys() - current.keys():
             requests.delete_notice(name)
     problems = []
-    for name, (event, request_id, mailbox, tool) in current.items():
+    for name, (socket, notice) in current.items():
         tries, due = known.get(name, (0, now))
         if due is None or due > now:
             continue
         try:
-            rpc.call(socket, event, {"id": request_id, "mailbox": mailbox, "tool": tool})
+            rpc.call(socket, notice.event, notice.fields)
             due = None
         except LaneError as error:
             problems.append(f"{name}: {error}")

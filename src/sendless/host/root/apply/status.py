@@ -1,4 +1,4 @@
-"""Read the state of a host's lanes and agents. Changes nothing, and gives digests in place of secrets."""
+"""Read the state of a host's lanes, agents and page. Changes nothing, and gives digests of secrets."""
 
 import hashlib
 import json
@@ -15,6 +15,7 @@ from sendless.host.common.wire import LaneError
 from sendless.host.renderer.client import Renderer, RendererUnavailable, RenderFailed
 from sendless.host.root.apply import rotation_log, system
 from sendless.host.root.apply.gate_command import GateCommand, GateReply, run_gate_command
+from sendless.host.root.apply.routines import RoutineQuery, RoutineState, read_routines
 from sendless.host.root.apply.self_check_state import SelfCheckQuery, SelfCheckState, read_state
 
 LANE_TIMEOUT = 70
@@ -32,6 +33,13 @@ class AgentQuery:
     units: tuple[str, ...]  # that should be active
     list_queues: GateCommand | None
     credential: str | None  # its listener's key, or its egress service's keys
+    routines: list[RoutineQuery]
+
+
+@dataclass(frozen=True)
+class PageQuery:
+    units: tuple[str, ...]
+    credential: str | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class StatusRequest:
     agents: dict[str, AgentQuery]
     renderer_socket: str
     self_checks: list[SelfCheckQuery]
+    page: PageQuery | None
 
 
 @dataclass(frozen=True)
@@ -68,6 +77,14 @@ class AgentStatus:
     inactive_units: list[str]
     queues: GateReply
     key_problem: str | None
+    routines: list[RoutineState]
+
+
+@dataclass(frozen=True)
+class PageStatus:
+    inactive_units: list[str]
+    key_problem: str | None
+    credential_sha256: str | None
 
 
 @dataclass(frozen=True)
@@ -78,6 +95,7 @@ class HostStatus:
     rotations: list[dict[str, Any]]
     renderer_answers: bool
     self_checks: dict[str, SelfCheckState]  # by kind
+    page: PageStatus | None
 
 
 def read_status(request: StatusRequest) -> HostStatus:
@@ -93,6 +111,7 @@ def read_status(request: StatusRequest) -> HostStatus:
             rotation_log.read()[-RECENT_ROTATIONS:],
             renderer_answers(request.renderer_socket),
             {x.kind: read_state(x, installed=x.timer in units) for x in request.self_checks},
+            _page(request.page) if request.page else None,
         )
 
 
@@ -131,13 +150,24 @@ def _lane(query: LaneQuery) -> LaneStatus:
 
 
 def _agent(name: str, query: AgentQuery) -> AgentStatus:
+    inactive, key_problem = _units_and_key(query)
+    queues = run_gate_command(query.list_queues) if query.list_queues else GateReply()
+    return AgentStatus(pause.is_paused(name), inactive, queues, key_problem, read_routines(query.routines))
+
+
+def _page(query: PageQuery) -> PageStatus:
+    plain = host_key.decrypt(query.credential) if query.credential else None
+    return PageStatus(*_units_and_key(query), hashlib.sha256(plain).hexdigest() if plain else None)
+
+
+def _units_and_key(query: AgentQuery | PageQuery) -> tuple[list[str], str | None]:
+    """The units that are not active, and what is wrong with the credential."""
     units = system.show_units(query.units, "ActiveState")
     inactive = [unit for unit, shown in units.items() if shown["ActiveState"] != "active"]
-    queues = run_gate_command(query.list_queues) if query.list_queues else GateReply()
     key = query.credential
-    # On a host that has no gate yet, a missing key is no news.
+    # On a host that does not have the service yet, a missing key is no news.
     lost = key and (os.path.exists(key) or not inactive) and host_key.decrypt(key) is None
-    return AgentStatus(pause.is_paused(name), inactive, queues, _undecryptable(key) if key and lost else None)
+    return inactive, _undecryptable(key) if key and lost else None
 
 
 def _undecryptable(path: str) -> str:

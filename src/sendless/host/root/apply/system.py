@@ -62,8 +62,8 @@ def describe_error(error: Exception) -> str:
     return f"{error.cmd[0]} failed: {' '.join(stderr.split())[-400:]}"
 
 
-def run(*argv: str, stdin: bytes = b"") -> bytes:
-    return subprocess.run(argv, input=stdin, capture_output=True, check=True).stdout
+def run(*argv: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    return subprocess.run(argv, input=stdin, env=env, capture_output=True, check=True).stdout
 
 
 def try_run(*argv: str) -> None:
@@ -185,9 +185,12 @@ def unit_names(pattern: str) -> list[str]:
     return [name for name in names if name.endswith(UNIT_TYPES) and "@." not in name]
 
 
-def show_units(names: Sequence[str], properties: str) -> dict[str, dict[str, str]]:
+def show_units(
+    names: Sequence[str], properties: str, env: Mapping[str, str] | None = None
+) -> dict[str, dict[str, str]]:
     if not names:
         return {}
-    blocks = run("systemctl", "show", f"--property={properties}", "--", *names).decode().strip().split("\n\n")
+    output = run("systemctl", "show", f"--property={properties}", "--", *names, env=env)
+    blocks = output.decode().strip().split("\n\n")
     shown = (dict(line.split("=", 1) for line in block.splitlines()) for block in blocks)
     return dict(zip(names, shown, strict=True))

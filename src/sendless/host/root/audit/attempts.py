@@ -77,8 +77,8 @@ def _agent_sockets(agent: AgentScope) -> Iterator[Boundary]:
         yield Boundary("refusals", agent.name, "connect", agent.egress.refusals_socket)
     if agent.review_socket:
         yield Boundary("review", agent.name, "connect", agent.review_socket)
-    if agent.notify_socket:
-        yield Boundary("notify", agent.name, "connect", agent.notify_socket, exempt_user=agent.gate_user)
+    for path in filter(None, (agent.notify_socket, agent.chat_socket)):
+        yield Boundary("notify", agent.name, "connect", path, exempt_user=agent.gate_user)
 
 
 def _lane_boundaries(lane: LaneScope, units: dict[str, Unit]) -> Iterator[tuple[str, str, str]]:

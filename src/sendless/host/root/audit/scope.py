@@ -54,6 +54,7 @@ class AgentScope:
     gate_socket: str
     review_socket: str | None
     notify_socket: str | None
+    chat_socket: str | None
     activity_log: str
     log_retention_days: int
     listener: ListenerScope | None

@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass, field
 
 from sendless.host.common import pause, rpc, self_checks
+from sendless.host.common.notices import Notice
 from sendless.host.common.self_checks import Finding, Kind
 from sendless.host.common.wire import LaneError
 from sendless.host.root.apply import system
@@ -36,23 +37,22 @@ class Response:
                     print(f"{agent.name}: {system.describe_error(error)}", file=sys.stderr)
 
     def notify(self, findings: list[Finding]) -> None:
-        """Once for each pause. A notice that fails is sent again by the next run."""
+        """Once for each pause and channel. A notice that fails is sent again by the next run."""
         for agent in self.scope.agents:
-            sent = self_checks.FOLDER / f"{self.kind}.notified.{agent.name}"
             finding = _first_critical(findings, agent.name)
-            try:
-                if not finding or agent.name in self.paused:
-                    sent.unlink(missing_ok=True)
-                if finding and agent.notify_socket and not sent.exists():
-                    fields = {
-                        "id": self.kind,
-                        "mailbox": "",
-                        "tool": finding.control.lower().replace("-", "_"),
-                    }
-                    rpc.call(agent.notify_socket, "self_check", fields, NOTICE_TIMEOUT)
-                    sent.touch()
-            except (LaneError, OSError) as error:
-                print(f"{agent.name}: could not notify: {error}", file=sys.stderr)
+            for suffix, socket in ((".chat", agent.chat_socket), ("", agent.notify_socket)):
+                sent = self_checks.FOLDER / f"{self.kind}.notified.{agent.name}{suffix}"
+                try:
+                    if not finding or agent.name in self.paused:
+                        sent.unlink(missing_ok=True)
+                    if finding and socket and not sent.exists():
+                        notice = Notice(
+                            "self_check", self.kind, "", finding.control.lower().replace("-", "_")
+                        )
+                        rpc.call(socket, notice.event, notice.fields, NOTICE_TIMEOUT)
+                        sent.touch()
+                except (LaneError, OSError) as error:
+                    print(f"{agent.name}: could not notify: {error}", file=sys.stderr)
 
 
 def _first_critical(findings: list[Finding], agent: str) -> Finding | None:
