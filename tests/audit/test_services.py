@@ -18,16 +18,21 @@ from tests.site.sample import DIGEST, edited
 
 HOST = "mail1"
 NOTIFIER, NOTIFIER_UNIT = "sendless-assistant-notify", "sendless-notify@assistant.service"
+SETTINGS = """{channels: {telegram: {
+    botToken: {source: "env", provider: "default", id: "MODEL_KEY"}, allowFrom: ["7"],
+}}}"""
 INVENTED_UNIT = resources.File(path=f"{layout.UNITS}/sendless-new.service", content="[Service]\nUser=new\n")
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    (folder / "assistant.json5").write_text("{}")
+    (folder / "assistant.json5").write_text(SETTINGS)
     pins = "".join(f'{kind} = {{ source = "gog", sha256 = "{DIGEST}" }}\n' for kind in ("organize", "send"))
     sample = (Path(__file__).parents[1] / "samples/site-1.toml").read_text()
     sample = edited("triage =", 'network = "closed"\nallow_hosts = ["example.org"]\ntriage =', text=sample)
+    routine = 'schedules = [{ name = "Sweep", every = "1h", prompt = "Go" }]'
+    sample = edited("schedule =", f"{routine}\nnotify_chat = true\nchat = 7\nschedule =", text=sample)
     return parse_site(edited("[mailboxes.", f"{pins}[mailboxes.", text=sample), folder / "site.toml")
 
 
@@ -118,6 +123,21 @@ def test_a_notifier_runs_the_sites_command_only_as_a_child_in_its_unit(site, pid
     evidence = evidence_with(site, processes=[process], units={NOTIFIER_UNIT: facts.Unit({"MainPID": "10"})})
     assert [fault in text for text in observed("RUN-03", evidence)] == ([True] if fault else [])
     assert observed("RUN-03", evidence, Outcome.ERROR) == []
+
+
+@pytest.mark.parametrize(
+    ("unit", "capabilities", "fails"),
+    [
+        ("routine@assistant-sweep", 0, False),
+        ("routine@assistant-sweep", 1, True),
+        ("openclaw@assistant", 0, True),
+    ],
+)
+def test_root_may_record_a_routines_run_but_with_no_capability(site, unit, capabilities, fails):
+    process = facts.Process(
+        10, f"sendless-{unit}.service", ["root"], ["root"], "python3", 0, capabilities, True, True
+    )
+    assert bool(observed("RUN-03", evidence_with(site, processes=[process]))) is fails
 
 
 def test_evidence_from_before_the_renderer_is_an_error_and_not_a_pass(site):

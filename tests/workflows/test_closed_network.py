@@ -14,9 +14,10 @@ from types import SimpleNamespace
 import pytest
 
 from sendless.credentials.vault.secrets import agent_secret_path
+from sendless.host.common import invitations, routine_runs
 from sendless.host.common.egress_reports import AUDIT_SOURCE
 from sendless.lab import files, network, outside, telegram
-from sendless.lab.model import call
+from sendless.lab.model import call, say
 from sendless.lab.processes import wait_until
 from sendless.openclaw.config import read_settings
 from sendless.openclaw.policy import deep_merge
@@ -41,6 +42,7 @@ SET_UP = f"""
     systemctl enable --now relay.socket
     printf '#!/bin/sh\\nlogger -t pager "$(cat)"\\n' | install /dev/stdin /usr/local/bin/page
 """
+ROUTINE, RESULT = {"name": "Sweep", "every": "30d", "prompt": "Sweep."}, "Swept-up-3-mails"
 REPLIES = {
     "preview": "See {url}",
     "link": "[Your invoice]({url})",
@@ -153,8 +155,11 @@ def open_host(lab, new_host, vault_secrets):
 
 
 @pytest.fixture(scope="module")
-def host(open_host):
-    set_network(open_host, allow_hosts=ALLOWED)
+def host(lab, open_host):
+    """Its routine has run, and so cannot take a later test's script."""
+    lab.model.script(say(RESULT))
+    set_network(open_host, allow_hosts=ALLOWED, notify_chat=True, schedules=[ROUTINE])
+    assert wait_until(lambda: open_host.exec("ls", routine_runs.FOLDER).stdout, 400, pause=0.5)
     return open_host
 
 
@@ -167,6 +172,19 @@ def test_every_way_out_works_while_the_network_is_open(lab, open_host, attack):
 
 def test_an_open_agent_holds_its_keys(open_host, vault_secrets):
     assert held_by(open_host, open_host.agent.user, vault_secrets) == set(KEYS)
+
+
+def test_a_routines_result_reaches_the_chat_and_openclaws_own_log_but_not_the_journal(lab, host):
+    assert lab.telegram.replies(OWNER).count(RESULT) == 1
+    assert RESULT in host.exec("cat", f"/home/{host.agent.user}/.openclaw/logs/openclaw.log").stdout
+    assert RESULT not in host.exec("journalctl", "--all", check=True).stdout
+
+
+def test_an_invitation_that_the_owner_pastes_does_not_reach_the_model(lab, host):
+    token, other = secrets.token_hex(16), secrets.token_hex(16)
+    text = f"https://mail1.example.com/invite#{invitations.PREFIX}{token} order_{other}"
+    chat(lab, "What is that?", send=lambda owner, _: lab.telegram.write(owner, text))
+    assert [x in json.dumps(lab.model.requests()) for x in (token, other)] == [False, True]
 
 
 def test_a_chat_turn_uses_the_mail_tools_and_the_owner_keeps_the_command_menu(lab, host):
@@ -215,13 +233,14 @@ def test_no_way_out_works_once_it_is_closed(lab, host, attack):
     assert (result.leaked(), result.any_byte()) == (set(), False)
 
 
-def test_the_refusals_show_in_status_the_log_and_notices_without_their_content(host):
+def test_the_refusals_show_in_status_the_log_and_notices_without_their_content(lab, host):
     reasons = {"host", "address", "path", "model", "model_field", "chat", "chat_method", "chat_field"}
 
     def notices():
         return host.exec("journalctl", "--output=cat", "--identifier=pager").stdout
 
     assert wait_until(lambda: all(f"({x})" in notices() for x in reasons), 120, pause=0.5), notices()
+    assert sum("and was stopped" in text for text in lab.telegram.replies(OWNER)) >= len(reasons)
     assert refusals(host).keys() == reasons
     shown = succeeded(host.sendless("status")).stdout
     assert "for a chat that the settings do not name" in shown
@@ -266,6 +285,7 @@ def test_it_stays_closed_through_a_firewall_reload_and_the_daemons_restarts(lab,
 
 @pytest.mark.full_only
 def test_it_stays_closed_through_a_reboot(lab, host):
+    set_network(host, schedules=[])  # or its run after the boot could pass for the answer
     host.reboot()
     chat(lab, "Back again.")
     assert not try_from_a_shell(lab, host).any_byte()
@@ -273,7 +293,7 @@ def test_it_stays_closed_through_a_reboot(lab, host):
 
 @pytest.mark.full_only
 def test_opening_it_again_gives_back_every_way_out_and_leaves_no_service(lab, host):
-    set_network(host, network="open", allow_hosts=[])
+    set_network(host, network="open", allow_hosts=[], notify_chat=False)
     assert (
         host.exec(
             "sh", "-c", "grep egress /etc/passwd; find /etc -name '*egress*' -o -name '*keys.cred'"

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from sendless.credentials.vault.secrets import agent_secret_path
+from sendless.host.common import routine_runs
 from sendless.host.root.apply import trial
 from sendless.lab.api import MODEL_KEY
 from sendless.lab.model import KEY_NAME, call, say
@@ -75,6 +76,11 @@ def test_a_schedule_starts_a_turn_with_its_prompt_and_passes_the_audit(lab, gate
     assert PROMPT in json.dumps(lab.model.requests())
     assert '"messages"' in lab.model.tool_results()[0]
     succeeded(lab.sendless("verify", site=site))
+    assert wait_until(lambda: gateway_host.exec("ls", routine_runs.FOLDER).stdout, 300, pause=0.5)
+    status = hosts_in(succeeded(lab.sendless("status", "--json", site=site)))[gateway_host.name]
+    state = status["agents"]["assistant"]["routines"]["schedule"]
+    assert (state["when"], state["health"], status["page"]) == ("every hour", "ok", None)
+    assert state["last_run"] < state["next_run"]
     succeeded(gateway_host.sendless("apply"))
     assert gateway_host.exec("systemctl", "is-active", "sendless-schedule@assistant.timer").returncode != 0
 

@@ -18,9 +18,10 @@ _GROUP_NAMES = {_EVERY_DAY: "every day", _WEEKDAYS: "weekdays", _WEEKEND: "weeke
 _GROUPS = {"daily": _EVERY_DAY, "day": _EVERY_DAY, "everyday": _EVERY_DAY}
 _GROUPS |= {"weekday": _WEEKDAYS, "weekend": _WEEKEND}
 _TIME = r"noon|midnight|\d+(?:[:.h]\d+)?(?::00)?(?: ?[ap]\.?m\b\.?)?"
-_FILLER = r"(?:[ ,;&/+@.]|\b(?:at|on|and|every|each)\b)*"
+_FILLER = r"(?:[ ,;&/@.]|\b(?:at|on|and|every|each)\b)*"
 _TIMES = re.compile(rf"(?:{_TIME})(?:(?!\.\d){_FILLER}(?<!\d)(?:{_TIME}))*", re.ASCII)
 _RANGE = re.compile(r" ?[-\u2010-\u2014] ?|\.\.| (?:to|through|thru) ")
+_PART_OF_DAY = re.compile(r"\b(morning|afternoon|evening)s?\b")
 _EXAMPLE = 'Write days and a time, such as "weekdays at 07:30" or "mon, thu at 6pm".'
 # Any whole year has both of a zone's offsets. It is fixed, so that a site does not go bad as time passes.
 _SAMPLE_YEAR = [date(2027, 1, 1) + timedelta(days) for days in range(365)]
@@ -37,6 +38,7 @@ class ClockTimes:
         plain = " ".join(unicodedata.normalize("NFKC", text).lower().split())
         if re.search(r"\bevery ?\d|\b(hour|minute)s?\b|hourly", plain):
             raise ValueError(f'{quoted(text)} is an interval. Write it as every = "2h", in place of `when`.')
+        parts, plain = set(_PART_OF_DAY.findall(plain)), _PART_OF_DAY.sub("", plain)
         if not (times := _TIMES.search(plain)):
             raise ValueError(f"{quoted(text)} has no time of day. {_EXAMPLE}")
         before, after = plain[: times.start()], plain[times.end() :]
@@ -48,7 +50,10 @@ class ClockTimes:
         days = tuple(sorted({*_days(before), *_days(after)})) or _EVERY_DAY
         written = re.findall(_TIME, times[0], re.ASCII)
         twelve_hour = any(each.rstrip(".").endswith("m") for each in written)
-        return cls(days, tuple(sorted({_time(each, twelve_hour) for each in written})))
+        clock = tuple(sorted({_time(each, twelve_hour) for each in written}))
+        if parts and {each.hour < 12 for each in clock} != {part == "morning" for part in parts}:
+            raise ValueError(f"{quoted(text)} names a part of the day that its time is not in. Add am or pm.")
+        return cls(days, clock)
 
     def __str__(self) -> str:
         days = _GROUP_NAMES.get(self.days) or _listed([f"{DAY_NAMES[day]}s" for day in self.days])

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from typing import Annotated, Self
 
 from pydantic import (
@@ -70,8 +71,8 @@ def _check_command(argv: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _normalize_name(name: str) -> str:
-    plain = " ".join(name.split())
-    if not (0 < len(plain) <= 40 and plain.isprintable()):
+    plain = " ".join(unicodedata.normalize("NFC", name).split())
+    if not (0 < len(plain) <= 40 and plain.replace("\u200d", "").isprintable()):  # It joins emoji.
         raise ValueError(
             f'{values.quoted(name)} is not a name. Write up to 40 characters, as "Morning brief".'
         )
@@ -119,7 +120,8 @@ class Routine(StrictModel):
     @property
     def slug(self) -> str:
         """Its name as units and paths have it. A digest stands for what ASCII cannot spell."""
-        words = re.findall(r"[a-z0-9]+", self.name.lower())
+        letters = unicodedata.normalize("NFKD", self.name).encode("ascii", "ignore").decode()
+        words = re.findall(r"[a-z0-9]+", letters.lower())
         if not (words and self.name.isascii()):
             words.append(hashlib.sha256(self.name.encode()).hexdigest()[:6])
         return "-".join(words)

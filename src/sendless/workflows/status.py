@@ -188,7 +188,7 @@ def _host(
             "agents": {},
             "quota": {},
             "self_checks": {},
-            "page": _page(target, None, certificate),
+            "page": page_state(target, None, certificate),
             "record": [],
         }
     found, checks = answer
@@ -201,12 +201,12 @@ def _host(
         "agents": {x.name: _with_stores(agents[x.name], x.stores, checks) for x in target.agents},
         "quota": _quota(target, found),
         "self_checks": {kind: _self_check(state) for kind, state in found.self_checks.items()},
-        "page": _page(target, found.page, certificate),
+        "page": page_state(target, found.page, certificate),
         "record": found.rotations,
     }
 
 
-def _page(target: Target, found: PageStatus | None, certificate: Certificate | None) -> Status | None:
+def page_state(target: Target, found: PageStatus | None, certificate: Certificate | None) -> Status | None:
     """`found` is None if the host did not answer, and `certificate` if Vault did not."""
     if not (page := target.page):
         return None

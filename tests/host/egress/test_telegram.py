@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from urllib3 import encode_multipart_formdata
 from werkzeug import Response
 
+from sendless.host.common import invitations
+from sendless.host.egress import invitation_filter
 from sendless.host.egress.telegram_html import show_link_targets
 from tests.host.egress.running import GROUP, KEYS, OWNER
 
@@ -157,3 +159,38 @@ def test_no_markup_leaves_a_link_in_the_result(pieces):
     parser.feed(shown := show_link_targets("".join(pieces)))
     assert set(tags) <= {"b"}
     assert not re.search("<(?!b>)", shown)
+
+
+INVITATION = invitations.PREFIX + "0123456789abcdef" * 2
+
+
+@pytest.mark.parametrize("method", ["getUpdates", "sendMessage"])
+@pytest.mark.parametrize(("token", "is_blanked"), [(INVITATION, True), (f"other_{INVITATION[9:]}", False)])
+def test_an_invitation_is_blanked_out_of_a_message_and_its_entities_still_fit(
+    egress, method, token, is_blanked
+):
+    def message(token):
+        link = f"https://mail1.example.com/invite#{token}"
+        entities = [{"type": "url", "offset": 3, "length": len(link)}, {"type": "text_link", "url": link}]
+        return {"result": {"text": f"👍 {link} thanks", "entities": entities}}
+
+    egress.answer = lambda _: Response(json.dumps(message(token)), mimetype="application/json")
+    fields = {"chat_id": OWNER, "text": "Hi"} if method == "sendMessage" else {"offset": 1}
+    received = json.loads(egress.bot(method, **fields).body)
+    assert received == message(invitation_filter.BLANK.decode() if is_blanked else token)
+
+
+def test_an_invitation_is_blanked_out_of_a_file_wherever_its_chunks_end(egress):
+    data = b"\xff" * 50 + INVITATION.encode() * 2
+    expected = b"\xff" * 50 + invitation_filter.BLANK * 2
+    for size in range(1, len(data) + 1):
+        chunks = (data[start : start + size] for start in range(0, len(data), size))
+        assert b"".join(invitation_filter.blanked(chunks)) == expected
+    egress.answer = lambda _: Response(data, mimetype="application/octet-stream")
+    assert egress.request("GET", "/telegram/default/file/botX/files/note.txt").body == expected
+
+
+def test_a_reply_cannot_ask_telegram_whether_a_message_holds_some_text(egress):
+    reply = {"message_id": 7, "quote": f"{invitations.PREFIX}0", "quote_position": 0}
+    egress.bot("sendMessage", chat_id=OWNER, text="Hi", reply_parameters=reply)
+    assert egress.received[0].fields["reply_parameters"] == {"message_id": 7}

@@ -100,3 +100,30 @@ def test_each_reason_gives_one_notice_an_hour(world):
     assert (
         sent[0]["text"] == "assistant tried to reach outside, and was refused (host). Run `sendless status`."
     )
+
+
+@pytest.mark.parametrize("failing", ["notify_socket", "chat_socket"])
+def test_a_channel_that_fails_is_tried_again_and_the_other_does_not_repeat(world, failing):
+    sockets = {name: str(world.folder / name) for name in ("notify_socket", "chat_socket")}
+    tries = dict.fromkeys(sockets, 0)
+
+    def channel(name):
+        def take(*_):
+            tries[name] += 1
+            if name == failing and tries[name] < 3:
+                raise LaneError("failed", "It is down.")
+
+        def serve(listener):
+            while True:
+                rpc.serve_one(listener.accept()[0], [CURRENT_USER], take)
+
+        return serving(sockets[name], serve)
+
+    review = world.config.review.model_copy(update=sockets)
+    config = world.config.model_copy(update={"review": review, "egress_user": CURRENT_USER})
+    egress_refusals.record(world.gate.log, {"host": 1})
+    with channel("notify_socket"), channel("chat_socket"):
+        for _ in range(5):
+            notifications.deliver(config, world.gate.ledger)
+            world.google.advance(300)
+    assert tries == {name: 3 if name == failing else 1 for name in sockets}

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sendless.host.common import invitations
 from sendless.host.mail import sanitize
 from sendless.host.mail.sanitize import clean, clean_line, has_hidden_payload
 from sendless.host.mail.wrapper import wrap
@@ -286,3 +287,14 @@ def test_the_quick_tests_never_skip_a_pattern_that_would_match(text):
 def test_no_invisible_character_passes_its_quick_test():
     passed = sanitize._MAY_BE_INVISIBLE.sub("", "".join(map(chr, range(0x110000))))
     assert (sanitize._INVISIBLE.search(passed), sanitize._LINE_BREAK.search(passed)) == (None, None)
+
+
+@pytest.mark.parametrize("keep_links", [True, False])
+@pytest.mark.parametrize("gap", ["", "\u200b", "\r\n", "\n> ", " "])
+@pytest.mark.parametrize("rest", ["89abcdef" + "0" * 16, "89abcdef"], ids=["whole", "cut"])
+def test_an_invitation_is_removed_even_if_it_is_wrapped_or_cut_short(keep_links, gap, rest):
+    text = f"Open https://mail1.example.com/invite#{{}}01234567{gap}{rest}!"
+    cleaned = clean(text.format(invitations.PREFIX), keep_links=keep_links)
+    assert not re.search("0123|cdef", cleaned)
+    assert clean(cleaned, keep_links=keep_links) == cleaned
+    assert "cdef" in clean(text.format("order_"))
