@@ -19,7 +19,7 @@ from tests.host.page.browser import Device, chromium
 from tests.host.page.world import HEALTHY, path_of
 from tests.host.policy.rules import rule
 from tests.host.review.test_terminal import QUESTION
-from tests.workflows.hosts import as_agent, edited, succeeded
+from tests.workflows.hosts import as_agent, edited, hosts_in, succeeded
 
 MAILBOX, NAME = "owned", "mail.example.test"
 
@@ -105,6 +105,11 @@ def test_an_owner_with_no_login_sends_and_a_terminal_that_was_open_does_not_send
     assert (
         host.exec("grep", "-rlE", f"Confidential|{phone.token}", Page.state, "/var/log/sendless").stdout == ""
     )
+
+
+def test_status_finds_it_running_with_the_certificate_in_vault(host):
+    page = hosts_in(succeeded(host.sendless("status", "--json")))[host.name]["page"]
+    assert page == {"url": f"https://{NAME}:{host.https_port}", "health": "ok", "problem": None}
 
 
 def test_it_speaks_tls_1_3_alone(host, authority):

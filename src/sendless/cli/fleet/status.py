@@ -1,6 +1,7 @@
 """`sendless status`."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -77,14 +78,19 @@ def _routines(report: Status) -> Table:
     for host in report["hosts"].values():
         for agent_name, agent in host["agents"].items():
             for name, x in agent["routines"].items():
-                times = (Text(printable(x[key] or "")) for key in ("last_run", "next_run"))
+                times = (_relative(x[key]) for key in ("last_run", "next_run"))
                 health = (
                     Text("paused", STYLES["paused"]) if agent["paused"] else _health(printable(x["health"]))
                 )
                 table.add_row(agent_name, Text(printable(name)), Text(printable(x["when"])), health, *times)
-    for column in table.columns:
-        column.overflow = "fold"
     return table
+
+
+def _relative(time: str | None) -> str:
+    if time is None:
+        return ""
+    seconds = int((datetime.fromisoformat(time) - datetime.now(UTC)).total_seconds())
+    return f"in {_age(seconds)}" if seconds > 0 else f"{_age(-seconds)} ago"
 
 
 def _pages(report: Status) -> Table:
