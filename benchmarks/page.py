@@ -45,7 +45,9 @@ def page(lab):
         before, started = len(lab.google.requests()), time.perf_counter()
         answer = browser.get(url + path, allow_redirects=False)
         seconds = time.perf_counter() - started
-        assert (answer.status_code, bool(re.search("missing|cannot be", answer.text))) == (200, False), answer.text
+        assert (answer.status_code, bool(re.search("missing|cannot be", answer.text))) == (200, False), (
+            answer.text
+        )
         return seconds, sum(request.get("units", 0) for request in lab.google.requests(before))
 
     with HostAgent(fleet) as agent:

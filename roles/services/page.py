@@ -12,7 +12,7 @@ from sendless.host.policy.model import Policy
 from sendless.host.root.apply import rotation_log
 from sendless.host.root.page_helper import HelpedAgent, HelperConfig
 from sendless.roles.service import Config, Program, Service, Settings, SocketUnit, service
-from sendless.roles.services import self_check
+from sendless.roles.services import schedule, self_check
 from sendless.roles.services.gate import gate, listener_settings
 from sendless.site import layout, shared_mailboxes
 from sendless.site.layout import Agent, Page, Target
@@ -76,6 +76,7 @@ def page_config(target: Target, page: Page) -> config.PageConfig:
                 x for x in settings.mailboxes if settings.identities or settings.triage or others(x)
             ),
             can_send=bool(agent.send_lanes),
+            has_routines=bool(agent.routines),
             is_closed=settings.is_closed,
             policy=Policy(**{key: getattr(settings, key) for key in Policy.model_fields}),
             review_socket=agent.review_socket,
@@ -126,7 +127,8 @@ def _helper(target: Target, page: Page) -> Service:
             "egress": agent.egress.service if agent.egress else None,
         }
         lanes = {x.name: x.socket for x in target.lanes if x.mailbox in agent.settings.mailboxes}
-        return HelpedAgent(list(agent.settings.owners), {k: v for k, v in units.items() if v}, lanes)
+        present = {part: unit for part, unit in units.items() if unit}
+        return HelpedAgent(list(agent.settings.owners), present, lanes, schedule.queries(agent))
 
     agents = {agent.name: helped(agent) for agent in page.agents}
     settings = HelperConfig(agents, self_check.queries(target), layout.UNITS)

@@ -14,6 +14,7 @@ from sendless.lab.model import say
 from sendless.site.page import PROXIED_PORT
 
 OWNER = "owner"
+ROUTINE = {"name": "Morning brief", "when": "weekdays at 07:30", "prompt": "What needs an answer today?"}
 
 
 def run(lab: Lab, console: Console) -> None:
@@ -21,6 +22,7 @@ def run(lab: Lab, console: Console) -> None:
     use_example_settings(lab)
     site = tomlkit.parse(lab.site.read_text()).unwrap()
     add_page(site, lab.host(HOST), files.AGENT)
+    site["agents"][files.AGENT] |= {"timezone": "Europe/London", "notify_chat": True, "schedules": [ROUTINE]}
     lab.site.write_text(tomlkit.dumps(site))
     _sendless(lab, console, "apply")
     console.print("\n2. Real OpenClaw, with a scripted model, works through a day's mail", style="bold")

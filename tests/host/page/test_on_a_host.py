@@ -11,6 +11,7 @@ import pytest
 import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from playwright.sync_api import expect
 
 from sendless.site import layout
 from sendless.site.layout import Page
@@ -143,7 +144,9 @@ def test_the_helper_does_nothing_but_report_on_and_pause_an_owners_agent(host):
 def test_an_owner_pauses_and_still_sees_the_day_and_an_operator_resumes(host, phone):
     path = ask_to_send(host, "Paused")
     phone.page.goto(f"{phone.url}/agents/assistant/health")
-    assert phone.title == "Assistant is working"
+    expect(phone.page.locator("h1")).to_have_text(
+        "Assistant is working", timeout=120_000
+    )  # It reloads itself.
     phone.follow("Pause Assistant")
     phone.press("Pause it now")
     assert (phone.title, "Dana paused it" in phone.text) == ("Assistant is paused", True)

@@ -12,6 +12,7 @@ from sendless.host.common.quota import UNITS_PER_MINUTE
 from sendless.host.gate.store.activity_log import Entry
 from sendless.host.gate.tools import catalog
 from sendless.host.page import message_view, wording
+from sendless.host.root.apply import routines
 from tests.host.gate.world import letter
 from tests.host.page.world import path_of
 from tests.host.policy.rules import ALLOW_ALL, rule
@@ -126,6 +127,7 @@ def test_while_it_is_paused_the_page_says_how_to_resume_and_still_shows_what_it_
     ("found", "title", "words"),
     [
         ({}, "is working", "found nothing wrong"),
+        ({"lanes": {"team-read": "checking"}}, "is being checked", "Asking Gmail now."),
         ({"units": {"gate": False}}, "needs attention", "Not running. Tell your operator."),
         ({"lanes": {"team-draft": "expired"}}, "needs attention", "Drafting Google's consent has ended"),
         ({"lanes": {"team-read": "scopes"}}, "needs attention", "did not answer as it should"),
@@ -140,6 +142,30 @@ def test_health_is_in_plain_words(page, dana, found, title, words):
     page.answer_for_root(**found)
     shown = dana.read("/agents/assistant/health")
     assert (f"Assistant {title}" in shown, words in shown) == (True, True)
+
+
+@pytest.mark.parametrize("problem", [None, routines.PROBLEMS["undelivered"]])
+def test_a_failed_routine_shows_on_the_first_screen_and_under_health(page, dana, problem):
+    state = routines.RoutineState(
+        "Brief", "weekdays at 07:30", "running", problem, "2026-01-05T07:31:00Z", None
+    )
+    page.answer_for_root(routines=[vars(state)])
+    health = dana.read("/agents/assistant/health")
+    assert "Brief, weekdays at 07:30" in health
+    shown = (
+        "“Brief” has a problem" in dana.read("/"),
+        "needs attention" in health,
+        "not be delivered" in health,
+    )
+    assert shown == (bool(problem),) * 3
+
+
+def test_a_change_on_hold_shows_where_its_notice_leads(page, dana):
+    page.answer_for_root()
+    page.google.fault("POST", "*/drafts", "cut_before", times=9)
+    page.refusal("create_draft", idempotency_key="k", to=["a@example.org"], subject="s", body="b")
+    page.google.advance(600)
+    assert "Gmail did not confirm 1 change." in dana.read("/agents/assistant/health")
 
 
 def test_the_rules_are_sentences(page, dana):

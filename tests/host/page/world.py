@@ -35,6 +35,7 @@ HEALTHY = {
     "pause": None,
     "units": {"gate": True, "openclaw": True},
     "lanes": {"team-read": "ok", "team-send": "ok"},
+    "routines": [],
     "self_checks": [{"health": "pass", "time": "2026-01-05T10:00:00Z"}],
 }
 
@@ -76,6 +77,7 @@ class PageWorld(ApprovalWorld):
             accounts={"team": ACCOUNT},
             shared=("team",) if settings.get("others") else (),
             can_send=True,
+            has_routines=True,
             is_closed=True,
             policy=self.config.policy,
             review_socket=str(self.review_socket),
@@ -95,7 +97,8 @@ class PageWorld(ApprovalWorld):
 
     def answer_for_root(self, **found):
         """Only root on a host can run the helper, and test_on_a_host.py has it answer these keys."""
-        self._start_service("helper.sock", lambda *_: HEALTHY | found)
+        health = HEALTHY | found
+        self._start_service("helper.sock", lambda operation, *_: health.get(operation, health))
 
     @contextmanager
     def another_site(self, content):

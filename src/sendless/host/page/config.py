@@ -12,6 +12,7 @@ class AgentConfig(StrictModel):
     accounts: dict[str, str]  # by mailbox
     shared: tuple[str, ...]  # the mailboxes in which some mail is not this agent's
     can_send: bool  # whether any has a send lane
+    has_routines: bool
     is_closed: bool
     policy: Policy
     review_socket: str

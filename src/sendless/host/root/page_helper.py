@@ -1,4 +1,4 @@
-"""`sendless-page-helper`: the two things that the page needs of root. It pauses, and never resumes."""
+"""`sendless-page-helper`: what the page needs of root. It reports health and pauses, and never resumes."""
 
 import json
 import threading
@@ -18,6 +18,7 @@ from sendless.host.common.serving import serve_in_threads
 from sendless.host.common.wire import Code, LaneError
 from sendless.host.root.apply import rotation_log, system
 from sendless.host.root.apply.pause_agent import PauseRequest, pause_agent
+from sendless.host.root.apply.routines import RoutineQuery, read_routines
 from sendless.host.root.apply.self_check_state import SelfCheckQuery, read_state
 
 MAX_CONNECTIONS = 16
@@ -30,6 +31,7 @@ class HelpedAgent:
     owners: list[str]
     units: dict[str, str]  # by the part that each is
     lanes: dict[str, str]  # the socket of each, by name
+    routines: list[RoutineQuery]
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Helper:
                     return pause_agent(request).changed
             if operation == "health":
                 return self._health(name, agent)
+            if operation == "routines":
+                return _routines(agent)
         except system.FAILURES as error:
             raise LaneError(Code.FAILED, system.describe_error(error)) from None
         raise LaneError(Code.UNSUPPORTED, "There is no such operation.")
@@ -63,12 +67,14 @@ class Helper:
     def _health(self, name: str, agent: HelpedAgent) -> dict[str, object]:
         with ThreadPoolExecutor() as pool:
             checks = pool.map(partial(read_state, installed=True), self._config.self_checks)
+            routines = pool.submit(_routines, agent)
             shown = system.show_units(list(agent.units.values()), "ActiveState")
             pauses = [x for x in rotation_log.read() if (x.get("what"), x.get("name")) == ("pause", name)]
             return {
                 "pause": pauses[-1] if pauses and pause.is_paused(name) else None,
                 "units": {part: shown[unit]["ActiveState"] == "active" for part, unit in agent.units.items()},
                 "lanes": {lane: self._proof(socket) for lane, socket in agent.lanes.items()},
+                "routines": routines.result(),
                 # Without the findings, which may concern somebody else's agent.
                 "self_checks": [{"health": x.health, "time": x.last and x.last.time} for x in checks],
             }
@@ -88,6 +94,10 @@ class Helper:
         except LaneError:
             code = "down"
         self._proofs[socket] = time.monotonic() + PROOF_SECONDS, code
+
+
+def _routines(agent: HelpedAgent) -> list[dict[str, object]]:
+    return [vars(state) for state in read_routines(agent.routines)]
 
 
 def main(argv: Sequence[str]) -> int:

@@ -14,6 +14,7 @@ from sendless.host.common.wire import Code, LaneError
 from sendless.host.gate.calls.call import Call
 from sendless.host.gate.calls.mailbox_view import get_message
 from sendless.host.gate.dispatch import Gate
+from sendless.host.gate.server import notifications
 from sendless.host.gate.store.activity_log import Entry
 from sendless.host.gate.store.approvals import ApprovalQueue, ApprovalRequest, State, requests_in
 from sendless.host.policy.model import StrictModel
@@ -68,6 +69,8 @@ class ApprovalServer:
                 raise LaneError(Code.DENIED, f"{approver} is not an approver of {self._config.agent}.")
             if operation == "message":
                 return self._related_message(_validate(RequestId, arguments).id)
+            if operation == "held":
+                return len([*notifications.held_attempts(self._gate.ledger)])
             with requests_in(self._config.state, self._clock) as requests:
                 if operation == "list":
                     return [vars(request) for request in requests.waiting()]

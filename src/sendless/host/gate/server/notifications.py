@@ -40,7 +40,7 @@ def deliver_forever(config: GateConfig, ledger: Ledger) -> None:
 def deliver(config: GateConfig, ledger: Ledger) -> list[str]:
     """Send the notices that are due, and return what went wrong. Each channel has its own record of tries."""
     channels = {" chat": config.review.chat_socket, "": config.review.notify_socket}  # by a record's suffix
-    others = [*_from_ledger(ledger), *_from_egress(config, ledger.clock())]
+    others = [*held_attempts(ledger), *_from_egress(config, ledger.clock())]
     with requests_in(config.state, ledger.clock) as requests:
         current = {
             f"{notice.event} {notice.id}{suffix}": (socket, notice)
@@ -80,7 +80,7 @@ def _from_egress(config: GateConfig, now: float) -> Iterator[Notice]:
         yield Notice("egress_refusal", str(entry.seq), "", entry.reason)
 
 
-def _from_ledger(ledger: Ledger) -> Iterator[Notice]:
+def held_attempts(ledger: Ledger) -> Iterator[Notice]:
     for attempt in ledger.held():
         grace = GRACE_AFTER_RESPONSE if attempt.changed > attempt.started else GRACE_WITHOUT_RESPONSE
         if ledger.clock() - attempt.changed >= grace:

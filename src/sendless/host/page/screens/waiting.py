@@ -10,7 +10,7 @@ from sendless.host.page import wording
 from sendless.host.page.config import AgentConfig
 from sendless.host.page.context import OwnerVisit
 from sendless.host.page.rendering import go_to, screen
-from sendless.host.page.screens import requests
+from sendless.host.page.screens import health, requests
 from sendless.host.review.pending import PendingRequest
 
 PAGE_SIZE = 20
@@ -61,7 +61,7 @@ def show(visit: OwnerVisit) -> Response:
         for agent in visit.agents
     }
     values = {"rows": shown, "total": len(rows), "page": page, "last": last, "unreachable": unreachable}
-    return screen(visit, "waiting", 200, **values, headings=headings)
+    return screen(visit, "waiting", 200, **values, headings=headings, failed=[*health.failed_routines(visit)])
 
 
 def decide_several(visit: OwnerVisit) -> Response:
