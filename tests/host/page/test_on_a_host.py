@@ -11,6 +11,7 @@ import pytest
 import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from playwright.sync_api import expect
 
 from sendless.site import layout
 from sendless.site.layout import Page
@@ -19,7 +20,7 @@ from tests.host.page.browser import Device, chromium
 from tests.host.page.world import HEALTHY, path_of
 from tests.host.policy.rules import rule
 from tests.host.review.test_terminal import QUESTION
-from tests.workflows.hosts import as_agent, edited, succeeded
+from tests.workflows.hosts import as_agent, edited, hosts_in, succeeded
 
 MAILBOX, NAME = "owned", "mail.example.test"
 
@@ -107,6 +108,11 @@ def test_an_owner_with_no_login_sends_and_a_terminal_that_was_open_does_not_send
     )
 
 
+def test_status_finds_it_running_with_the_certificate_in_vault(host):
+    page = hosts_in(succeeded(host.sendless("status", "--json")))[host.name]["page"]
+    assert page == {"url": f"https://{NAME}:{host.https_port}", "health": "ok", "problem": None}
+
+
 def test_it_speaks_tls_1_3_alone(host, authority):
     context = ssl.create_default_context()
     authority.configure_trust(context)
@@ -138,7 +144,9 @@ def test_the_helper_does_nothing_but_report_on_and_pause_an_owners_agent(host):
 def test_an_owner_pauses_and_still_sees_the_day_and_an_operator_resumes(host, phone):
     path = ask_to_send(host, "Paused")
     phone.page.goto(f"{phone.url}/agents/assistant/health")
-    assert phone.title == "Assistant is working"
+    expect(phone.page.locator("h1")).to_have_text(
+        "Assistant is working", timeout=120_000
+    )  # It reloads itself.
     phone.follow("Pause Assistant")
     phone.press("Pause it now")
     assert (phone.title, "Dana paused it" in phone.text) == ("Assistant is paused", True)
