@@ -35,6 +35,8 @@ def expected_services(target: Target) -> Iterator[ExpectedService]:
     for agent in target.agents:
         if agent.egress:
             yield ExpectedService("egress service", agent.egress.service, agent.egress.user)
+            if agent.chat_socket:
+                yield ExpectedService("sender of notices", agent.egress.notices_service, agent.egress.user)
         if agent.settings.notify:
             unit, user = agent.notify_service, agent.notify_user
             yield ExpectedService("notifier", unit, user, NOTIFIER_MAX_EXPOSURE, runs_commands=True)
@@ -55,6 +57,5 @@ def unit_users(target: Target) -> dict[str, str]:
     return {
         **{agent.openclaw_service: agent.user for agent in target.agents if agent.settings.openclaw},
         **{routine.service: agent.user for agent in target.agents for routine in agent.routines},
-        **{x.egress.notices_service: x.egress.user for x in target.agents if x.egress and x.chat_socket},
         **{service.unit: service.user for service in expected_services(target)},
     }
