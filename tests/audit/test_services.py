@@ -33,6 +33,8 @@ def site(tmp_path_factory):
     sample = edited("triage =", 'network = "closed"\nallow_hosts = ["example.org"]\ntriage =', text=sample)
     routine = 'schedules = [{ name = "Sweep", every = "1h", prompt = "Go" }]'
     sample = edited("schedule =", f"{routine}\nnotify_chat = true\nchat = 7\nschedule =", text=sample)
+    sample = edited("triage =", 'owners = ["dana"]\ntimezone = "UTC"\ntriage =', text=sample)
+    sample += 'page = { url = "https://mail1.example.com" }\n'
     return parse_site(edited("[mailboxes.", f"{pins}[mailboxes.", text=sample), folder / "site.toml")
 
 
@@ -138,6 +140,26 @@ def test_root_may_record_a_routines_run_but_with_no_capability(site, unit, capab
         10, f"sendless-{unit}.service", ["root"], ["root"], "python3", 0, capabilities, True, True
     )
     assert bool(observed("RUN-03", evidence_with(site, processes=[process]))) is fails
+
+
+@pytest.mark.parametrize(
+    ("unit", "user", "has_network", "fault"),
+    [
+        ("sendless-activity@assistant.service", "sendless-assistant-gate", False, None),
+        ("sendless-activity@assistant.service", "root", False, "not as sendless-assistant-gate alone"),
+        ("sendless-chat-notices@assistant.service", "sendless-assistant-egress", True, None),
+        ("sendless-page-helper.service", "root", False, None),
+        ("sendless-page-helper.service", "root", True, "has a network"),
+        ("cron.service", "sendless-page", False, "outside its unit"),
+    ],
+)
+def test_a_user_that_has_several_units_is_judged_by_the_one_that_it_is_in(
+    site, unit, user, has_network, fault
+):
+    process = facts.Process(10, unit, [user], [], "/usr/bin/python3.11", 0, 0, True, has_network)
+    evidence = evidence_with(site, processes=[process], units={unit: facts.Unit({"MainPID": "10"})})
+    assert [fault in text for text in observed("RUN-03", evidence)] == ([True] if fault else [])
+    assert observed("RUN-03", evidence, Outcome.ERROR) == []
 
 
 def test_evidence_from_before_the_renderer_is_an_error_and_not_a_pass(site):
