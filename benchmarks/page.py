@@ -13,7 +13,7 @@ from benchmarks.agent import HostAgent
 from benchmarks.evidence import FILL
 from benchmarks.measure import row
 from benchmarks.site import Fleet
-from sendless.lab import page_demo, working_day
+from sendless.lab import files, page_demo, working_day
 from sendless.site.layout import Page
 from tests.host.page.world import play
 
@@ -29,7 +29,9 @@ print(store.start_session(store.enrol("token", "0" * 12, "Benchmark", b"", 0)))
 
 
 def page(lab):
-    fleet = Fleet(lab, 1, "page")
+    # The restarts below would otherwise spend a minute's quota several times over.
+    fleet = Fleet(lab, 1, "page", mailbox=(files.MAILBOX, {"quota": 10**6}))
+    lab.google.set_quota(lab.account, 10**6)
     (host,), site = fleet.hosts, tomllib.loads(fleet.site.read_text())
     page_demo.add_page(site, host, *site["agents"])
     fleet.site.write_text(tomlkit.dumps(site))
@@ -45,9 +47,10 @@ def page(lab):
         before, started = len(lab.google.requests()), time.perf_counter()
         answer = browser.get(url + path, allow_redirects=False)
         seconds = time.perf_counter() - started
-        assert (answer.status_code, bool(re.search("missing|cannot be", answer.text))) == (200, False), (
-            answer.text
-        )
+        assert (
+            answer.status_code,
+            bool(re.search("are missing|cannot be (shown|fetched)", answer.text)),
+        ) == (200, False), answer.text
         return seconds, sum(request.get("units", 0) for request in lab.google.requests(before))
 
     with HostAgent(fleet) as agent:

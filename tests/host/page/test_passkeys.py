@@ -1,11 +1,13 @@
 """Who gets in, and what a send takes, in real Chromium."""
 
+from base64 import urlsafe_b64encode
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
 
+from sendless.host.gate.server import approvals, request_mail
 from sendless.host.page.passkeys import CHALLENGE_SECONDS
 from sendless.host.page.store import SESSION_SECONDS
 from tests.host.gate.world import letter
@@ -164,12 +166,32 @@ def test_an_answer_for_another_origin_is_refused(page, phone):
     assert page.client(None).submit("/sign-in", **signed_form(phone.page, page.url)).status_code == 303
 
 
-def test_a_draft_that_changes_after_it_was_shown_is_not_sent(page, phone):
+def test_a_draft_that_changes_after_it_was_signed_for_is_not_sent(page, phone):
     path = page.ask_to_send()
-    phone.page.goto(page.url + path)
+    form, program = signed_form(phone.page, page.url + path), as_program(page, phone)
     page.google.edit_draft(page.box.account, page.receipt["draft_id"], letter(To="spy@evil.example"))
-    phone.press(SEND)
+    program.submit(f"{path}/send", **form)
+    phone.page.reload()
     assert (page.sent(), page.state_of(path), phone.title) == ([], "stale", "Closed")
+
+
+@pytest.mark.parametrize(
+    ("lie", "words"),
+    [
+        ({"raw": urlsafe_b64encode(letter("Harmless.")).decode()}, "not the draft that you were shown"),
+        ({"written_to": {"spy@evil.example": True}}, "may be new, and was not marked so"),
+    ],
+)
+def test_a_gate_that_misdescribes_a_draft_gets_no_signature_for_it(page, phone, monkeypatch, lie, words):
+    monkeypatch.setitem(approvals._MAIL, "draft", lambda *call: request_mail.draft_preview(*call) | lie)
+    phone.page.goto(page.url + page.ask_to_send(to=["spy@evil.example"]))
+    flagged = phone.page.locator("dl li", has_text="spy@evil.example").get_by_text("New")
+    assert flagged.count() == 0
+    phone.page.get_by_role("button", name=SEND).click()
+    expect(phone.page.get_by_role("status")).to_contain_text(words)
+    assert page.sent() == []
+    phone.page.reload()
+    assert flagged.count() == 1
 
 
 def test_two_tabs_and_two_owners_at_once_send_one_mail(page, phone, new_device):

@@ -12,9 +12,11 @@ from starlette.datastructures import QueryParams
 from sendless.host.common import pause, rpc
 from sendless.host.common.ttl_cache import LockedCache
 from sendless.host.page.config import AgentConfig, PageConfig
+from sendless.host.page.headings import HeadingCache
 from sendless.host.page.mail import Mail
 from sendless.host.page.passkeys import Ceremonies
 from sendless.host.page.store import Session, Store
+from sendless.host.renderer.client import Renderer
 from sendless.host.review.pending import PendingRequest, find, list_pending
 
 
@@ -42,7 +44,8 @@ class Context:
         self, config: PageConfig, store: Store, monotonic: Callable[[], float] = time.monotonic
     ) -> None:
         self.config, self.store, self.monotonic = config, store, monotonic
-        self.ceremonies, self.mail = Ceremonies(config.url, store), Mail(config.renderer, monotonic)
+        self.ceremonies, renderer = Ceremonies(config.url, store), Renderer(config.renderer)
+        self.mail, self.headings = Mail(renderer, monotonic), HeadingCache(renderer)
         self.flashes = LockedCache[Flash](maxsize=1000, ttl=600)
         self.is_https = config.url.startswith("https:")
         self.cookie = "__Host-sendless" if self.is_https else "sendless"

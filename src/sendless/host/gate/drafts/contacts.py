@@ -1,6 +1,6 @@
 """Flags recipients that the mailbox has never written to, which can be a sign of prompt injection."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from sendless.host.gate.calls.call import Call
@@ -16,17 +16,19 @@ _HITS_CHECKED = 3
 _RECIPIENT_CHARACTERS, _DROPPED_CHARACTERS = 8000, 3000
 
 
-def first_contacts(call: Call, content: Content, known: Mapping[str, bool | None]) -> dict[str, bool | None]:
+def first_contacts(
+    call: Call, recipients: Iterable[str], known: Mapping[str, bool | None]
+) -> dict[str, bool | None]:
     """By lower-case address. None where Sent could not be searched."""
-    flags = {person.address.lower(): known.get(person.address.lower()) for _, person in content.recipients}
+    flags = {address: known.get(address) for address in map(str.lower, recipients)}
     with suppress(LaneFailure):
         hits = _search_sent(call, [address for address, flag in flags.items() if flag is None])
         # Gmail's search also finds longer addresses and display names, so each hit is checked in turn.
         while hits:
             flags |= {address: True for address, ids in hits.items() if not ids}
             hits = {address: ids for address, ids in hits.items() if ids}
-            recipients = _recipients_of(call, {ids[0] for ids in hits.values()})
-            flags |= {address: False for address, ids in hits.items() if address in recipients[ids[0]]}
+            sent_to = _recipients_of(call, {ids[0] for ids in hits.values()})
+            flags |= {address: False for address, ids in hits.items() if address in sent_to[ids[0]]}
             hits = {address: ids[1:] for address, ids in hits.items() if flags[address] is None}
     return flags
 

@@ -11,10 +11,8 @@ from sendless.host.common.refusal import Refusal
 from sendless.host.common.send_packet import Packet
 from sendless.host.common.serving import serve_in_threads
 from sendless.host.common.wire import Code, LaneError
-from sendless.host.gate.calls.call import Call
-from sendless.host.gate.calls.mailbox_view import get_message
 from sendless.host.gate.dispatch import Gate
-from sendless.host.gate.server import notifications
+from sendless.host.gate.server import notifications, request_mail
 from sendless.host.gate.store.activity_log import Entry
 from sendless.host.gate.store.approvals import ApprovalQueue, ApprovalRequest, State, requests_in
 from sendless.host.policy.model import StrictModel
@@ -29,6 +27,7 @@ _NEXT_STATE: dict[str, dict[str, State]] = {
     "send": {"approve": "sending", "deny": "denied", "stale": "stale"},
     "escalation": {"close": "seen"},
 }
+_MAIL = {"message": request_mail.related_message, "draft": request_mail.draft_preview}
 
 
 class RequestId(StrictModel):
@@ -67,8 +66,10 @@ class ApprovalServer:
         try:
             if approver not in self._config.review.approvers:
                 raise LaneError(Code.DENIED, f"{approver} is not an approver of {self._config.agent}.")
-            if operation == "message":
-                return self._related_message(_validate(RequestId, arguments).id)
+            if fetch := _MAIL.get(operation):
+                with requests_in(self._config.state, self._clock) as requests:
+                    request = _get_request(requests, _validate(RequestId, arguments).id)
+                return fetch(self._gate.context, request)
             if operation == "held":
                 return len([*notifications.held_attempts(self._gate.ledger)])
             with requests_in(self._config.state, self._clock) as requests:
@@ -142,21 +143,6 @@ class ApprovalServer:
             entry.decision = "deny" if request.state in ("denied", "stale") else "allow"
         self._gate.log.append(entry)
         return request
-
-    def _related_message(self, request_id: str) -> str | None:
-        """The message that an escalation is about, or that a draft answers or forwards, in Gmail's base64."""
-        with requests_in(self._config.state, self._clock) as requests:
-            request = _get_request(requests, request_id)
-        message_id = request.detail.get("message_id")
-        if request.kind == "send" and request.state == "pending":
-            ledger = self._gate.ledger
-            own = ledger.drafts(request.mailbox).get(request.detail["about"]["draft_id"])
-            message_id = own and ledger.attempt(own.attempt).plan["origin"]["source"]
-        if not message_id or request.mailbox not in self._config.mailboxes:
-            return None
-        lanes = Call(self._gate.context, request.mailbox).lanes
-        lanes.priority = "approver"
-        return str(lanes.get(get_message(message_id, "raw"))["raw"])
 
 
 def _get_request(requests: ApprovalQueue, request_id: str) -> ApprovalRequest:

@@ -218,7 +218,7 @@ def _make_intent(
     before: Content | None = None,
 ) -> Intent:
     lane = call.lanes.admit("draft", "list_drafts")
-    flags = contacts.first_contacts(call, content, known)
+    flags = contacts.first_contacts(call, (x.address for _, x in content.recipients), known)
     typed = {person.address for people in arguments.recipients().values() for person in people}
     own_files = content.files[origin.carried :]
     fingerprint = content.fingerprint()

@@ -105,7 +105,7 @@ def show(visit: OwnerVisit) -> Response:
         agent.activity_socket, "period", query | {"tools": tools, "outcomes": outcomes}, TIMEOUT_SECONDS
     )
     rows = [Row(agent, entry) for entry in found["entries"]]
-    headings = visit.context.mail.headings(
+    headings = visit.context.headings.get(
         agent, ((x.entry["mailbox"], x.message_id) for x in rows if x.message_id)
     )
     totals = {

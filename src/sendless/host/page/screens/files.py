@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from sendless.host.page import message_view
 from sendless.host.page.context import OwnerVisit, Problem, not_found
-from sendless.host.page.mail import SEND_UNITS
+from sendless.host.page.mail import MESSAGE_UNITS
 from sendless.host.page.message_view import MAX_CHARACTERS, MessageView
 from sendless.host.page.rendering import STATIC, screen
 from sendless.host.renderer.client import RendererUnavailable, RenderFailed
@@ -66,7 +66,7 @@ def source(visit: OwnerVisit) -> Response:
     item = visit.request()
     if (item["kind"], item["state"]) != ("send", "pending"):
         raise not_found()
-    visit.context.mail.pay(visit.agent(), item, SEND_UNITS // 4)
+    visit.context.mail.pay(visit.agent(), item, 2 * MESSAGE_UNITS)
     raw = delivery.source(item)
     text, back = raw[:MAX_CHARACTERS].decode(errors="replace"), visit.path.rpartition("/")[0]
     return screen(visit, "source", text=text, is_cut=len(raw) > MAX_CHARACTERS, back=back)
@@ -79,8 +79,7 @@ def _file(visit: OwnerVisit) -> tuple[bytes, File, int]:
         raise Problem(404, "This request has been decided", "Its files are in Gmail.")
     try:
         if item["kind"] == "send":
-            offer, view = visit.context.mail.draft(agent, item)
-            raw = offer.raw
+            raw, view, *_ = visit.context.mail.draft(agent, item)
         elif item["kind"] == "escalation":
             raw, view = visit.context.mail.related(agent, item) or (raw, view)
     except delivery.Stale as stale:

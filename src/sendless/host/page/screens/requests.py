@@ -52,7 +52,7 @@ def show(visit: OwnerVisit) -> Response:
         return screen(visit, "decided", 200, **shared)
     if item["kind"] == "call":
         ids = messages_of(item)
-        headings = visit.context.mail.headings(agent, ((item["mailbox"], x) for x in ids[:MAX_MESSAGES]))
+        headings = visit.context.headings.get(agent, ((item["mailbox"], x) for x in ids[:MAX_MESSAGES]))
         messages = {"ids": ids[:MAX_MESSAGES], "more": len(ids[MAX_MESSAGES:]), "headings": headings}
         return screen(visit, "call", 200, **shared, **messages, details=list(dict.fromkeys(_details(item))))
     if item["kind"] == "escalation":
@@ -60,7 +60,7 @@ def show(visit: OwnerVisit) -> Response:
         previews = files.previews(visit, related.raw, related.view) if related else []
         return screen(visit, "escalation", 200, **shared, related=related, problem=problem, previews=previews)
     try:
-        offer, view = visit.context.mail.draft(agent, item)
+        draft = visit.context.mail.draft(agent, item)
     except delivery.Stale as stale:
         visit.flash("warn", str(stale))
         return go_to(path_of(item))
@@ -70,7 +70,7 @@ def show(visit: OwnerVisit) -> Response:
         # A draft that cannot be shown cannot be sent. Its source can be read, and it can be denied.
         return screen(visit, "send_refused", 200, **shared, problem=str(error))
     related, problem = _related(visit, agent, item)
-    values = {"offer": offer, "view": view, "previews": files.previews(visit, offer.raw, view)}
+    values = {"draft": draft, "view": draft.view, "previews": files.previews(visit, draft.raw, draft.view)}
     return screen(visit, "send", 200, **shared, **values, related=related, problem=problem)
 
 

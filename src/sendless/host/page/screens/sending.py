@@ -1,10 +1,13 @@
 """Sending a draft: a passkey signs for its digest, and the send lane gets the packet with that digest."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from starlette.responses import JSONResponse, Response
 
 from sendless.host.common.wire import Code, LaneError
 from sendless.host.page.context import OwnerVisit, Problem
-from sendless.host.page.mail import SEND_UNITS, Draft
+from sendless.host.page.mail import SEND_UNITS
 from sendless.host.page.passkeys import Rejected
 from sendless.host.page.rendering import go_to
 from sendless.host.page.screens.requests import ALREADY_DECIDED, path_of, refused
@@ -16,7 +19,7 @@ def challenge(visit: OwnerVisit) -> Response:
     item = visit.request()
     if item["state"] != "pending":
         raise Problem(409, "This has been decided already", "Reload to see how.")
-    purpose = _purpose(item, _shown_draft(visit, item))
+    purpose = _purpose(item, _shown_packet(visit, item))
     return JSONResponse(dict(visit.context.ceremonies.assertion_options(purpose, visit.owner)))
 
 
@@ -25,11 +28,10 @@ def send(visit: OwnerVisit) -> Response:
     try:
         if item["state"] != "pending":
             raise LaneError(Code.REFUSED, ALREADY_DECIDED)
-        draft, answer = _shown_draft(visit, item), visit.form.get("answer", "")
-        passkey = visit.context.ceremonies.verify(_purpose(item, draft), answer, visit.owner)
-        visit.context.mail.forget_draft(visit.agent(), item)
-        # The person approves the recipients that were shown. The lane refuses if its own list differs.
-        receipt = delivery.send(item, {**draft.offer.packet, "recipients": draft.view.recipients}, passkey.id)
+        packet, answer = _shown_packet(visit, item), visit.form.get("answer", "")
+        passkey = visit.context.ceremonies.verify(_purpose(item, packet), answer, visit.owner)
+        visit.context.mail.forget_draft(item)
+        receipt = delivery.send(item, packet, passkey.id)
     except Rejected:
         visit.flash("bad", "Your passkey's answer was not accepted, so nothing was sent. Try again.")
         return go_to(path_of(item))
@@ -52,25 +54,25 @@ def settle(visit: OwnerVisit) -> Response:
     return _show_receipt(visit, item, receipt)
 
 
-def _shown_draft(visit: OwnerVisit, item: PendingRequest) -> Draft:
-    """The form names the digest of what its screen showed."""
+def _shown_packet(visit: OwnerVisit, item: PendingRequest) -> dict[str, Any]:
+    """The send lane's, if its own copy bears the screen out. The form says what that screen showed."""
     if item["kind"] != "send":
         raise Problem(400, "This is not a send", "Nothing was done.")
     try:
-        draft = visit.context.mail.draft(visit.agent(), item)
+        draft = visit.context.mail.offered_draft(visit.agent(), item)
     except delivery.Stale as stale:
         raise Problem(409, "Nothing was sent", str(stale)) from None
-    if (
-        draft.offer.packet["digest"] != visit.form.get("digest")
-        or not draft.view.recipients
-        or draft.view.problem
-    ):
-        raise Problem(409, "This is not the draft that you were shown", "Nothing was sent. Open it again.")
-    return draft
+    again = "Nothing was sent. Reload this screen, and look again."
+    if draft.digest != visit.form.get("digest") or not draft.view.recipients or draft.view.problem:
+        raise Problem(409, "This is not the draft that you were shown", again)
+    if not all(draft.written_to.get(x) or x in visit.form.getlist("flagged") for x in draft.view.recipients):
+        raise Problem(409, "A recipient may be new, and was not marked so", again)
+    # The person approves the recipients that were shown. The lane refuses if its own list differs.
+    return {**(draft.packet or {}), "recipients": draft.view.recipients}
 
 
-def _purpose(item: PendingRequest, draft: Draft) -> str:
-    return f"send {item.agent} {item['id']} {draft.offer.packet['digest']}"
+def _purpose(item: PendingRequest, packet: Mapping[str, Any]) -> str:
+    return f"send {item.agent} {item['id']} {packet['digest']}"
 
 
 def _show_receipt(visit: OwnerVisit, item: PendingRequest, receipt: delivery.Receipt) -> Response:

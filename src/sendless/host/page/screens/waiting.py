@@ -55,7 +55,7 @@ def show(visit: OwnerVisit) -> Response:
     page = min(visit.number("page") or 1, last)
     shown = rows[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
     headings = {
-        agent.name: visit.context.mail.headings(
+        agent.name: visit.context.headings.get(
             agent, ((x.item["mailbox"], x.messages[0]) for x in shown if x.agent is agent and x.messages)
         )
         for agent in visit.agents
