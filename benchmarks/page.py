@@ -63,6 +63,8 @@ def page(lab):
             "Waiting, with 7 requests": "/",
             "A reply to send": reply,
             "A forward with two files, to a new recipient": forward,
+            "A PDF of that forward": f"{forward}/files/1",
+            "The picture of its page": f"{forward}/files/1/pages/1",
             "A change of labels": label,
             "An escalation": flagged,
             "Activity": f"{at}/activity",

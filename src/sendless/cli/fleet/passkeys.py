@@ -90,7 +90,8 @@ def list_(site_file: Path, limit: tuple[str, ...], as_json: bool) -> None:
         for name in columns:
             table.add_column(name.replace("_", " "), no_wrap=name == "id", overflow="fold")
         for passkey in found:
-            table.add_row(*(printable(passkey[name]) for name in columns))
+            days = {name: passkey[name].partition("T")[0] for name in ("last_used", "created")}
+            table.add_row(*(printable((passkey | days)[name]) for name in columns))
         out.print(table)
     elif not problems:
         out.print("Nobody has a passkey yet. `sendless invite OWNER` gives an owner one.")

@@ -45,8 +45,6 @@ _environment = jinja2.Environment(
     autoescape=True,
     finalize=_visible,
     undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
     auto_reload=False,
 )
 _environment.filters |= {

@@ -29,7 +29,7 @@ _LANES = {
     "send": "Sending what you approve",
 }
 _LANE_STATES = {
-    "ok": ("good", "Gmail accepted it within the last minute."),
+    "ok": ("good", "Gmail answered just now."),
     "checking": ("", "Asking Gmail now."),
     "waiting": ("warn", "Google's consent has not been given yet. Your operator starts that."),
     "expired": ("bad", "Google's consent has ended, as it does when the password changes. " + _TELL),
