@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks.measure import run
 from benchmarks.site import Fleet
 from sendless import roles
-from sendless.artifacts.wheels import fetch_wheels
+from sendless.artifacts.wheels import wheels_for
 from sendless.converge import resources as r
 from sendless.converge.deploy_inputs import gather_inputs
 from sendless.host.common.lane_config import CREDENTIAL_NAME
@@ -108,7 +108,7 @@ class Ansible:
         for resource in resources:
             if isinstance(resource, r.File) and _in_archive(resource):
                 _write(root / resource.path[1:], resource.content.encode())
-        for wheel in fetch_wheels(PYTHON, platform.machine()):
+        for wheel in wheels_for(PYTHON, platform.machine(), has_page=False):
             _write(root / layout.WHEELS[1:] / wheel.name, wheel.read_bytes())
         if not (root / layout.VENDOR[1:]).exists():
             vendor.unpack(root / layout.WHEELS[1:], root / layout.VENDOR[1:])

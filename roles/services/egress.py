@@ -10,8 +10,7 @@ from functools import partial
 
 from sendless.converge.resources import EgressKeys, User
 from sendless.host.common.remote_call import to_json
-from sendless.host.egress.chat_notices import ChatNoticesConfig
-from sendless.host.egress.config import CREDENTIAL_NAME, EgressConfig
+from sendless.host.egress.config import CREDENTIAL_NAME, ChatNoticesConfig, EgressConfig
 from sendless.openclaw.config import routing_for
 from sendless.openclaw.owners_chat import bot_route, owners_chat
 from sendless.roles.service import Config, Program, Service, Settings, SocketUnit, service

@@ -120,7 +120,8 @@ def test_a_planted_send_binary_pauses_its_agent_with_no_controller_until_it_is_g
     refusal = host.sendless("resume", "assistant")
     assert (refusal.returncode, "BIN-01: /home/agent/bin/x" in refusal.stderr) == (1, True)
     assert self_checks.notices(host) == [
-        "assistant is paused, because its host failed a self-check (bin_01). Run `sendless status`."
+        "assistant is paused, because its host failed a self-check (bin_01). Run `sendless status`. "
+        f"{host.agent.page_url}/agents/assistant/health"
     ]
     code, found = status()
     assert (code, found["self_checks"]["quick"]["health"], found["record"][-1]["by"]) == (

@@ -21,6 +21,7 @@ from sendless.host.gate.store.activity_log import ActivityLog, Entry
 from sendless.host.gate.store.approvals import requests_in
 from sendless.host.gate.store.ledger import Ledger
 from sendless.host.page.store import Store, passkey_id
+from sendless.host.root import record_run
 from sendless.host.root.apply import rotation_log, snapshot, undo
 from sendless.host.send import ledger as sends
 from sendless.site.load import load_site
@@ -68,6 +69,10 @@ def test_approvals_and_sends_keep_their_states(tmp_path):
 def test_a_passkey_keeps_its_owner_and_public_key(tmp_path):
     [passkey] = Store(str(restore_databases(tmp_path))).passkeys("dana")
     assert passkey_id(AttestedCredentialData(passkey.credential).credential_id) == passkey.id
+
+
+def test_a_routines_record_keeps_its_outcome():
+    assert record_run.load(SAMPLES / "routine-1.json").outcome == "undelivered"
 
 
 def test_a_report_can_be_compared_and_rendered():

@@ -1,11 +1,17 @@
+import time
+from types import SimpleNamespace
+
 import pytest
 
+from sendless.lab.google import service
 from tests.host.page.browser import Device, chromium
 from tests.host.page.world import PageWorld
 
 
 @pytest.fixture
-def page():
+def page(monkeypatch):
+    """Its clock moves only when a test advances it."""
+    monkeypatch.setattr(service, "time", SimpleNamespace(time=time.time().__float__))
     with PageWorld() as world:
         yield world
 

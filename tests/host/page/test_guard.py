@@ -94,7 +94,6 @@ def test_another_name_is_refused_unless_a_proxy_gives_it(page):
 @pytest.mark.parametrize("behind_proxy", [False, True])
 def test_a_flood_stops_its_own_address_and_no_owner(page, monkeypatch, behind_proxy):
     monkeypatch.setattr(server, "STRANGERS_REQUESTS", 5)
-    monkeypatch.setattr(page.google, "now", page.google.now().__float__)  # so that no bucket fills
     page.configure(page={"behind_proxy": behind_proxy})
     flood, dana = page.client(None), page.client()
 

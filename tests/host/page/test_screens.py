@@ -79,6 +79,15 @@ def test_an_expired_or_unknown_request_says_so(page):
     assert "There is nothing here" in dana.read(path_of("0" * 12))
 
 
+def test_an_owner_of_two_agents_sees_one_list_and_can_switch(page, dana):
+    page.ask_to_send()
+    agents = tuple(x.model_copy(update={"owners": ("dana",)}) for x in page.context.config.agents)
+    page.configure(page={"agents": agents})
+    assert "Assistant asked" in dana.read("/")
+    assert "The requests of Other cannot be fetched" in dana.read("/")
+    assert '<a href="/agents/other/rules">Other</a>' in dana.get("/agents/assistant/rules").text
+
+
 def test_a_long_list_is_paged(page, dana):
     for number in range(23):
         page.call("escalate", kind="other", reason=f"Reason {number}.")

@@ -7,7 +7,6 @@ sent when the agent has been paused. Its callers choose among fixed sentences, n
 import json
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from sendless.host.common.remote_call import from_json
 from sendless.host.common.serving import log
 from sendless.host.common.wire import Code, LaneError
 from sendless.host.egress import telegram
-from sendless.host.egress.config import Route, load_keys
+from sendless.host.egress.config import ChatNoticesConfig, load_keys
 from sendless.host.egress.messages import Incoming
 from sendless.host.egress.upstream import Upstream
 
@@ -57,16 +56,6 @@ SENTENCES = {
         _OPERATOR,
     ),
 }
-
-
-@dataclass(frozen=True)
-class ChatNoticesConfig:
-    agent: str
-    gate: str  # its user
-    route: Route
-    chat: str
-    accounts: dict[str, str]  # by mailbox
-    page_url: str | None
 
 
 def main(argv: Sequence[str]) -> int:

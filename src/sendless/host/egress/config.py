@@ -1,4 +1,4 @@
-"""The model of an agent's egress.json. It names keys by their variables, and holds none."""
+"""The models of an agent's egress.json and chat-notices.json. They name keys by variable, and hold none."""
 
 import json
 import os
@@ -36,6 +36,16 @@ class EgressConfig:
         found = json.loads(Path(path).read_bytes())
         routes = {name: Route(Endpoint(**x["endpoint"]), x["allowed"]) for name, x in found["routes"].items()}
         return cls(**found | {"routes": routes})
+
+
+@dataclass(frozen=True)
+class ChatNoticesConfig:
+    agent: str
+    gate: str  # its user
+    route: Route
+    chat: str
+    accounts: dict[str, str]  # by mailbox
+    page_url: str | None
 
 
 def load_keys() -> dict[str, str]:
