@@ -8,7 +8,6 @@ from sendless.host.common import journal_copy
 from sendless.host.common.approvers import users_among
 from sendless.host.common.stores import MARKERS
 from sendless.host.gate import config
-from sendless.host.policy.model import Policy
 from sendless.roles.service import Config, Program, Service, Settings, SocketUnit, service
 from sendless.roles.services.lane import lane_config
 from sendless.site import layout, shared_mailboxes
@@ -158,7 +157,7 @@ def gate_config(target: Target, agent: Agent) -> config.GateConfig:
         journal=journal_copy.SOCKET,
         remote=config.RemoteConfig(url=listener.settings.url, bearer=listener.bearer) if listener else None,
         mailboxes={name: mailbox(name) for name in settings.mailboxes},
-        policy=Policy(**{key: getattr(settings, key) for key in Policy.model_fields}),
+        policy=settings.policy,
         review=config.Review(
             approvers=agent.deciders,
             expiry=settings.approvals_expire,

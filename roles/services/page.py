@@ -8,7 +8,6 @@ from sendless.host.activity.main import ActivityConfig
 from sendless.host.common import pause
 from sendless.host.common.remote_call import to_json
 from sendless.host.page import config
-from sendless.host.policy.model import Policy
 from sendless.host.root.apply import rotation_log
 from sendless.host.root.page_helper import HelpedAgent, HelperConfig
 from sendless.roles.service import Config, Program, Service, Settings, SocketUnit, service
@@ -78,7 +77,7 @@ def page_config(target: Target, page: Page) -> config.PageConfig:
             can_send=bool(agent.send_lanes),
             has_routines=bool(agent.routines),
             is_closed=settings.is_closed,
-            policy=Policy(**{key: getattr(settings, key) for key in Policy.model_fields}),
+            policy=settings.policy,
             review_socket=agent.review_socket,
             activity_socket=agent.activity_socket,
         )

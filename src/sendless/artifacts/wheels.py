@@ -38,7 +38,7 @@ def fetch_wheels(python: str, arch: str) -> dict[Path, str]:
     if not folder.exists():
         _download(python, arch, folder)
     wheels = {path: digest_of(path) for path in sorted(folder.glob("*.whl"))}
-    by_name = {_package(path): digest for path, digest in wheels.items()}
+    by_name = {package_of(path.name): digest for path, digest in wheels.items()}
     pinned = pinned_digests()
     if len(wheels) != len(pinned) or any(by_name.get(name) not in pins for name, pins in pinned.items()):
         raise Unreachable(folder, "these cached wheels do not match gate.lock.", "Delete the folder.")
@@ -51,11 +51,13 @@ def packages(*, has_page: bool) -> set[str]:
 
 def wheels_for(python: str, arch: str, has_page: bool) -> dict[Path, str]:
     wanted = packages(has_page=has_page)
-    return {path: digest for path, digest in fetch_wheels(python, arch).items() if _package(path) in wanted}
+    return {
+        path: digest for path, digest in fetch_wheels(python, arch).items() if package_of(path.name) in wanted
+    }
 
 
-def _package(wheel: Path) -> str:
-    return normalize_name(wheel.name.split("-")[0])
+def package_of(wheel: str) -> str:
+    return normalize_name(wheel.partition("-")[0])
 
 
 def _download(python: str, arch: str, folder: Path) -> None:

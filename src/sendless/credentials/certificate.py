@@ -1,5 +1,6 @@
 """A TLS key and its certificates: the kit's own self-signed pair, or the operator's."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
@@ -58,6 +59,14 @@ class KeyPair:
                 key_place, "This is not the certificate's key.", "Give the two that belong together."
             )
         return cls((leaves[0], *(each for each in found if each != leaves[0])), private)
+
+    @classmethod
+    def stored(cls, entry: Mapping[str, object], name: str, place: str, next_step: str) -> Self:
+        """From Vault. It must be for `name`. Expiry is ignored, so that it does not block other changes."""
+        pair = cls.parse(str(entry.get("certificate")), str(entry.get("key")), place, place)
+        for problem in certificate_problems(pair.chain[0], name, pair.chain[0].not_valid_after_utc):
+            raise BadInput(place, f"The certificate {problem}.", next_step)
+        return pair
 
     @property
     def chain_pem(self) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from sendless.credentials.certificate import KeyPair, certificate_problems
+from sendless.credentials.certificate import KeyPair
 from sendless.credentials.vault.entries import FORMAT, require_entry
 from sendless.credentials.vault.kv import Mount
 from sendless.errors import BadInput
@@ -59,14 +59,8 @@ def bearer_hash(agent: str, data: EntryData, place: str) -> str:
 
 
 def stored_key_pair(listener: Listener, data: EntryData, place: str) -> KeyPair:
-    """It must be for the listener's name. Expiry is ignored, so that it does not block other changes."""
     entry = _require_entry(listener.agent, data, place)
-    pair = KeyPair.parse(str(entry.get("certificate")), str(entry.get("key")), place, place)
-    for problem in certificate_problems(
-        pair.chain[0], listener.settings.name, pair.chain[0].not_valid_after_utc
-    ):
-        raise BadInput(place, f"The certificate {problem}.", renewal_hint(listener.agent))
-    return pair
+    return KeyPair.stored(entry, listener.settings.name, place, renewal_hint(listener.agent))
 
 
 def renewal_hint(agent: str) -> str:

@@ -8,6 +8,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Self
 from zoneinfo import ZoneInfo
 
+from sendless.host.policy.english import joined
 from sendless.host.policy.hours import is_open
 from sendless.host.policy.model import Hours
 from sendless.host.policy.values import DAY_NAMES
@@ -56,8 +57,8 @@ class ClockTimes:
         return cls(days, clock)
 
     def __str__(self) -> str:
-        days = _GROUP_NAMES.get(self.days) or _listed([f"{DAY_NAMES[day]}s" for day in self.days])
-        return f"{days} at {_listed([f'{each:%H:%M}' for each in self.times])}"
+        days = _GROUP_NAMES.get(self.days) or joined([f"{DAY_NAMES[day]}s" for day in self.days], "and")
+        return f"{days} at {joined([f'{each:%H:%M}' for each in self.times], 'and')}"
 
     def calendar_events(self, zone: str) -> tuple[str, ...]:
         """For systemd's OnCalendar, which follows the zone's daylight saving."""
@@ -109,7 +110,3 @@ def _time(text: str, twelve_hour: bool) -> time:
     if not found[2] or (twelve_hour and 1 <= hour <= 12 and not text.startswith("0")):
         raise ValueError(f'{quoted(text)} could be morning or evening. Write "{text}am" or "{text}pm".')
     return time(hour, minute)
-
-
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -96,6 +96,11 @@ class Agent(Policy, Supervision, Network):
     remote: Remote | None = Field(None, description="For an agent on another machine.")
 
     @property
+    def policy(self) -> Policy:
+        """Without its other keys."""
+        return Policy(**{key: getattr(self, key) for key in Policy.model_fields})
+
+    @property
     def zone(self) -> str:
         """That of its owners."""
         return self.timezone or (self.hours.timezone if self.hours else "UTC")

@@ -107,7 +107,7 @@ def test_the_gates_libraries_are_the_locked_ones(evidence: Evidence, check: Chec
     """
     if require_same_version(evidence, check):
         vendor, locked = evidence.vendor, wheels.pinned_digests()
-        libraries = {name: wheels.normalize_name(name.partition("-")[0]) for name in vendor.wheels}
+        libraries = {name: wheels.package_of(name) for name in vendor.wheels}
         faults = [
             f"{layout.WHEELS}/{name} has digest {digest}, which is not in the lock file"
             for name, digest in vendor.wheels.items()

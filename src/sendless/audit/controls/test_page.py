@@ -232,6 +232,6 @@ def test_a_host_with_no_page_has_none_of_it(evidence: Evidence, check: Checker) 
     found += (f"the active unit {name}" for name in units if name.startswith(UNITS))
     found += [f"the user {Page.user}"] * (Page.user in evidence.accounts.users)
     found += [f"the group {Page.user}"] * (Page.user in evidence.accounts.members)
-    libraries = {wheels.normalize_name(name.partition("-")[0]) for name in evidence.vendor.wheels}
+    libraries = {wheels.package_of(name) for name in evidence.vendor.wheels}
     found += (f"the library {name}" for name in sorted(libraries & wheels.PAGE_PACKAGES))
     check.none((f"it has {what}" for what in found), "it has no unit, user, file or library of the page's")

@@ -4,12 +4,11 @@ All of these functions can raise RendererUnavailable.
 """
 
 import base64
-import binascii
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sendless.host.renderer.client import OVER_LIMIT, Renderer, RenderFailed
-from sendless.host.renderer.documents.result import Document, Reason
+from sendless.host.renderer.documents.result import Document, reason_for
 from sendless.host.renderer.mime_results import File, Header, Outline, Person
 from sendless.host.renderer.results import Inspection, Link
 from sendless.host.review.message_view import ADDRESS_HEADERS, OMITTED_HEADERS, inspect_html, outline
@@ -31,9 +30,8 @@ class MessageView:
     subjects: list[str] = field(default_factory=list)
     people: list[Person] = field(default_factory=list)
     headers: list[Header] = field(default_factory=list)  # those that have no place of their own
-    bodies: list[Body] = field(
-        default_factory=list
-    )  # every alternative, since mail programs pick differently
+    # Every alternative, since mail programs pick differently.
+    bodies: list[Body] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
@@ -87,7 +85,7 @@ def file_text(renderer: Renderer, raw: bytes, number: int, limit: int) -> Docume
     try:
         found = renderer.call(Document, "file_text", raw, number=number, limit=limit)
     except RenderFailed as failure:
-        return Reason.__members__.get(failure.code, "it takes too much time or memory to open")
+        return reason_for(failure.code)
     return found._replace(text=found.text[:limit])
 
 
@@ -97,6 +95,6 @@ def file_picture(renderer: Renderer, raw: bytes, number: int, page: int) -> tupl
         kind, data = renderer.call(list[str], "file_picture", raw, number=number, page=page)
         if kind in PICTURE_TYPES:
             return kind, base64.b64decode(data, validate=True)
-    except (ValueError, binascii.Error):
+    except ValueError:
         pass
     raise RenderFailed(OVER_LIMIT)

@@ -23,7 +23,7 @@ def describe_policy(policy: Policy, actions: Sequence[Action]) -> list[str]:
     ]
     lines.append(ACCOUNT_SECURITY_RULE)
     if policy.identities:
-        lines.append(f"You see only the mail of {_joined(policy.identities, 'and')}.")
+        lines.append(f"You see only the mail of {joined(policy.identities, 'and')}.")
     if policy.triage:
         lines.append(
             'Of mail marked "triage", which belongs to nobody, you see only what search shows. '
@@ -41,15 +41,15 @@ def describe_rule(rule: Rule, actions: Sequence[Action]) -> str:
 def describe_scope(rule: Rule, actions: Sequence[Action]) -> str:
     """What the rule covers, such as "read and draft mail if it has no attachment"."""
     conditions = list(_conditions(rule, actions))
-    where = f" in the mailbox {_joined(rule.mailboxes)}" if rule.mailboxes else ""
+    where = f" in the mailbox {joined(rule.mailboxes)}" if rule.mailboxes else ""
     which = f" if {' and '.join(conditions)}" if conditions else ""
-    verbs = _joined(actions, "or" if rule.effect == "deny" else "and")
+    verbs = joined(actions, "or" if rule.effect == "deny" else "and")
     return f"{verbs} mail{where}{which}"
 
 
 def describe_hours(hours: Hours) -> str:
     names = [name for day, name in zip(DAYS, DAY_NAMES, strict=True) if day in hours.days]
-    days = "every day" if len(names) == len(DAYS) else f"on {_joined(names, 'and')}"
+    days = "every day" if len(names) == len(DAYS) else f"on {joined(names, 'and')}"
     overnight = " the next day" if hours.end <= hours.start else ""
     return f"{days} from {hours.start:%H:%M} to {hours.end:%H:%M}{overnight} ({hours.timezone})"
 
@@ -78,16 +78,16 @@ def _conditions(rule: Rule, actions: Sequence[Action]) -> Iterator[str]:
 
 
 def _describe_patterns(patterns: Sequence[str]) -> str:
-    return _joined([each if "@" in each else f"anyone at {each}" for each in patterns])
+    return joined([each if "@" in each else f"anyone at {each}" for each in patterns])
 
 
 def _quoted(texts: Sequence[str]) -> str:
-    return _joined([f'"{text}"' for text in texts])
+    return joined([f'"{text}"' for text in texts])
 
 
 def _age(age: str) -> str:
     return f"{age[:-1]} {AGE_UNITS[age[-1]][0]}{'s' * (age[:-1] != '1')}"
 
 
-def _joined(words: Sequence[str], last: str = "or") -> str:
+def joined(words: Sequence[str], last: str = "or") -> str:
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

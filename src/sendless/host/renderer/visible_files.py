@@ -7,7 +7,7 @@ from sendless.host.common.refusal import Refusal
 from sendless.host.mail.message import Attachment
 from sendless.host.mail.sanitize import clean, has_hidden_payload
 from sendless.host.renderer.client import OVER_LIMIT, Renderer, RenderFailed
-from sendless.host.renderer.documents.result import Document, Kind, Reason
+from sendless.host.renderer.documents.result import Document, Kind, reason_for
 from sendless.host.renderer.visible import MAX_CHARACTERS, VisibleText
 
 T = TypeVar("T")
@@ -19,9 +19,7 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/]+={0,2}")
 
 class FileUnreadable(Refusal):
     def __init__(self, code: str) -> None:
-        known = Reason.__members__.get(code)
-        reason = known or "it takes too much time or memory to open"
-        super().__init__(f"This file cannot be read: {reason}. A person can open it in Gmail.")
+        super().__init__(f"This file cannot be read: {reason_for(code)}. A person can open it in Gmail.")
 
 
 class VisibleFile(NamedTuple):

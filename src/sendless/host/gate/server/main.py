@@ -13,7 +13,7 @@ from anyio.abc import SocketListener
 from mcp import types
 from mcp.server.lowlevel import Server
 
-from sendless.host.common import systemd, web_server
+from sendless.host.common import systemd
 from sendless.host.common.serving import start_vital_thread
 from sendless.host.gate import egress_refusals
 from sendless.host.gate.config import HTTPS_SOCKET, REFUSALS_SOCKET, REVIEW_SOCKET, TLS_CREDENTIAL, GateConfig
@@ -65,7 +65,9 @@ async def _serve(gate: Gate, listening: Mapping[str, socket]) -> None:
     async with agent, anyio.create_task_group() as tasks:
         start_vital_thread("reconciling", partial(_reconcile_forever, gate))
         if gate.config.remote:
-            from sendless.host.gate.server import https  # a local agent's gate does not need it
+            # A local agent's gate needs neither.
+            from sendless.host.common import web_server
+            from sendless.host.gate.server import https
 
             tls = web_server.tls_context(TLS_CREDENTIAL)
             tasks.start_soon(https.serve, server, gate.config, listening[HTTPS_SOCKET], tls)

@@ -53,6 +53,11 @@ class Reason(StrEnum):
     NO_SUCH_PAGE = "it has no such page"
 
 
+def reason_for(code: str) -> str:
+    """For a failure of the renderer's, whose code is a Reason's name unless it hit a limit."""
+    return Reason.__members__.get(code, "it takes too much time or memory to open")
+
+
 class Unreadable(Exception):
     def __init__(self, reason: Reason) -> None:
         super().__init__(reason)
