@@ -66,3 +66,8 @@ def test_an_unusable_host_is_refused(host, words):
     with pytest.raises(BadInput, match=f"allow_hosts.*{words}") as caught:
         agent(OPENCLAW, f"allow_hosts = {json.dumps([host])}")
     assert "CANARY" not in str(caught.value)
+
+
+@pytest.mark.parametrize("url", ["https://mcp", "https://mcp/", "https://mcp/mcp", "https://MCP/MCP/"])
+def test_a_remote_agents_host_may_be_named_like_the_path(url):
+    assert agent(f'remote = {{ url = "{url}" }}').settings.remote.url == "https://mcp"

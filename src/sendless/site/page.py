@@ -18,7 +18,7 @@ def _normalize_page_url(value: str) -> str:
     """As a browser gives it in `Origin`. Browsers allow passkeys on plain HTTP for localhost alone."""
     if (local := _LOCAL_URL.fullmatch(value.strip(" "))) and (port := int(local["port"] or 80)) < 2**16:
         return "http://localhost" + (f":{port}" if port != 80 else "")
-    url = normalize_url(value, path="")
+    url = normalize_url(value, may_have_path=False)
     if address_in(str(urlsplit(url).hostname)):
         raise ValueError('A passkey belongs to a name, not an address. Write "https://mail1.example.com".')
     return url

@@ -16,16 +16,17 @@ LOOPBACK = ("127.0.0.0/8", "::1/128")
 
 _LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 _URL = re.compile(
-    rf"https://(?P<name>({_LABEL}\.)*{_LABEL}|\[[0-9a-f:.]+\])(:(?P<port>\d{{1,5}}))?",
+    rf"https://(?P<name>({_LABEL}\.)*{_LABEL}|\[[0-9a-f:.]+\])(:(?P<port>\d{{1,5}}))?"
+    rf"(?P<path>{MCP_PATH})?/?",
     re.ASCII | re.IGNORECASE,
 )
 
 
-def normalize_url(value: str, path: str = MCP_PATH) -> str:
-    """The URL's origin. It may end in `path`."""
-    origin = value.strip(" ").removesuffix("/")
-    match = _URL.fullmatch(re.sub(f"(?i){path}$", "", origin)) if len(value) < 280 else None
-    if not match or not 0 < (port := int(match["port"] or HTTPS_PORT)) < 2**16:
+def normalize_url(value: str, *, may_have_path: bool = True) -> str:
+    """The URL's origin, so that a path can be added."""
+    match = _URL.fullmatch(value.strip(" ")) if len(value) < 280 else None
+    port = int(match["port"] or HTTPS_PORT) if match else 0
+    if not match or not 0 < port < 2**16 or (match["path"] and not may_have_path):
         # The message omits the URL, which may contain a password.
         raise ValueError(
             "This is not an https:// URL with only a name and a port. "
@@ -104,6 +105,6 @@ class Endpoint(StrictModel):
 
 
 class Remote(Endpoint):
-    url: Annotated[str, AfterValidator(lambda value: normalize_url(value))] = Field(
+    url: Annotated[str, AfterValidator(normalize_url)] = Field(
         description="The gate's host and port, as the agent's machine reaches them."
     )
