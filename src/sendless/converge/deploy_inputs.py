@@ -69,7 +69,7 @@ def gather_inputs(site: Site, hosts: Sequence[str]) -> DeployInputs:
     for host in hosts:
         if (page := site.hosts[host].page) and not page.behind_proxy:
             pair = page_certificate.stored_pair(mount, host, page)
-            page_keys[host] = pair.key_pem + pair.chain_pem
+            page_keys[host] = pair.pem
     return DeployInputs(
         site, builds, lanes, agent_secrets, egress_keys, listeners, page_keys, site_sha256=sha256
     )

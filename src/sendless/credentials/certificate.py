@@ -78,6 +78,11 @@ class KeyPair:
         return self.key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, plain).decode()
 
     @property
+    def pem(self) -> str:
+        """As a host's credential has it."""
+        return self.key_pem + self.chain_pem
+
+    @property
     def is_self_signed(self) -> bool:
         return self.chain[0].issuer == self.chain[0].subject
 

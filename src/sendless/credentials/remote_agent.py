@@ -47,7 +47,7 @@ def listener_secrets(mount: Mount, listener: Listener) -> ListenerSecrets:
     bearer_at, tls_at = bearer_path(listener.agent), tls_path(listener.agent)
     bearer = bearer_hash(listener.agent, mount.read_cached(bearer_at), mount.place(bearer_at))
     pair = stored_key_pair(listener, mount.read_cached(tls_at), mount.place(tls_at))
-    return ListenerSecrets(bearer, pair.key_pem + pair.chain_pem)
+    return ListenerSecrets(bearer, pair.pem)
 
 
 def bearer_hash(agent: str, data: EntryData, place: str) -> str:

@@ -161,7 +161,7 @@ def judge_certificate(host: str, pair: KeyPair, now: datetime) -> Certificate:
         return Certificate("expired", f"Its certificate expired on {end:%Y-%m-%d}. {step}")
     if now + CERTIFICATE_WARNING > end:
         return Certificate("expiring", f"Its certificate expires on {end:%Y-%m-%d}. {step}")
-    return Certificate(sha256=hashlib.sha256((pair.key_pem + pair.chain_pem).encode()).hexdigest())
+    return Certificate(sha256=hashlib.sha256(pair.pem.encode()).hexdigest())
 
 
 def _in_vault(site: Site, store: Store, lane: Lane) -> tuple[str, float | None]:
