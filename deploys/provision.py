@@ -7,8 +7,8 @@ from sendless import roles
 from sendless.converge import apply_record, cleanup, takeover
 from sendless.converge.change import Stage
 from sendless.converge.deploy_inputs import DeployInputs
-from sendless.converge.operations import Role, current_run, queue, this_host
 from sendless.converge.planner import Planner
+from sendless.converge.role import Role
 from sendless.host.root.apply.facts import Snapshot
 from sendless.roles.manifest import manifest_file
 from sendless.roles.trial import key_trials, trials
@@ -47,9 +47,13 @@ def plan(target: Target, snapshot: Snapshot, inputs: DeployInputs) -> list[Stage
 
 
 def provision(target: Target) -> None:
+    from sendless.converge.operations import current_run, queue  # pyinfra is slow to import
+
     run = current_run()
-    queue(plan(target, run.snapshot, run.inputs))
+    queue(run, plan(target, run.snapshot, run.inputs))
 
 
 if __name__ == "builtins":  # as it is in a file that pyinfra runs
+    from sendless.converge.operations import this_host
+
     provision(this_host())

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 
 from sendless.site.load import load_site
-from sendless.ssh.fleet import inventory
+from sendless.ssh import connector
 
 _file = Path(os.environ.get("SENDLESS_SITE", "site.toml")).absolute()
 _site = load_site(_file)
 
-sendless_hosts = (inventory(_site, _site.hosts), {"sendless_site": str(_file)})
+connector.install()
+sendless_hosts = (connector.inventory(_site, _site.hosts), {"sendless_site": str(_file)})

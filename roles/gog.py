@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from posixpath import dirname
 
-from sendless.converge.operations import role
 from sendless.converge.resources import Directory, GogBuild, Resource
+from sendless.converge.role import role
 from sendless.site import layout
 from sendless.site.layout import Target
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from sendless.converge.operations import role
 from sendless.converge.resources import Resource
+from sendless.converge.role import role
 from sendless.roles import services
 from sendless.site.layout import Target
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from sendless.converge.operations import role
 from sendless.converge.resources import Directory, Resource
+from sendless.converge.role import role
 from sendless.roles.services.gate import bearer_hash, gate, https_socket, tls_key
 from sendless.site import layout
 from sendless.site.layout import Target

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sendless.converge.operations import role
 from sendless.converge.resources import Directory, Resource
+from sendless.converge.role import role
 from sendless.roles import services
 from sendless.site import layout
 from sendless.site.layout import Target

@@ -4,7 +4,6 @@ import hashlib
 import os
 import subprocess
 
-import paramiko
 import pytest
 
 from sendless.errors import BadInput
@@ -40,16 +39,6 @@ def test_ssh_logs_in_unprivileged_with_sudo_and_is_counted(host):
     before = host.ssh_commands()
     assert ssh(host, "id -un; sudo -n id -un").split() == ["ops", "root"]
     assert host.ssh_commands() == before + 1
-
-
-def test_paramiko_reads_the_same_ssh_config(host):
-    config = paramiko.SSHConfig.from_path(host.lab.ssh_config).lookup(host.name)
-    with paramiko.SSHClient() as client:
-        client.load_host_keys(config["userknownhostsfile"])
-        client.connect(
-            config["hostname"], int(config["port"]), config["user"], key_filename=config["identityfile"]
-        )
-        assert client.exec_command("hostname")[1].read().decode().strip() == host.name
 
 
 def test_a_large_upload_arrives_intact(host):

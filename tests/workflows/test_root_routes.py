@@ -17,7 +17,6 @@ SUDO_FOR_TWO = "echo 'ops, agent ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/both"
 BURIED_SHELL = "install -D -m 4755 /bin/dash /srv/a/b/c/d/sh"
 STEAL_TOKEN = f"sudo -n systemd-creds decrypt --name= /etc/sendless/credentials/{MAILBOX}-draft.cred -"
 WITHOUT_THE_GUARD = """
-from gevent import monkey; monkey.patch_all()
 from sendless.converge import root_guard
 root_guard.judge = lambda *_: root_guard.Verdict([], [], [], allowed=True)
 from sendless.__main__ import main; main()

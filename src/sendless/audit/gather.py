@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pyinfra.api.host import Host
-
 from sendless import __version__
 from sendless.audit import collector
 from sendless.audit.collector import LogHeads
@@ -15,6 +13,7 @@ from sendless.host.root.audit.disk_search import TIMEOUT_SECONDS
 from sendless.host.root.audit.scope import Depth
 from sendless.site.model import Site
 from sendless.ssh import fleet, remote
+from sendless.ssh.connection import Connection
 
 HostEvidence = dict[str, Evidence | SendlessError]
 REEXPORT = "Run `sendless verify --export` with this site file, and have that script run on the host."
@@ -23,7 +22,7 @@ REEXPORT = "Run `sendless verify --export` with this site file, and have that sc
 def over_ssh(site: Site, names: Sequence[str], depth: Depth, heads: LogHeads) -> HostEvidence:
     scopes = {name: collector.scope_for(site, name, depth, heads) for name in names}
 
-    def collect(host: Host) -> Evidence:
+    def collect(host: Connection) -> Evidence:
         scope = scopes[host.name]
         timeout = TIMEOUT_SECONDS * (len(scope.agents) + 1)
         output = remote.run_script(host, collector.script([scope]), timeout=timeout)

@@ -71,8 +71,6 @@ class Commands(click.Group):
         for commands in COMMANDS.values():
             if cmd_name in commands:
                 module, _ = commands[cmd_name]
-                if module.startswith("fleet.") and ctx.obj:
-                    ctx.obj()  # `main` passes the set-up for gevent.
                 function = cmd_name.replace("-", "_")
                 command: click.Command = getattr(import_module(f"{__name__}.{module}"), function)
                 return command

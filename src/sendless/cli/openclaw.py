@@ -11,7 +11,7 @@ from sendless.cli.common import site_option
 from sendless.errors import BadInput, suggest
 from sendless.site.layout import OPENCLAW_COMMAND
 from sendless.site.load import load_site
-from sendless.site.model import Site
+from sendless.ssh.command import Destination, ssh_command
 
 
 @click.command()
@@ -32,18 +32,6 @@ def openclaw(site_file: Path, agent: str, arguments: tuple[str, ...]) -> None:
     sudo = "sudo" if terminal else "sudo -n"
     command = shlex.join([OPENCLAW_COMMAND, agent, *arguments])
     remote = f'$([ "$(id -u)" = 0 ] || echo {sudo}) {command}'
-    try:
-        os.execvp("ssh", [*_ssh_command(site, agent, terminal), remote])
-    except FileNotFoundError:
-        raise BadInput("ssh", "There is no such program here.", "Install OpenSSH's client.") from None
-
-
-def _ssh_command(site: Site, agent: str, terminal: bool) -> list[str]:
-    host = next(host for host in site.hosts.values() if agent in host.agents)
-    options = {"-F": site.ssh.config, "-l": host.user, "-p": host.port, "-i": host.key}
-    return [
-        *("ssh", "-oStrictHostKeyChecking=yes", "-oLogLevel=error"),
-        *(("-t",) if terminal else ("-T", "-oBatchMode=yes")),
-        *(f"{flag}{value}" for flag, value in options.items() if value),
-        *("--", host.address),
-    ]
+    host = next(name for name, settings in site.hosts.items() if agent in settings.agents)
+    ssh, *rest = ssh_command(Destination.of(site, host), may_ask=terminal)
+    os.execvp(ssh, [ssh, "-t" if terminal else "-T", *rest, remote])

@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -14,6 +15,7 @@ from sendless.progress import progress
 from sendless.site import layout
 from sendless.site.load import load_site, select_hosts
 from sendless.site.model import Site
+from sendless.ssh.command import Destination, ssh_command
 
 SSH_FAILED, INTERRUPTED = 255, 130
 
@@ -46,10 +48,7 @@ def review(
     for name in hosts:
         progress.print(name, style="bold")
         command = [*_ssh_command(site, name, login, interactive), remote]
-        try:
-            result = subprocess.run(command, stdout=subprocess.PIPE if as_json else None, text=True)
-        except FileNotFoundError:
-            raise BadInput("review", "This machine has no ssh.", "Install the OpenSSH client.") from None
+        result = subprocess.run(command, stdout=subprocess.PIPE if as_json else None, text=True)
         if result.returncode == INTERRUPTED:
             sys.exit(INTERRUPTED)
         if result.returncode == SSH_FAILED:
@@ -78,13 +77,8 @@ def _hosts_with_approvers(site: Site, limit: tuple[str, ...], login: str | None)
 
 def _ssh_command(site: Site, name: str, login: str | None, interactive: bool) -> list[str]:
     """The host's `user` and `key` are left out: they are for provisioning, and an approver needs no sudo."""
-    host = site.hosts[name]
-    options = {"-F": site.ssh.config, "-p": host.port, "-l": login}
-    return [
-        *("ssh", "-o", "StrictHostKeyChecking=yes", "-o", "ConnectTimeout=15", "-o", "LogLevel=ERROR"),
-        *(word for flag, value in options.items() if value for word in (flag, str(value))),
-        *("-t" if interactive else "-n", "--", host.address),
-    ]
+    ssh, *rest = ssh_command(replace(Destination.of(site, name), user=login, key=None), may_ask=True)
+    return [ssh, *(["-t"] if interactive else ["-T", "-n"]), *rest]
 
 
 def _parse_listing(stdout: str) -> dict[str, object]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pydantic import TypeAdapter
-from pyinfra.api.host import Host
 
 from sendless.errors import SendlessError
 from sendless.host.root.apply.facts import Snapshot
@@ -18,6 +17,7 @@ from sendless.host.root.audit.system import is_within
 from sendless.site import layout
 from sendless.site.layout import Agent, Target
 from sendless.ssh import bundle, remote
+from sendless.ssh.connection import Connection
 
 SCRIPT = "routes"  # its name among the snapshot's extra scripts
 MAX_LISTED = 10
@@ -27,11 +27,11 @@ def script(agents: Sequence[Agent]) -> str:
     return bundle.script(find_routes, RoutesRequest([agent.user for agent in agents]))
 
 
-def search(host: Host, request: RoutesRequest) -> list[Route]:
+def search(host: Connection, request: RoutesRequest) -> list[Route]:
     return remote.call(host, find_routes, request, timeout=TIMEOUT_SECONDS)
 
 
-def require_no_route(host: Host, agent: Agent) -> None:
+def require_no_route(host: Connection, agent: Agent) -> None:
     if routes := search(host, RoutesRequest([agent.user])):
         raise SendlessError(host.name, describe(routes[0]), f"{routes[0].fix} Nothing was resumed.")
 
@@ -80,7 +80,7 @@ def report(target: Target, verdict: Verdict) -> Iterator[str]:
 class RootGuard:
     """An install looks in the usual places. Any run that carries a secret searches the whole disks first."""
 
-    host: Host
+    host: Connection
     target: Target
     snapshot: Snapshot
     operator: str

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from pyinfra.api.host import Host
-
-from sendless.converge import preflight
+from sendless.converge import preflight, root_guard
 from sendless.host.root.apply import rotation_log
 from sendless.host.root.apply.facts import Snapshot
 from sendless.host.root.apply.snapshot import SnapshotRequest, take_snapshot
@@ -12,12 +10,18 @@ from sendless.host.root.apply.system import DATA
 from sendless.site import layout, openclaw_pins
 from sendless.site.layout import Agent
 from sendless.ssh import remote
+from sendless.ssh.connection import Connection
 
 # Of these the kit owns the folders down to this depth, and not what is in them.
 FOLDERS = {layout.LANE_HOMES: 2, f"{DATA}*": 2, layout.RUN: 2, str(rotation_log.FOLDER): 0}
 
 
-def fetch_snapshot(host: Host, agents: Sequence[Agent], extra_scripts: dict[str, str]) -> Snapshot:
+def fetch_snapshot(
+    host: Connection, agents: Sequence[Agent], installing: bool, **extra_scripts: str
+) -> Snapshot:
+    """For an install, it also looks for routes to root."""
+    if installing:
+        extra_scripts[root_guard.SCRIPT] = root_guard.script(agents)
     folders = [folder + "/*" * level for folder, depth in FOLDERS.items() for level in range(depth + 1)]
     request = SnapshotRequest(
         agent_users=[agent.user for agent in agents],

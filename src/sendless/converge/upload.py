@@ -1,28 +1,31 @@
 """The content of files, as the lines that an `UploadStep` reads."""
 
 import base64
+import threading
 import zlib
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-import gevent
+import cachetools
 
 CHUNK = 256 * 1024
+_pool = ThreadPoolExecutor()
 
 
 def encode(contents: Sequence[bytes | Path]) -> Iterator[str]:
     jobs = {content: _start_encoding(content) for content in contents if isinstance(content, Path)}
     for content in contents:
-        yield from jobs[content].get() if isinstance(content, Path) else lines(BytesIO(content))
+        yield from jobs[content].result() if isinstance(content, Path) else lines(BytesIO(content))
 
 
-@cache
-def _start_encoding(path: Path) -> Any:
-    """Once, however many hosts get it. Native threads compress files in parallel, and block no other host."""
-    return gevent.spawn(gevent.get_hub().threadpool.apply, _file_lines, [path])
+@cachetools.cached({}, condition=threading.Condition())
+def _start_encoding(path: Path) -> Future[list[str]]:
+    """Once, however many hosts get it."""
+    return _pool.submit(_file_lines, path)
 
 
 def _file_lines(path: Path) -> list[str]:

@@ -1,13 +1,11 @@
-"""Run the operations that a deploy has queued for one host, and say how it went."""
+"""Carry out a deploy's stages on one host, and say how it went."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from pyinfra.api.host import Host
-from pyinfra.api.operations import run_host_op
-
-from sendless.converge.operations import Run
+from sendless.converge.change import Stage
+from sendless.converge.run import Run
 from sendless.errors import Exit, Interrupted, SendlessError, Unreachable
 
 Status = Literal["unchanged", "pending", "changed", "failed", "unreachable", "interrupted", "skipped"]
@@ -37,14 +35,12 @@ class Outcome:
         return Exit.FAILED if self.status == "failed" else Exit.OK
 
 
-def execute(host: Host, run: Run, progress: Progress) -> Outcome:
-    for operation in host.op_hash_order:
-        before = len(run.done)
-        run_host_op(host.state, host, operation)
-        if run.error:
-            return replace(Outcome.of(run.error), changes=[change.summary for change in run.done])
-        if count := len(run.done) - before:
-            (name,) = host.state.get_op_meta(operation).names
-            progress(f"{name}: {count} {'change' if count == 1 else 'changes'}")
+def execute(run: Run, stages: Sequence[Stage], progress: Progress) -> Outcome:
+    if any(stage.changes for stage in stages) or not run.guard.verdict.allowed:
+        from sendless.converge import operations  # pyinfra is slow to import
+
+        operations.carry_out(run, stages, progress)
     changes = [change.summary for change in run.done]
+    if run.error:
+        return replace(Outcome.of(run.error), changes=changes)
     return Outcome("changed" if changes else "unchanged", changes)

@@ -3,20 +3,25 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from pyinfra.api.host import Host
-
 from sendless.audit import post_apply_checks
 from sendless.converge import takeover
 from sendless.converge.deploy_inputs import DeployInputs
-from sendless.converge.operations import Run, start_run
+from sendless.converge.run import Run, start_run
+from sendless.converge.snapshot import fetch_snapshot
 from sendless.deploys import provision as deploy
 from sendless.errors import Exit, SendlessError
+from sendless.site.layout import agents_on
+from sendless.site.model import Site
 from sendless.ssh import remote
+from sendless.ssh.connection import Connection
 from sendless.workflows.outcome import WAITING, Outcome, Progress, execute
 
+Inputs = Callable[[], DeployInputs]  # Only what follows the snapshot waits for them.
 
-def plan(host: Host, inputs: DeployInputs) -> Outcome:
-    run = start_run(host, inputs, installing=True)
+
+def plan(host: Connection, site: Site, inputs: Inputs) -> Outcome:
+    snapshot = fetch_snapshot(host, agents_on(site, host.name), installing=True)
+    run = start_run(host, inputs(), snapshot, installing=True)
     stages = deploy.plan(run.target, run.snapshot, run.inputs)
     run.guard.preview(any(change.secret for stage in stages for change in stage.changes))
     changes = [change.summary for stage in stages for change in stage.changes if not change.quiet]
@@ -24,16 +29,16 @@ def plan(host: Host, inputs: DeployInputs) -> Outcome:
 
 
 def apply(
-    host: Host, inputs: DeployInputs, progress: Progress, then: Callable[[], list[str]] = list
+    host: Connection, site: Site, inputs: Inputs, progress: Progress, then: Callable[[], list[str]] = list
 ) -> Outcome:
     """It ends with a few checks of what the kit does not own, which it reports and leaves alone.
 
     `then` runs before those, once the host matches the site, and returns the changes that it made.
     """
-    checks = post_apply_checks.script(inputs.site, host.name)
-    run = start_run(host, inputs, installing=True, extra_scripts={"checks": checks})
-    deploy.provision(run.target)
-    outcome = replace(execute(host, run, progress), notes=run.notes)
+    checks = post_apply_checks.script(site, host.name)
+    snapshot = fetch_snapshot(host, agents_on(site, host.name), installing=True, checks=checks)
+    run = start_run(host, inputs(), snapshot, installing=True)
+    outcome = replace(execute(run, deploy.plan(run.target, snapshot, run.inputs), progress), notes=run.notes)
     if outcome.error:
         return outcome
     if further := then():

@@ -8,11 +8,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from pyinfra.api.host import Host
-
 from sendless.converge.change import Stage
 from sendless.converge.deploy_inputs import DeployInputs
-from sendless.converge.operations import queue, start_run
+from sendless.converge.run import start_run
 from sendless.credentials.consent import google
 from sendless.credentials.vault.consistency import Behind
 from sendless.credentials.vault.entries import Client, LaneSecret, check_format, parse_client
@@ -29,6 +27,7 @@ from sendless.site import layout
 from sendless.site.layout import Lane
 from sendless.site.model import Site
 from sendless.ssh import fleet, remote
+from sendless.ssh.connection import Connection
 from sendless.workflows.outcome import Outcome, Progress, execute
 
 Where = Literal["google", "vault", "host"]
@@ -122,7 +121,7 @@ class Revocation:
     def search_hosts(self) -> None:
         paths = {lane.name: lane.credential for lane in self.lanes}
 
-        def read(host: Host) -> dict[str, LaneSecret]:
+        def read(host: Connection) -> dict[str, LaneSecret]:
             return {lane: LaneSecret(**x) for lane, x in remote.call(host, read_credentials, paths).items()}
 
         self.on_hosts = fleet.each_host(self.site, self.hosts, read) if self.hosts else {}
@@ -162,7 +161,7 @@ class Revocation:
                 step = "Do not run `sendless apply` first, which could deliver it again."
                 self.remaining.append(Remainder("vault", _place(store, path, number), cause, step, True))
 
-    def clear_lane(self, lane: Lane, host: Host, report: Progress) -> Outcome:
+    def clear_lane(self, lane: Lane, host: Connection, report: Progress) -> Outcome:
         """Leave the lane as it was before its first consent. The restart wipes its keyring.
 
         A token that may still work is taken away too, if Vault has a copy.
@@ -181,14 +180,15 @@ class Revocation:
         run = start_run(host, DeployInputs(self.site, lanes=waiting), guarded=False)
         if secret:
             logged = [log_rotation(run.planner, "revoke", lane.name)] if token else []
-            queue([Stage("Record", logged), replace_credentials(run.target, run.planner, [lane])])
-        elif lane.credential in run.planner.snapshot.nodes:
+            stages = [Stage("Record", logged), replace_credentials(run.target, run.planner, [lane])]
+            return execute(run, stages, report)
+        if lane.credential in run.planner.snapshot.nodes:
             cause = "The host cannot decrypt its credential, so the token in it is unknown."
             self.remaining.append(
                 Remainder("host", place, cause, "Run `sendless apply` to replace it.", True)
             )
             return Outcome("skipped")
-        return execute(host, run, report)
+        return Outcome("unchanged")
 
     def hosts_with(self, lane: Lane) -> list[str]:
         """The hosts that answered, and that have this lane or should have it."""

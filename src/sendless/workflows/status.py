@@ -7,8 +7,6 @@ from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from pyinfra.api.host import Host
-
 from sendless.converge.planner import credential_text
 from sendless.credentials import page_certificate
 from sendless.credentials.certificate import KeyPair
@@ -37,6 +35,7 @@ from sendless.site import layout
 from sendless.site.layout import Agent, Lane, Target
 from sendless.site.model import Site
 from sendless.ssh import fleet, remote
+from sendless.ssh.connection import Connection
 from sendless.workflows.gate_command import gate_command
 
 FORMAT = 1
@@ -63,7 +62,7 @@ class Certificate(NamedTuple):
 
 
 def site_status(site: Site, names: Sequence[str], rechecking: bool = False) -> Status:
-    def read(host: Host) -> tuple[HostStatus, StoreChecks]:
+    def read(host: Connection) -> tuple[HostStatus, StoreChecks]:
         target = Target(site, host.name)
         if rechecking:
             run_self_checks(host, target)
@@ -87,7 +86,7 @@ def site_status(site: Site, names: Sequence[str], rechecking: bool = False) -> S
     return {"format": FORMAT, "vault_problem": vault_problem, "hosts": hosts}
 
 
-def run_self_checks(host: Host, target: Target, agent: str | None = None) -> list[Finding]:
+def run_self_checks(host: Connection, target: Target, agent: str | None = None) -> list[Finding]:
     """With `agent`, only those that last found it in danger. Returns what they still find."""
     request = RecheckRequest(self_check.queries(target), agent)
     return remote.call(host, recheck, request, timeout=sum(self_checks.TIMEOUT_SECONDS.values()) + 60)

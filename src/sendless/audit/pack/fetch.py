@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from pyinfra.api.host import Host
-
 from sendless.audit.pack.tables import Spool
 from sendless.audit.result import Result
 from sendless.errors import BadInput, SendlessError
@@ -16,6 +14,7 @@ from sendless.host.root.history.records import Records, RecordsRequest, read_rec
 from sendless.site import layout
 from sendless.site.model import Site
 from sendless.ssh import fleet, remote
+from sendless.ssh.connection import Connection
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
@@ -40,7 +39,7 @@ class History:
 def fetch(site: Site, audit: Result, period: Period, scratch: Path) -> dict[str, History]:
     """From the hosts of `audit`. Not during it: the audit would find a stranger running as a gate's user."""
 
-    def read(host: Host) -> History:
+    def read(host: Connection) -> History:
         spools = []
 
         def stream(

@@ -1,1 +1,1 @@
-"""The commands that work on hosts through pyinfra. They run under gevent, and no others do."""
+"""The commands that work on hosts over SSH."""

@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 import click
-from pyinfra.api.host import Host
 
 from sendless.cli.common import json_option, limit_option, site_option, yes_option
 from sendless.cli.fleet.outcomes import report_and_exit, run_on_hosts
@@ -13,6 +12,7 @@ from sendless.converge.deploy_inputs import gather_inputs
 from sendless.site.layout import Target
 from sendless.site.load import load_site, select_hosts
 from sendless.site.values import require_known
+from sendless.ssh.connection import Connection
 from sendless.workflows.backup import keys, reader, second_copy
 from sendless.workflows.backup.manifest import SavedHost
 from sendless.workflows.backup.restore import Restore
@@ -44,7 +44,7 @@ def backup(
     hosts: dict[str, SavedHost] = {}
     with new_backup(out, [key for given in encrypt_to for key in keys.recipients(given)]) as writer:
 
-        def work(host: Host, _: Progress) -> Outcome:
+        def work(host: Connection, _: Progress) -> Outcome:
             saved, problems, notes = save(host, Target(site, host.name), writer)
             if saved.files:
                 hosts[host.name] = saved

@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
-from pyinfra.api.host import Host
 
 from sendless.audit.csv_cells import as_text, cells
 from sendless.audit.escaping import printable
@@ -29,6 +28,7 @@ from sendless.site import layout
 from sendless.site.layout import named_agent
 from sendless.site.load import load_site, select_hosts
 from sendless.ssh import fleet, remote
+from sendless.ssh.connection import Connection
 
 Entry = dict[str, Any]
 GROUP_BY = ("agent", "tool", "decision", "rule", "outcome")
@@ -74,7 +74,7 @@ def log(
     verified: dict[str, Path] = {}  # by agent
     errors: list[SendlessError] = []
 
-    def read(host: Host, folder: Path) -> None:
+    def read(host: Connection, folder: Path) -> None:
         """Entries wait on disk until their log has passed, so a long one takes no more memory."""
         fetch = partial(remote.call, host, read_log, timeout=TIMEOUT_SECONDS)
         for each in (x for x in layout.agents_on(site, host.name) if agent in (None, x.name)):

@@ -6,27 +6,28 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import NoReturn
 
-from pyinfra.api.host import Host
-
 from sendless.cli.common import out, print_json
 from sendless.errors import Exit, Interrupted
 from sendless.progress import progress
 from sendless.site import layout
 from sendless.site.model import Site
 from sendless.ssh import fleet
+from sendless.ssh.connection import Connection
 from sendless.workflows.outcome import WAITING, Outcome, Progress
 
 COLOURS = {"unchanged": "green", "changed": "green", "failed": "red", "unreachable": "red"}
 MAX_LISTED = 12
 BULK_FOLDERS = (layout.LIB, layout.WHEELS)
 
-Work = Callable[[Host, Progress], Outcome]
+Work = Callable[[Connection, Progress], Outcome]
 
 
-def run_on_hosts(site: Site, names: Sequence[str], work: Work) -> dict[str, Outcome]:
+def run_on_hosts(
+    site: Site, names: Sequence[str], work: Work, meanwhile: Callable[[], object] = tuple
+) -> dict[str, Outcome]:
     last_step: dict[str, str] = {}
 
-    def with_progress(host: Host) -> Outcome:
+    def with_progress(host: Connection) -> Outcome:
         def report(line: str) -> None:
             last_step[host.name] = line.partition(":")[0]
             progress.print(f"{host.name}: {line}", style="dim")
@@ -38,7 +39,7 @@ def run_on_hosts(site: Site, names: Sequence[str], work: Work) -> dict[str, Outc
         return Outcome("interrupted", error=f"{name}: interrupted {where}. Run this again to finish.")
 
     try:
-        results = fleet.each_host(site, names, with_progress)
+        results = fleet.each_host(site, names, with_progress, meanwhile)
     except Interrupted as stop:
         results = {**stop.finished, **{name: interrupted(name) for name in stop.unfinished}}
     return {name: Outcome.of(results[name]) for name in names}

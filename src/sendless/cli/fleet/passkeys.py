@@ -9,7 +9,6 @@ from typing import Any
 import click
 import segno
 from pydantic import TypeAdapter, ValidationError
-from pyinfra.api.host import Host
 from rich.table import Table
 
 from sendless.audit.escaping import printable
@@ -25,6 +24,7 @@ from sendless.site.model import Site
 from sendless.site.supervision import Seconds
 from sendless.site.values import quoted, require_known
 from sendless.ssh import fleet, remote
+from sendless.ssh.connection import Connection
 
 
 @click.command()
@@ -133,7 +133,7 @@ def _run(
 ) -> tuple[dict[str, dict[str, Any]], list[str]]:
     """Each host's answer, and the problems of those that gave none."""
 
-    def work(host: Host) -> dict[str, Any]:
+    def work(host: Connection) -> dict[str, Any]:
         command = PageCommand(
             Page.user, Page.program, Page.config, name, arguments[host.name], user_at_hostname()
         )

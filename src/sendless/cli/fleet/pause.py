@@ -4,7 +4,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import click
-from pyinfra.api.host import Host
 
 from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
@@ -19,6 +18,7 @@ from sendless.site import layout
 from sendless.site.layout import Target, named_agent
 from sendless.site.load import load_site
 from sendless.ssh import fleet, remote
+from sendless.ssh.connection import Connection
 from sendless.workflows.status import run_self_checks
 
 
@@ -50,7 +50,7 @@ def _set_paused(name: str, site_file: Path, as_json: bool, *, paused: bool) -> N
     ready_urls = {service.unit: service.ready_url for service in stopped if service.ready_url}
     request = PauseRequest(name, units, layout.UNITS, user_at_hostname(), ready_urls)
 
-    def work(connected: Host) -> PauseResult:
+    def work(connected: Connection) -> PauseResult:
         if paused:
             return remote.call(connected, pause_agent, request)
         root_guard.require_no_route(connected, agent)

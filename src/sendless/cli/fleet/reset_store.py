@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 import click
-from pyinfra.api.host import Host
 
 from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option, yes_option
@@ -24,6 +23,7 @@ from sendless.site.load import load_site, select_hosts
 from sendless.site.model import Site
 from sendless.site.values import quoted
 from sendless.ssh import fleet, remote
+from sendless.ssh.connection import Connection
 
 
 @click.command("reset-store")
@@ -71,7 +71,7 @@ def _stores_of(site: Site, name: str, limit: tuple[str, ...]) -> dict[str, list[
 def _damaged(site: Site, host: str, stores: list[Store]) -> list[Store]:
     """Says of each what is wrong, and what an empty one puts at risk."""
 
-    def check(connected: Host) -> dict[str, StoreCheck]:
+    def check(connected: Connection) -> dict[str, StoreCheck]:
         checks = remote.call(connected, check_stores, StoresRequest(stores), timeout=TIMEOUT_SECONDS)
         for agent in agents_on(site, host):
             if checks.get(agent.activity_log) == StoreCheck(None):

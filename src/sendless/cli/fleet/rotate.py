@@ -4,19 +4,19 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
-from pyinfra.api.host import Host
 
 from sendless.cli.common import json_option, limit_option, site_option, yes_option
 from sendless.cli.fleet.outcomes import report_and_exit, run_on_hosts
 from sendless.converge.deploy_inputs import DeployInputs
-from sendless.converge.operations import start_run
 from sendless.converge.rotation import SECRET_KINDS, Entries, Rotation, SecretKind
+from sendless.converge.run import start_run
 from sendless.credentials.remote_agent import new_bearer
 from sendless.credentials.vault.lock import lock_mailboxes
 from sendless.credentials.vault.store import Store
 from sendless.deploys import rotate as deploy
 from sendless.errors import BadInput
 from sendless.site.load import load_site, select_hosts
+from sendless.ssh.connection import Connection
 from sendless.workflows.outcome import Outcome, Progress, execute
 
 AFTERWARDS = {
@@ -119,10 +119,9 @@ def _new_entries(wanted: Rotation, store: Store, to_version: int | None) -> Entr
 def _one_by_one(
     wanted: Rotation, hosts: Sequence[str], inputs: DeployInputs, after_each: Callable[[], None]
 ) -> dict[str, Outcome]:
-    def work(host: Host, progress: Progress) -> Outcome:
+    def work(host: Connection, progress: Progress) -> Outcome:
         run = start_run(host, inputs)
-        deploy.rotate(run, wanted)
-        return execute(host, run, progress)
+        return execute(run, deploy.plan(run, wanted), progress)
 
     outcomes = dict.fromkeys(hosts, Outcome("skipped"))
     for host in hosts:

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field, replace
 from io import BufferedIOBase, BytesIO
 from typing import IO, Literal, cast
 
-from pyinfra.api.host import Host
-
 from sendless.audit.escaping import printable
 from sendless.converge import upload
 from sendless.converge.deploy_inputs import DeployInputs
@@ -30,6 +28,7 @@ from sendless.roles import services
 from sendless.site import layout
 from sendless.site.layout import Target
 from sendless.ssh import remote
+from sendless.ssh.connection import Connection
 from sendless.workflows import provision
 from sendless.workflows.backup import second_copy
 from sendless.workflows.backup.reader import AgentBackup
@@ -59,7 +58,7 @@ def _has(db: sqlite3.Connection, file: str, row: Row) -> bool:
 
 @dataclass
 class Restore:
-    host: Host
+    host: Connection
     inputs: DeployInputs
     backups: Mapping[str, AgentBackup]  # by agent, for any host
     survey: second_copy.Survey
@@ -79,7 +78,13 @@ class Restore:
         try:
             for backup in due:
                 remote.call(self.host, install.begin, self._pause(backup))
-            outcome = provision.apply(self.host, self.inputs, self.progress, lambda: self._put(due, before))
+            outcome = provision.apply(
+                self.host,
+                self.inputs.site,
+                lambda: self.inputs,
+                self.progress,
+                lambda: self._put(due, before),
+            )
         except SendlessError as error:
             outcome = Outcome.of(error)
         if outcome.error:

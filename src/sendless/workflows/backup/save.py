@@ -3,13 +3,12 @@
 from contextlib import ExitStack
 from typing import IO
 
-from pyinfra.api.host import Host
-
 from sendless.audit.escaping import printable
 from sendless.host.root.backup import save as on_host
 from sendless.host.root.backup.workspace import Home
 from sendless.site.layout import Agent, Target
 from sendless.ssh import remote
+from sendless.ssh.connection import Connection
 from sendless.workflows.backup import manifest
 from sendless.workflows.backup.manifest import SavedAgent, SavedHost
 from sendless.workflows.backup.writer import Writer
@@ -17,7 +16,7 @@ from sendless.workflows.backup.writer import Writer
 SILENCE_SECONDS = 1200  # The host copies and checks a log before it sends any of it.
 
 
-def save(host: Host, target: Target, writer: Writer) -> tuple[SavedHost, list[str], list[str]]:
+def save(host: Connection, target: Target, writer: Writer) -> tuple[SavedHost, list[str], list[str]]:
     """Also returns the problems, each of which kept something from being saved, and notes."""
     request = on_host.SaveRequest(
         agents=[_files_of(agent) for agent in target.agents],

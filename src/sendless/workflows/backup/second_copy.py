@@ -3,20 +3,19 @@
 from collections.abc import Collection, Mapping
 from functools import partial
 
-from pyinfra.api.host import Host
-
 from sendless.errors import SendlessError
 from sendless.host.root.backup.state import TIMEOUT_SECONDS, AgentState, StateRequest, agent_states
 from sendless.site import layout, model
 from sendless.site.layout import Agent
 from sendless.site.model import Site
 from sendless.ssh import fleet, remote
+from sendless.ssh.connection import Connection
 from sendless.workflows.backup.reader import AgentBackup
 
 Survey = Mapping[str, Mapping[str, AgentState] | SendlessError]  # by machine and agent
 
 
-def states_on(host: Host, agents: Collection[Agent]) -> dict[str, AgentState]:
+def states_on(host: Connection, agents: Collection[Agent]) -> dict[str, AgentState]:
     request = StateRequest({agent.name: list(agent.stores) for agent in agents}, layout.UNITS)
     return remote.call(host, agent_states, request, timeout=TIMEOUT_SECONDS)
 

@@ -6,12 +6,12 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 import pyrage
-from gevent.threadpool import ThreadPool
 
 from sendless import __version__
 from sendless.errors import BadInput, SendlessError, os_errors
@@ -105,7 +105,7 @@ def new_backup(out: Path, recipients: Sequence[Recipient]) -> Iterator[Writer]:
 
 @contextmanager
 def _encrypting(file: IO[bytes], recipients: list[Recipient]) -> Iterator[IO[bytes]]:
-    """pyrage reads its input until the end, so it gets a native thread."""
+    """pyrage reads its input until the end, so it gets a thread."""
     reading, writing = os.pipe()
 
     def encrypt() -> bool:
@@ -114,14 +114,14 @@ def _encrypting(file: IO[bytes], recipients: list[Recipient]) -> Iterator[IO[byt
             return True
         return False
 
-    pool = ThreadPool(1)
-    job = pool.spawn(encrypt)
+    pool = ThreadPoolExecutor(1)
+    job = pool.submit(encrypt)
     try:
         with open(writing, "wb") as plain:
             yield plain
     finally:
-        encrypted = job.get()
-        pool.kill()
+        encrypted = job.result()
+        pool.shutdown()
         if not encrypted:
             raise OSError(0, "The encrypted file could not be written")
 
