@@ -29,7 +29,7 @@ def google(google_server):
 
 @pytest.fixture(scope="session")
 def gog_builds():
-    """The lab's six builds, real ones if SENDLESS_GOG_DIR is set, where any user can run them."""
+    """The lab's builds, real ones if SENDLESS_GOG_DIR is set, where any user can run them."""
     with tempfile.TemporaryDirectory(prefix="gog-") as directory:
         Path(directory).chmod(0o755)
         yield write_builds(Path(directory))

@@ -47,7 +47,7 @@ def refusal():
 def test_profiles_lists_each_build_by_architecture_and_links_gogs_page():
     FILE.write_text(BARE + '[hosts.mail2]\naddress = "b"\narch = "aarch64"\nagents = []\n')
     assert "gogcli/blob/main/docs/safety-profiles.md" in sendless("profiles", "--out", "out").stdout
-    listed = json.loads(sendless("profiles", "--out", "out", "--json").stdout)["builds"]
+    listed = json.loads(sendless("profiles", "--out", "out", "--per-lane", "--json").stdout)["builds"]
     assert [(each["arch"], each["kind"], each["status"]) for each in listed] == [
         ("aarch64", "enrol", "missing"),
         *(("x86_64", kind, "missing") for kind in ("enrol", "read", "draft")),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from sendless.lab import files
 from tests.lab.fixtures import SiteHost
 from tests.workflows.hosts import edited, succeeded
 
@@ -23,8 +24,9 @@ def gateway_host(lab):
     lab.remove_host(host.name)
 
 
-def as_released(site):
-    """Takes out the lab's keys that the released kit does not know."""
+def as_released(lab, site):
+    """Takes out the lab's keys that the released kit does not know, the mail build among them."""
+    site["gog"] = files.gog_table(lab.directory, site["gog"]["version"], per_lane=True)
     for host in site["hosts"].values():
         del host["self_check"]
 

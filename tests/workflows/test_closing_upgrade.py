@@ -54,7 +54,7 @@ def site_with(host, settings, key):
 def host(lab, new_host, released_kit, keys):
     host = new_host(openclaw=True)
     site_with(host, read_settings(EXAMPLE), "ANTHROPIC_API_KEY")
-    edited(host, as_released).rename(host.site)
+    edited(host, lambda site: as_released(lab, site)).rename(host.site)
     succeeded(host.sendless("apply", env=released_kit))
     chat(lab, SEARCH, "Before.")
     return host

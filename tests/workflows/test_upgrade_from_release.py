@@ -56,7 +56,7 @@ def bare_host(lab, new_host):
         }
         local["notify"] = ["/usr/local/bin/page"]
         site["hosts"][host.name]["agents"].append("sales")
-        as_released(site)
+        as_released(lab, site)
 
     lab.add_mailbox(MAILBOX)
     host = new_host(mailbox=MAILBOX, lanes=("read", "draft", "send"))

@@ -134,7 +134,8 @@ def control_entry(
 
 def _lane_entry(evidence: Evidence, lane: Lane) -> dict[str, Any]:
     """The build, client and scopes are those found on the host, and not those that the site pins."""
-    build = (evidence.collected.builds or {}).get(lane.kind)
+    builds = evidence.collected.builds or {}
+    build = builds.get(evidence.target.build_for(lane.kind).kind) if builds else None
     observed = (build and build.observed) or {}
     responses = (evidence.collected.live or {}).get(lane.name, {}).values()
     live = {key: value for x in responses if isinstance(x.value, dict) for key, value in x.value.items()}

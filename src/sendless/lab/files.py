@@ -11,7 +11,7 @@ import tomlkit
 
 from sendless.artifacts.gog.download import digest_of
 from sendless.artifacts.gog.profiles import profile_digest
-from sendless.host.common.operations import BUILD_KINDS, LaneKind
+from sendless.host.common.operations import PER_LANE_BUILDS, BuildKind, LaneKind
 from sendless.lab import model, openclaw
 from sendless.lab.host import Host
 from sendless.lab.image import LOGIN
@@ -35,14 +35,18 @@ def account_of(mailbox: str) -> str:
     return "ops@example.com" if mailbox == MAILBOX else f"{mailbox}@example.com"
 
 
-def gog_table(directory: Path, version: str) -> Table:
+def gog_table(directory: Path, version: str, per_lane: bool = False) -> Table:
+    """The send build is pinned only if the lab has one."""
+    kinds: tuple[BuildKind, ...] = PER_LANE_BUILDS if per_lane else ("mail",)
+    if (directory / ARTIFACTS / "gog-send").exists():
+        kinds += ("send",)
     pins = {
         kind: {
             "source": f"{ARTIFACTS}/gog-{kind}",
             "sha256": digest_of(directory / ARTIFACTS / f"gog-{kind}"),
             "profile_sha256": profile_digest(kind),
         }
-        for kind in BUILD_KINDS
+        for kind in kinds
     }
     return {"version": version, "builds": {platform.machine(): pins}}
 

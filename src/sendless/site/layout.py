@@ -116,7 +116,7 @@ class Lane:
 
     @property
     def gog_groups(self) -> tuple[str, ...]:
-        """Every lane runs the enrol build. The send build is for the send lane alone."""
+        """Every lane enrols with a build in GOG. The send build is for the send lane alone."""
         return (GOG_GROUP, GOG_SEND_GROUP) if self.kind == "send" else (GOG_GROUP,)
 
 
@@ -322,8 +322,12 @@ class Target:
 
     @cached_property
     def builds(self) -> dict[BuildKind, Build]:
-        needed = {"enrol", *(lane.kind for lane in self.lanes)}
+        needed = {self.site.gog.kind_for(self.platform.arch, job) for job in jobs_on(self.site, self.name)}
         return {kind: self._build(kind) for kind in BUILD_KINDS if kind in needed}
+
+    def build_for(self, job: BuildKind) -> Build:
+        """The build that a kind of lane runs, or that enrols."""
+        return self.builds[self.site.gog.kind_for(self.platform.arch, job)]
 
     def home(self, agent: Agent) -> str:
         return self.platform.homes.get(agent.user, f"/home/{agent.user}")
@@ -344,6 +348,11 @@ class Target:
         # The digest is in the name, so a new build is installed next to the one in service.
         path = f"{GOG_SEND if kind == 'send' else GOG}/gog-{kind}-{digest[:12]}"
         return Build(kind, path, digest, self.site.gog.version, pin.profile or kit_profile(kind))
+
+
+def jobs_on(site: model.Site, host: str) -> set[BuildKind]:
+    """What a host needs gog for: enrolling, and each kind of lane."""
+    return {"enrol", *(lane.kind for lane in lanes_on(site, host))}
 
 
 def lanes_of(site: model.Site, mailbox: str) -> tuple[Lane, ...]:

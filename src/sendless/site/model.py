@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, StrictBool, model_validator
 
-from sendless.host.common.operations import BuildKind, LaneKind
+from sendless.host.common.operations import PER_LANE_BUILDS, BuildKind, LaneKind
 from sendless.host.common.quota import UNITS_PER_MINUTE
 from sendless.host.mail.addresses import canonicalize
 from sendless.host.policy.model import Policy, StrictModel
@@ -55,6 +55,15 @@ class Pin(StrictModel):
 class Gog(StrictModel):
     version: values.Version
     builds: dict[Arch, dict[BuildKind, Pin]] = Field(default_factory=dict)
+
+    def kind_for(self, arch: str, job: BuildKind) -> BuildKind:
+        """The build that does a lane's work, or enrolling, whether or not it is pinned yet.
+
+        A lane's own pin wins, since it is the narrower. A site with only such pins needs one for each lane.
+        """
+        pins = next((pins for each, pins in self.builds.items() if each == arch), {})
+        per_lane = "mail" not in pins and any(kind in pins for kind in PER_LANE_BUILDS)
+        return job if job == "send" or job in pins or per_lane else "mail"
 
 
 class Mailbox(StrictModel):

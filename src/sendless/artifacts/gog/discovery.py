@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from sendless.artifacts.gog import download
 from sendless.artifacts.gog.inspection import REBUILD_HINT, UNDETECTABLE_PROFILE, check_profile, inspect_build
+from sendless.artifacts.gog.requirements import needed_kinds
 from sendless.errors import BadInput
 from sendless.host.common.operations import BUILD_KINDS, STOCK, UPSTREAM_PROFILES, BuildKind, kit_profile
-from sendless.site.model import ARCHIVE_SUFFIXES, Arch
+from sendless.site.model import ARCHIVE_SUFFIXES, Arch, Site
 from sendless.site.text import read_text
 
 RELEASES_URL = "https://github.com/openclaw/gogcli/releases"
@@ -42,14 +43,20 @@ def scan_folder(folder: Path, version: str) -> tuple[list[Candidate], list[BadIn
 
 
 def choose_builds(
-    candidates: Sequence[Candidate], kinds: Collection[BuildKind]
+    candidates: Sequence[Candidate], site: Site, per_lane: bool | None = None
 ) -> dict[tuple[Arch, BuildKind], Candidate]:
     """A build with the kit's own profile is preferred, since it allows fewer commands than upstream's."""
     chosen: dict[tuple[Arch, BuildKind], Candidate] = {}
     for arch in sorted({candidate.arch for candidate in candidates}):
+        found = [each for each in candidates if each.arch == arch]
+        kinds = needed_kinds(site, site.hosts, arch, per_lane)
+        # With no pin or flag to go by, a folder that lacks the mail build holds a build for each lane.
+        undecided = per_lane is None and set(site.gog.builds.get(arch, ())) <= {"send"}
+        if undecided and all(each.profile != kit_profile("mail") for each in found):
+            kinds = needed_kinds(site, site.hosts, arch, per_lane=True)
         for kind in (kind for kind in BUILD_KINDS if kind in kinds):
             for profile in (kit_profile(kind), UPSTREAM_PROFILES.get(kind)):
-                matches = [each for each in candidates if (each.arch, each.profile) == (arch, profile)]
+                matches = [each for each in found if each.profile == profile]
                 if len({each.binary_sha256 or each.sha256 for each in matches}) > 1:
                     raise BadInput(
                         " and ".join(str(each.path) for each in matches),
@@ -72,7 +79,8 @@ def _to_candidate(path: Path, version: str) -> Candidate:
             step = f'{REBUILD_HINT} If it is upstream\'s "{profile}", name the file gog-{profile}.'
             raise BadInput(path, "This build has a profile that sendless does not know.", step)
     named = (kind for kind in BUILD_KINDS if re.search(rf"(?<![a-z]){kind}(only)?(?![a-z])", path.name))
-    if (kind := next(named, None)) and profile != UPSTREAM_PROFILES.get(kind):
+    kind = min(named, key=lambda each: each == "mail", default=None)  # gog-mail-read is a read build
+    if kind and profile != UPSTREAM_PROFILES.get(kind):
         check_profile(profile, kit_profile(kind), path)
     if profile == STOCK:
         _check_release_checksum(path, sha256, version)

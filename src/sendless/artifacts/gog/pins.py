@@ -2,7 +2,7 @@
 
 import codecs
 import stat
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,35 @@ from tomlkit.items import InlineTable, Table
 from sendless.artifacts.gog.discovery import Candidate
 from sendless.artifacts.gog.fetch import check_profile_is_current
 from sendless.artifacts.gog.profiles import profile_digest
+from sendless.artifacts.gog.requirements import needed_kinds
 from sendless.errors import BadInput
-from sendless.host.common.operations import BuildKind, kit_profile
+from sendless.host.common.operations import PER_LANE_BUILDS, BuildKind, kit_profile
 from sendless.site.load import UNPINNED, parse_site
 from sendless.site.model import Arch, Pin, Site
 from sendless.site.text import write_atomically
 
 
-def record_pins(path: Path, site: Site, chosen: Mapping[tuple[Arch, BuildKind], Candidate]) -> Site:
+def replaced_pins(
+    site: Site, chosen: Collection[tuple[Arch, BuildKind]], per_lane: bool | None
+) -> list[tuple[Arch, BuildKind]]:
+    """The pins to drop in a move to the one build, or from it. They stay until all that replaces them is."""
+    if per_lane is None:
+        return []
+    old: tuple[BuildKind, ...] = ("mail",) if per_lane else PER_LANE_BUILDS
+    replaced = []
+    for arch, pins in site.gog.builds.items():
+        new = needed_kinds(site, site.hosts, arch, per_lane) - {"send"}
+        if all(kind in pins or (arch, kind) in chosen for kind in new):
+            replaced += [(arch, kind) for kind in old if kind in pins]
+    return replaced
+
+
+def record_pins(
+    path: Path,
+    site: Site,
+    chosen: Mapping[tuple[Arch, BuildKind], Candidate],
+    replaced: Collection[tuple[Arch, BuildKind]] = (),
+) -> Site:
     """Pin the chosen builds in the file that `site` was loaded from, and return the updated site."""
     before = path.read_bytes()
     text = before.decode("utf-8-sig")
@@ -30,6 +51,9 @@ def record_pins(path: Path, site: Site, chosen: Mapping[tuple[Arch, BuildKind], 
         for (arch, kind), build in chosen.items():
             old = site.gog.builds.get(arch, {}).get(kind)
             _set_entry(document, ("gog", "builds", arch), kind, _pin_fields(kind, build, old, path.parent))
+        for arch, kind in replaced:
+            builds: Any = document["gog"]
+            del builds["builds"][arch][kind]
     except (TOMLKitError, ValueError):
         raise BadInput(
             f"{path}: gog", "This table is laid out in a way that cannot be edited.", "Write it as [gog]."

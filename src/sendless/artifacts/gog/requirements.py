@@ -1,25 +1,36 @@
 """Which builds a site needs."""
 
 from collections.abc import Iterable
-from itertools import product
 
 from sendless.errors import BadInput
 from sendless.host.common.operations import BUILD_KINDS, BuildKind
-from sendless.site.layout import lanes_on
+from sendless.site.layout import jobs_on
 from sendless.site.model import Arch, Site
 
 DEFAULT_ARCH: Arch = "x86_64"
 
 
-def _kinds_of(site: Site, host: str) -> tuple[BuildKind, ...]:
-    needed = {"enrol", *(lane.kind for lane in lanes_on(site, host))}
-    return tuple(kind for kind in BUILD_KINDS if kind in needed)
-
-
-def needed_builds(site: Site, hosts: Iterable[str]) -> list[tuple[Arch, BuildKind]]:
+def needed_builds(
+    site: Site, hosts: Iterable[str], per_lane: bool | None = None
+) -> list[tuple[Arch, BuildKind]]:
     """Each build that these hosts may need, pinned or not, from the site file alone."""
-    needed = {build for host in hosts for build in product(_arches_of(site, host), _kinds_of(site, host))}
+    needed = {
+        (arch, kind)
+        for host in hosts
+        for arch in _arches_of(site, host)
+        for kind in needed_kinds(site, [host], arch, per_lane)
+    }
     return sorted(needed, key=lambda build: (build[0], BUILD_KINDS.index(build[1])))
+
+
+def needed_kinds(
+    site: Site, hosts: Iterable[str], arch: Arch, per_lane: bool | None = None
+) -> set[BuildKind]:
+    """`per_lane` asks for a build for each lane, or for the one build. By default the site's pins decide."""
+    jobs = {job for host in hosts for job in jobs_on(site, host)}
+    if per_lane is None:
+        return {site.gog.kind_for(arch, job) for job in jobs}
+    return {job if per_lane or job == "send" else "mail" for job in jobs}
 
 
 def require_pins(site: Site, needed: Iterable[tuple[Arch, BuildKind]]) -> None:
@@ -38,5 +49,5 @@ def _arches_of(site: Site, host: str) -> list[Arch]:
     if stated := site.hosts[host].arch:
         return [stated]
     pinned = site.gog.builds
-    complete = [arch for arch, pins in pinned.items() if set(_kinds_of(site, host)) <= set(pins)]
+    complete = [arch for arch, pins in pinned.items() if needed_kinds(site, [host], arch) <= set(pins)]
     return complete or list(pinned) or [DEFAULT_ARCH]

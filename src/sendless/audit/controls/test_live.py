@@ -7,7 +7,7 @@ from typing import Any
 from sendless.audit.checker import Checker
 from sendless.audit.control import Severity, control
 from sendless.audit.evidence import Evidence
-from sendless.host.common.operations import kit_profile, scope_problem
+from sendless.host.common.operations import UPSTREAM_PROFILES, scope_problem
 from sendless.host.common.wire import Code
 from sendless.site.layout import Lane
 
@@ -31,7 +31,7 @@ def mailbox_settings(evidence: Evidence, check: Checker, operation: str) -> Iter
     for mailbox in sorted({lane.mailbox for lane in evidence.lanes}):
         if mailbox not in read_lanes:
             check.not_applicable(f"{mailbox} has no read lane, so look at its settings in Gmail")
-        elif (profile := evidence.target.builds["read"].profile) != kit_profile("read"):
+        elif (profile := evidence.target.build_for("read").profile) == UPSTREAM_PROFILES["read"]:
             reason = f"upstream's profile {profile} cannot read the settings of {mailbox}: look in Gmail"
             check.not_applicable(reason)
         elif (response := evidence.live[read_lanes[mailbox].name][operation]).failure:
@@ -48,7 +48,7 @@ def test_each_lane_is_bound_and_its_token_works(evidence: Evidence, check: Check
     """
     for lane, identity in lane_responses(evidence, check, "identity"):
         found = (identity["account"], identity["user"], identity["gog_sha256"])
-        expected = (lane.account, lane.user, evidence.target.builds[lane.kind].sha256)
+        expected = (lane.account, lane.user, evidence.target.build_for(lane.kind).sha256)
         check.that(found == expected, f"{lane.name} is {found[0]} as {found[1]}, on build {found[2][:12]}")
     for lane, proof in lane_responses(evidence, check, "prove"):
         if proof["scopes"] is not None:

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sendless.host.common.operations import LANE_KINDS, BuildKind, LaneKind
+from sendless.host.common.operations import LANE_KINDS, BuildKind, LaneKind, does_job
 
 # The systemd credential: {"client_id": …, "client_secret": …, "refresh_token": … or null while waiting}.
 CREDENTIAL_NAME = "google"
@@ -55,7 +55,8 @@ class LaneConfig:
             raise StartupError(f"{path} cannot be read: {error.strerror}.") from None
         except (LookupError, TypeError, ValueError) as error:
             raise StartupError(f"{path} is not a lane's configuration: {error!r}.") from None
-        if config.kind not in LANE_KINDS or (config.gog.kind, config.enrol.kind) != (config.kind, "enrol"):
+        fitting = does_job(config.gog.kind, config.kind) and does_job(config.enrol.kind, "enrol")
+        if config.kind not in LANE_KINDS or not fitting:
             raise StartupError(f"{path} names builds that are not for this kind of lane.")
         return config
 

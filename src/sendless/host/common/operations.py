@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 LaneKind = Literal["read", "draft", "organize", "send"]
-BuildKind = Literal["enrol", "read", "draft", "organize", "send"]
+BuildKind = Literal["mail", "enrol", "read", "draft", "organize", "send"]
 LANE_KINDS: tuple[LaneKind, ...] = get_args(LaneKind)
 BUILD_KINDS: tuple[BuildKind, ...] = get_args(BuildKind)
+# The mail build does the work of all of these. A site may pin them in its place.
+PER_LANE_BUILDS: tuple[BuildKind, ...] = ("enrol", "read", "draft", "organize")
 
 OLDEST_GOG = (0, 34, 1)
 
@@ -92,11 +94,24 @@ def kit_profile(kind: BuildKind) -> str:
     return f"sendless-{kind}"
 
 
+def does_job(kind: BuildKind, job: BuildKind) -> bool:
+    """Whether a build of this kind is for a job: enrolling, or the work of one kind of lane."""
+    return kind == job or (kind == "mail" and job in PER_LANE_BUILDS)
+
+
+def commands_of(job: BuildKind) -> tuple[str, ...]:
+    """The leaf commands that a job runs. For "mail", those of every job but sending."""
+    if job == "mail":
+        return tuple(sorted({command for each in PER_LANE_BUILDS for command in commands_of(each)}))
+    if job == "enrol":
+        return ENROL_COMMANDS
+    return tuple(sorted(each.command for each in OPERATIONS.values() if each.command and job in each.lanes))
+
+
 def allowed_commands(kind: BuildKind) -> tuple[str, ...]:
     """Every leaf command in the kit's own profile for this build."""
-    used = [each.command for each in OPERATIONS.values() if each.command and kind in each.lanes]
-    extra = {"enrol": ENROL_COMMANDS, "read": UNUSED_READ_COMMANDS}.get(kind, ())
-    return tuple(sorted({*PROBE_COMMANDS, *used, *extra}))
+    unused = UNUSED_READ_COMMANDS if kind == "read" else ()
+    return tuple(sorted({*PROBE_COMMANDS, *commands_of(kind), *unused}))
 
 
 def scope_problem(kind: LaneKind, granted: Collection[str]) -> str | None:

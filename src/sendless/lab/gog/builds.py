@@ -38,8 +38,9 @@ class Builds:
 
     @classmethod
     def from_real(cls, directory: Path) -> "Builds":
-        """The real builds in `directory`. Their version is read from the files without running them."""
-        versions = {version for name in BUILD_NAMES if (version := _read_version(directory / f"gog-{name}"))}
+        """The real builds in `directory`, which must hold gog-mail. None is run to learn their version."""
+        names = [name for name in BUILD_NAMES if name == "mail" or (directory / f"gog-{name}").exists()]
+        versions = {version for name in names if (version := _read_version(directory / f"gog-{name}"))}
         if not versions:
             cause = f"No build in {directory} records its version."
             raise BadInput(GOG_DIR_ENV, cause, "Use builds of a release, made as gog's documentation says.")
@@ -50,14 +51,18 @@ class Builds:
 
 
 def write_builds(directory: Path) -> Builds:
-    """Put gog-enrol, gog-read and the rest in `directory`: real ones if SENDLESS_GOG_DIR names some."""
+    """Put gog-mail, gog-send and the rest in `directory`: real ones if SENDLESS_GOG_DIR names some."""
     if not (source := os.environ.get(GOG_DIR_ENV)):
         return write_stand_ins(directory)
     real = Builds.from_real(Path(source).expanduser())
     copies = Builds(directory, real.version, real=True)
     directory.mkdir(parents=True, exist_ok=True)
     for name in BUILD_NAMES:
-        shutil.copyfile(real[name], copies[name]).chmod(0o755)
+        copies[name].unlink(missing_ok=True)
+        if real[name].exists():
+            shutil.copyfile(real[name], copies[name]).chmod(0o755)
+    if not real[STOCK].exists():  # The demo plants one for the audit to find, and never runs it.
+        write_stand_in(copies[STOCK], profile=None, version=f"v{real.version}")
     return copies
 
 
@@ -127,7 +132,9 @@ def _zipapp(main: str) -> bytes:
 
 def _read_version(path: Path) -> str | None:
     """None if the build records no version, which a stock build may omit."""
-    next_step = f"Name a folder that holds Linux builds called gog-{', gog-'.join(BUILD_NAMES)}, or unset it."
+    next_step = (
+        "Name a folder that holds a Linux build called gog-mail, and gog-send for sending, or unset it."
+    )
     try:
         with path.open("rb") as file:
             program = read_program(file)
