@@ -84,8 +84,9 @@ def carry_out(run: Run, stages: Iterable[Stage], progress: Callable[[str], None]
             _queue(commands)
     for queued, command in zip(host.op_hash_order, commands, strict=True):
         before = len(run.done)
-        if not run_host_op(state, host, queued):
-            return
+        with ctx_host.use(host):
+            if not run_host_op(state, host, queued):
+                return
         if count := len(run.done) - before:
             progress(f"{command.name}: {count} {'change' if count == 1 else 'changes'}")
 
