@@ -1,14 +1,10 @@
 """What several modules share: the one host with a running OpenClaw gateway, and the released kit."""
 
-import subprocess
-from pathlib import Path
-
 import pytest
 
+from tests import release
 from tests.lab.fixtures import SiteHost
 from tests.workflows.hosts import edited, succeeded
-
-RELEASE = "c13e3746b7c08446eee11be8f1fb6b0e45a24408"
 
 
 @pytest.fixture(scope="session")
@@ -32,9 +28,4 @@ def as_released(site):
 @pytest.fixture(scope="session")
 def released_kit(tmp_path_factory):
     """The environment in which `python -m sendless` runs the released kit."""
-    folder = tmp_path_factory.mktemp("release")
-    command = ["git", "archive", f"--output={folder}/release.tar", RELEASE]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
-    assert done.returncode == 0, f"{done.stderr}This test needs the history: run `git fetch --unshallow`."
-    subprocess.run(["tar", "--extract", "--file=release.tar"], cwd=folder, check=True)
-    return {"PYTHONPATH": str(folder / "src")}
+    return release.unpack(tmp_path_factory.mktemp("release"))
