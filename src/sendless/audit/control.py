@@ -1,7 +1,7 @@
 """A control is a test with a stable id. pytest runs it as it is, and `verify` runs it for a report."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from importlib import import_module
@@ -110,6 +110,13 @@ def controls_by_heading() -> dict[str, list[Control]]:
         heading: [_controls[id] for id in sorted(_controls) if id.startswith(f"{prefix}-")]
         for prefix, (_, heading) in FAMILIES.items()
     }
+
+
+def controls_with(ids: Sequence[str]) -> list[Control]:
+    """It imports only their families."""
+    for id in ids:
+        import_module(f"sendless.audit.controls.{FAMILIES[id.partition('-')[0]][0]}")
+    return [_controls[id] for id in ids]
 
 
 def all_controls() -> list[Control]:

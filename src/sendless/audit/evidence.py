@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from sendless.audit.services import ROOT, ExpectedService, expected_services
+from sendless.audit.services import ExpectedService, expected_services, service_users
 from sendless.converge import resources
 from sendless.errors import BadInput
 from sendless.host.common import pause
@@ -31,10 +31,14 @@ def parse_facts(document: object, source: object) -> facts.HostFacts:
     step = "Run the script from `sendless verify --export` again, and keep all that it prints."
     if not isinstance(document, dict) or document.get("format") != facts.FORMAT or "machine" not in document:
         raise BadInput(source, f"this is not the collector's output, format {facts.FORMAT}.", step)
+    return validated(facts.HostFacts, document, source, step)
+
+
+def validated(kind: type[T], document: object, source: object, step: str) -> T:
     # A file name need not be UTF-8.
     document = json.loads(json.dumps(document, ensure_ascii=False).encode(errors="replace"))
     try:
-        return TypeAdapter(facts.HostFacts).validate_python(document)
+        return TypeAdapter(kind).validate_python(document)
     except ValidationError as error:
         key = ".".join(map(str, error.errors()[0]["loc"]))
         raise BadInput(source, f"the evidence is damaged at {key!a}.", step) from None
@@ -131,7 +135,7 @@ class Evidence:
 
     @cached_property
     def service_users(self) -> list[str]:
-        return list(dict.fromkeys(x.user for x in self.services.values() if x.user != ROOT))
+        return service_users(self.target)
 
     @cached_property
     def page_callees(self) -> set[tuple[str, str]]:

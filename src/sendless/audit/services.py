@@ -52,6 +52,10 @@ def expected_services(target: Target) -> Iterator[ExpectedService]:
         )
 
 
+def service_users(target: Target) -> list[str]:
+    return list(dict.fromkeys(x.user for x in expected_services(target) if x.user != ROOT))
+
+
 def unit_users(target: Target) -> dict[str, str]:
     """The user of each service unit, including those that run as an agent's user."""
     return {

@@ -16,7 +16,7 @@ _ELF_MACHINES = {3: "i386", 40: "arm", 62: "x86_64", 183: "aarch64"}
 _MACHO_CPUS = {0x01000007: "x86_64", 0x0100000C: "aarch64"}
 _PE_MACHINES = {0x14C: "i386", 0x8664: "x86_64", 0xAA64: "aarch64"}
 
-_GO_MAGIC = b"\xff Go buildinf:"
+GO_MAGIC = b"\xff Go buildinf:"
 _GO_HEADER = 32
 _GO_INLINE = 2  # set since Go 1.18, which is older than any gog
 _GO_SENTINEL = 16
@@ -107,14 +107,14 @@ def _data_offsets(file: IO[bytes], head: bytes, order: str) -> list[int]:
     del offsets[_MAX_SEGMENTS:]
     section_fields = "4xIQ8xQ" if is_64_bit else "4xII4xI"
     for kind, flags, offset in table(sections_at, section_size, sections, section_fields):
-        if kind == progbits and flags & writable_section and _read(file, offset, len(_GO_MAGIC)) == _GO_MAGIC:
+        if kind == progbits and flags & writable_section and _read(file, offset, len(GO_MAGIC)) == GO_MAGIC:
             return [offset, *offsets]
     return offsets
 
 
 def _go_build(file: IO[bytes], offset: int) -> GoBuild | None:
     window = _read(file, offset, _WINDOW + _GO_HEADER)
-    start = window.find(_GO_MAGIC)
+    start = window.find(GO_MAGIC)
     if start < 0 or len(window) < start + _GO_HEADER or not window[start + 15] & _GO_INLINE:
         return None
     _, after = _string(file, offset + start + _GO_HEADER)  # the Go version

@@ -9,8 +9,8 @@ import re
 from collections.abc import Collection, Iterator
 
 from sendless.host.root.audit import system
+from sendless.host.root.audit.basic_facts import Account, Accounts
 from sendless.host.root.audit.credentials import ssh_fingerprint
-from sendless.host.root.audit.facts import Account, Accounts
 from sendless.host.root.audit.system import CollectionError, config_lines, files_under, group_name
 
 NO_LOGIN_SHELLS = ("/usr/sbin/nologin", "/sbin/nologin", "/bin/false", "/usr/bin/false")

@@ -17,28 +17,26 @@ VALUE = (
 
 SMTP_PASSWORD = ("smtp", "an SMTP password", b"smtp")
 
-# kind, description, a lower-case keyword that is a quick first filter, and the pattern
-PATTERNS = [
-    (kind, description, keyword, re.compile(pattern, re.MULTILINE))
-    for kind, description, keyword, pattern in (
-        ("google", "a gog keyring entry", b"eyjhbgcioijqqkvt", rb"\AeyJhbGciOiJQQkVTMi[\w-]+(\.[\w-]+){4}"),
-        ("google", "a Google refresh token", b"1//", rb"(?<![\w/])1//[\w-]{30,}"),
-        ("google", "a Google access token", b"ya29.", rb"\bya29\.[\w-]{30,}"),
-        ("google", "a Google client secret", b"gocspx-", rb"GOCSPX-[\w-]{20,}"),
-        ("google", "a Google client secret", b"googleusercontent", rb'"client_secret"\s*:\s*"[\w-]{20,}"'),
-        ("google", "a Google service-account key", b"gserviceaccount", rb"PRIVATE KEY-----\\n[\w+/]{40}"),
-        ("google", "a gog keyring passphrase", b"gog_keyring_password", rb"GOG_KEYRING_PASSWORD=" + VALUE),
-        ("bearer", "a remote agent's token", b"sendless_bearer_", rb"sendless_bearer_[0-9a-f]{64}"),
-        ("google", "a Vault token", b"hvs.", rb"\bhvs\.[\w-]{24,}"),
-        (*SMTP_PASSWORD, rb"(?i)(?:^|\0)(?:export |set )?\w*smtp_?pass(?:word)? ?=" + VALUE),
-        ("smtp", "an SMTP password in a URL", b"smtp", rb"smtps?://[^\s:/]+:(?![$<{]|pass)[^\s@/]{6,}@\w"),
-        (*SMTP_PASSWORD, rb"^machine\s+\S*smtp\S*\s+login\s+\S+\s+password\s" + VALUE),
-        (*SMTP_PASSWORD, rb"(?s)^host[ \t]+\S*smtp\S*$.{0,500}?^password[ \t]" + VALUE),
-        (*SMTP_PASSWORD, rb"^\[?[\w.-]*smtp[\w.-]*\]?(?::\d+)?[ \t:]+[^\s:]+@[^\s:]+:" + VALUE),
-        ("smtp", "an SMTP password", b"authpass", rb"^AuthPass=" + VALUE),
-    )
-]
-KEYWORDS = {keyword for _, _, keyword, _ in PATTERNS}
+# kind, description, a lower-case keyword that is a quick first filter, and the pattern, which `re` compiles
+# only if a file has the keyword
+PATTERNS = (
+    ("google", "a gog keyring entry", b"eyjhbgcioijqqkvt", rb"\AeyJhbGciOiJQQkVTMi[\w-]+(\.[\w-]+){4}"),
+    ("google", "a Google refresh token", b"1//", rb"(?<![\w/])1//[\w-]{30,}"),
+    ("google", "a Google access token", b"ya29.", rb"\bya29\.[\w-]{30,}"),
+    ("google", "a Google client secret", b"gocspx-", rb"GOCSPX-[\w-]{20,}"),
+    ("google", "a Google client secret", b"googleusercontent", rb'"client_secret"\s*:\s*"[\w-]{20,}"'),
+    ("google", "a Google service-account key", b"gserviceaccount", rb"PRIVATE KEY-----\\n[\w+/]{40}"),
+    ("google", "a gog keyring passphrase", b"gog_keyring_password", rb"GOG_KEYRING_PASSWORD=" + VALUE),
+    ("bearer", "a remote agent's token", b"sendless_bearer_", rb"sendless_bearer_[0-9a-f]{64}"),
+    ("google", "a Vault token", b"hvs.", rb"\bhvs\.[\w-]{24,}"),
+    (*SMTP_PASSWORD, rb"(?i)(?:^|\0)(?:export |set )?\w*smtp_?pass(?:word)? ?=" + VALUE),
+    ("smtp", "an SMTP password in a URL", b"smtp", rb"smtps?://[^\s:/]+:(?![$<{]|pass)[^\s@/]{6,}@\w"),
+    (*SMTP_PASSWORD, rb"^machine\s+\S*smtp\S*\s+login\s+\S+\s+password\s" + VALUE),
+    (*SMTP_PASSWORD, rb"(?s)^host[ \t]+\S*smtp\S*$.{0,500}?^password[ \t]" + VALUE),
+    (*SMTP_PASSWORD, rb"^\[?[\w.-]*smtp[\w.-]*\]?(?::\d+)?[ \t:]+[^\s:]+@[^\s:]+:" + VALUE),
+    ("smtp", "an SMTP password", b"authpass", rb"^AuthPass=" + VALUE),
+)
+KEYWORDS = tuple({keyword for _, _, keyword, _ in PATTERNS})
 
 # In a mail client's own settings, any password or password command is enough to send.
 MAIL_SETTINGS = re.compile(r"/(\.?(msmtprc|esmtprc|(neo)?muttrc|mailrc)|(msmtp|himalaya|aerc)/[^/]+)$")
@@ -54,6 +52,10 @@ PEM_KEY = re.compile(rb"-----BEGIN (?:EC |RSA )?PRIVATE KEY-----([A-Za-z0-9+/=\s
 KEY_MARK = slice(40, 64)
 
 
+def is_library(path: str) -> bool:
+    return ("/node_modules/" in path or "-packages/" in path) and bool(LIBRARY.search(path))
+
+
 def recognise(path: str, head: bytes) -> tuple[str, str] | None:
     """The kind of credential in a file or an environment that starts with `head`, and its description."""
     if head.startswith(SSH_KEY):
@@ -61,9 +63,9 @@ def recognise(path: str, head: bytes) -> tuple[str, str] | None:
     if "/_gogcli_key_" in path:
         return "google", "a gog keyring entry"
     lowered = head.lower()
-    if present := {keyword for keyword in KEYWORDS if keyword in lowered}:
+    if present := set(filter(lowered.__contains__, KEYWORDS)):
         for kind, description, keyword, pattern in PATTERNS:
-            if keyword in present and pattern.search(head):
+            if keyword in present and re.search(pattern, head, re.MULTILINE):
                 return kind, description
     if MAIL_SETTINGS.search(path) and PASSWORD.search(head):
         return "smtp", "a mail client's password"

@@ -1,23 +1,22 @@
-"""Search all that an agent's user can access for programs, credentials and ways to gain privileges."""
+"""Examine the files that an agent's user can access for programs, credentials and ways to gain privileges.
+
+It runs with root's effective uid and the agent's real one.
+"""
 
 import contextlib
 import errno
-import glob
 import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from io import BufferedReader
+from typing import NamedTuple
 
-from sendless.host.common import host_key
-from sendless.host.root.audit import credentials, packages, programs, running, system, trusted_files, walk
-from sendless.host.root.audit.egress_keys import EgressKeys, key_hit
-from sendless.host.root.audit.facts import SearchHit, SearchResult
-from sendless.host.root.audit.impersonation import UserContext
-from sendless.host.root.audit.scope import AgentScope, Scope
+from sendless.host.root.audit import credentials, packages, programs, system, trusted_files, walk
+from sendless.host.root.audit.basic_facts import SearchHit, SearchResult
 from sendless.host.root.audit.system import is_within, user_name
-from sendless.host.root.audit.walk import Entry
+from sendless.host.root.audit.walk import Entry, Mount, Share
 
 TIMEOUT_SECONDS = 1200
 MAX_HITS = 200  # of one kind
@@ -27,98 +26,57 @@ MEMORY_DEVICES = ("mem", "kmem", "port")
 VANISHED_ERRNOS = (errno.ENOENT, errno.ELOOP, errno.ESRCH)
 # A snap is a read-only image. One that the store has not signed has a revision such as x1.
 STORE_SNAP = re.compile(r"/snap/[^/]+/\d+/")
-KEYRINGS = (".local/share/gogcli/keyring/*", ".config/gogcli/keyring/*")
-LOGIN_FILES = "/etc/environment /etc/login.defs /etc/profile /etc/profile.d/* /etc/bash.bashrc"
+
+Privileges = tuple[list[str], os.stat_result]  # what a program gains, and its file's status
 
 
-def collect(scope: Scope) -> dict[str, SearchResult]:
-    results, credential = {}, scope.page.credential if scope.page and scope.depth != "quick" else None
-    page_key = credentials.tls_key_mark(host_key.decrypt(credential) or b"") if credential else None
-    for agent in scope.agents:
-        keys = EgressKeys.decrypt(agent.egress) if agent.egress and scope.depth != "quick" else None
-        context, search = UserContext.for_login(agent.user), partial(_search, scope, agent, keys, page_key)
-        results[agent.user] = context.run(search, TIMEOUT_SECONDS, keep_root_euid=True)
-    return results
+class Find(NamedTuple):
+    """A hit, with what it takes to ask the host's packages about it."""
 
-
-def _search(scope: Scope, agent: AgentScope, keys: EgressKeys | None, page_key: bytes | None) -> SearchResult:
-    home, mounts = os.path.realpath(system.lookup_user(agent.user).pw_dir), walk.read_mounts()
-    euids = {pid: system.process_status(pid).get("Uid", "").split()[1:2] for pid in running.pids()}
-    agent_pids = [pid for pid, euid in euids.items() if str(os.getuid()) in euid]
-    search_path = _search_path(scope.agent_search_path, home, agent_pids)
-    result = SearchResult(search_path, egress_keys=keys.searchable if keys else None, page_key=bool(page_key))
-    search = DiskSearch(result, home, *agent.owned_paths, keys=keys, page_key=page_key)
-    for name, path in _commands(search_path):
-        with search.recording_errors(path):
-            search.visit_command(name, walk.entry_at(path, mounts))
-    if scope.depth != "quick":
-        # The gateway's own /tmp lies in a folder that only root can enter.
-        private = [f"{tmp}/systemd-private-*-{agent.gateway_unit}-*/tmp" for tmp in ("/tmp", "/var/tmp")]
-        for root in ("/", *(path for pattern in private for path in glob.glob(pattern))):
-            for entry in walk.walk(walk.entry_at(root, mounts), mounts, search.result):
-                search.visit(entry)
-        for pid in agent_pids:
-            with search.recording_errors(f"/proc/{pid}"):
-                search.visit_process(pid)
-        for hit in keys.hits_outside_files(agent_pids) if keys else ():
-            search.add(hit)
-        for hit in (*trusted_files.referenced_by_others(agent.user, home), *trusted_files.run_by_others()):
-            search.add(hit)
-        for pattern in KEYRINGS:  # The walk misses one that `apply` has closed.
-            for path in glob.glob(f"{glob.escape(home)}/{pattern}"):
-                search.add(SearchHit("google", path, "an entry of a gog keyring that the agent has had"))
-        if (command := agent.openclaw_command) and trusted_files.user_controls(command):
-            search.add(SearchHit("trusted", command, "is the OpenClaw that applies the tool policy"))
-    return search.finish()
-
-
-def _search_path(unit_path: str, home: str, pids: list[int]) -> list[str]:
-    """The PATH of the unit, of its processes and of a login. Start-up files are read, never run."""
-    settings = [unit_path, *(running.environment(pid).get("PATH", "") for pid in pids)]
-    files = [path for pattern in LOGIN_FILES.split() for path in glob.glob(pattern)]
-    for path in (*files, *(f"{home}/{name}" for name in (".profile", ".bash_profile", ".bashrc"))):
-        with contextlib.suppress(OSError):
-            settings += [line.partition("PATH=")[2] for line in system.config_lines(path) if "PATH=" in line]
-    expanded = re.sub(r"\$HOME\b|\$\{HOME\}|~", lambda _: home, ":".join(settings))
-    folders = [*re.findall(r"(?<![^:\"'])/[^:\"'\s;]+", expanded), f"{home}/bin", f"{home}/.local/bin"]
-    return list(dict.fromkeys(walk.shorten(folder) for folder in folders))[:64]
-
-
-def _commands(folders: list[str]) -> Iterator[tuple[str, str]]:
-    """Each command on the PATH, with the file that it resolves to."""
-    for folder in dict.fromkeys(map(os.path.realpath, folders)):
-        with contextlib.suppress(OSError), os.scandir(folder) as listing:
-            for child in listing:
-                yield child.path, os.path.realpath(child.path) if child.is_symlink() else child.path
+    hit: SearchHit
+    md5: str | None = None
+    privileges: Privileges | None = None
 
 
 class DiskSearch:
-    def __init__(
-        self,
-        result: SearchResult,
-        *owned_paths: str,
-        keys: EgressKeys | None = None,
-        page_key: bytes | None = None,
-    ) -> None:
-        self.result, self.keys, self.page_key = result, keys, page_key
-        self.owned = (*owned_paths, f"/run/user/{os.getuid()}")
+    def __init__(self, *owned_paths: str) -> None:
+        self.result, self.owned = SearchResult([]), owned_paths
         self.counts: Counter[str] = Counter()
-        self.hits: dict[tuple[str, str], SearchHit] = {}
-        self.md5s: dict[tuple[str, str], str] = {}
-        self.privileged: dict[str, tuple[list[str], os.stat_result]] = {}  # by path
+        self.finds: dict[tuple[str, str], Find] = {}
         self.last_writable = "\0"  # the contents of a writable folder get no hits of their own
 
-    def add(self, hit: SearchHit, md5: str | None = None) -> None:
-        hit.path = walk.shorten(self.keys.redact(hit.path) if self.keys else hit.path)
-        if (key := (hit.kind, hit.path)) in self.hits:
+    def add(self, hit: SearchHit, md5: str | None = None, privileges: Privileges | None = None) -> None:
+        hit.path = walk.shorten(self.redact(hit.path))
+        self._keep(Find(hit, md5, privileges))
+
+    def redact(self, path: str) -> str:
+        return path
+
+    def merge(self, part: SearchResult, finds: list[Find]) -> None:
+        """Take in what a part of this search found in another process."""
+        self.result.files += part.files
+        self.result.search_path += part.search_path
+        self.result.remote = list(dict.fromkeys([*self.result.remote, *part.remote]))
+        self.result.unsearched = list(dict.fromkeys([*self.result.unsearched, *part.unsearched]))[
+            : walk.MAX_GAPS
+        ]
+        for find in finds:
+            self._keep(find)
+        for kind, count in part.left_out.items():
+            self._leave_out(kind, count)
+
+    def _keep(self, find: Find) -> None:
+        kind = find.hit.kind
+        if (key := (kind, find.hit.path)) in self.finds:
             return
-        self.counts[hit.kind] += 1
-        if self.counts[hit.kind] > MAX_HITS:
-            self.result.left_out[hit.kind] = self.counts[hit.kind] - MAX_HITS
-            return
-        self.hits[key] = hit
-        if md5:
-            self.md5s[key] = md5
+        if self.counts[kind] < MAX_HITS:
+            self.counts[kind] += 1
+            self.finds[key] = find
+        else:
+            self._leave_out(kind, 1)
+
+    def _leave_out(self, kind: str, count: int) -> None:
+        self.result.left_out[kind] = self.result.left_out.get(kind, 0) + count
 
     @contextlib.contextmanager
     def recording_errors(self, path: str) -> Iterator[None]:
@@ -134,6 +92,19 @@ class DiskSearch:
     def visit_command(self, name: str, entry: Entry) -> None:
         if stat.S_ISREG(entry.status.st_mode) and (entry.permits(os.X_OK) or entry.permits(os.R_OK)):
             self.examine_file(entry, command=name)
+
+    def visit_tree(
+        self,
+        root: Entry,
+        mounts: dict[str, Mount],
+        enters: Callable[[str], bool] = bool,
+        share: Share = walk.ALL,
+    ) -> None:
+        for entry in walk.walk(root, mounts, self.result, enters, share):
+            if not stat.S_ISDIR(entry.status.st_mode) or share.has(entry.path):
+                self.visit(entry)
+            elif self.is_system_file(entry.path):
+                self._is_first_writable(entry)  # Its own share reports it.
 
     def visit(self, entry: Entry) -> None:
         self.result.files += 1
@@ -162,55 +133,68 @@ class DiskSearch:
         if stat.S_ISLNK(mode):
             if not is_within(path, *self.owned, self.last_writable) and trusted_files.user_controls(path):
                 self.add(SearchHit("writable", path, "is a link to something that the agent can change"))
-        elif (stat.S_ISREG(mode) or stat.S_ISDIR(mode)) and entry.permits(os.W_OK):
-            if is_within(path, *self.owned, self.last_writable):
+        elif (stat.S_ISREG(mode) or stat.S_ISDIR(mode)) and self._is_first_writable(entry):
+            if mode & stat.S_ISVTX and path.startswith(("/var/", "/run/")):  # such as /run/lock
                 return
-            self.last_writable = path
-            if not (mode & stat.S_ISVTX and path.startswith(("/var/", "/run/"))):  # such as /run/lock
-                owner = user_name(entry.status.st_uid)
-                self.add(SearchHit("writable", path, f"is {stat.filemode(mode)} {owner}"))
+            self.add(
+                SearchHit("writable", path, f"is {stat.filemode(mode)} {user_name(entry.status.st_uid)}")
+            )
+
+    def _is_first_writable(self, entry: Entry) -> bool:
+        """Whether it is writable, and not in a folder that is known to be."""
+        if not entry.permits(os.W_OK) or is_within(entry.path, *self.owned, self.last_writable):
+            return False
+        self.last_writable = entry.path
+        return True
 
     def examine_file(self, entry: Entry, command: str | None = None) -> None:
+        fd = entry.open()
+        try:
+            self.examine_content(entry, fd, os.pread(fd, credentials.HEAD_BYTES, 0), command)
+        finally:
+            os.close(fd)
+
+    def examine_content(self, entry: Entry, fd: int, head: bytes, command: str | None) -> None:
+        """A file object costs as much as the rest, so only a file that is read past its head gets one."""
+        path = entry.path
+        if entry.status.st_mode & 0o111 or programs.may_be_program(head):
+            with _reader(fd) as file:
+                self._examine_program(entry, file, head, command)
+        if command or head.startswith(programs.ELF):
+            return
+        if path in SHADOW_FILES:
+            self.add(SearchHit("device", path, "holds password hashes"))
+        elif not credentials.is_library(path) and (match := credentials.recognise(path, head)):
+            with _reader(fd) as file:
+                md5 = packages.md5(file) if entry.status.st_size <= credentials.HEAD_BYTES * 32 else None
+            self.add(SearchHit(match[0], path, match[1]), md5)
+
+    def _examine_program(self, entry: Entry, file: BufferedReader, head: bytes, command: str | None) -> None:
         path, status = entry.path, entry.status
-        with open(entry.open(), "rb") as file:
-            head = os.pread(file.fileno(), credentials.HEAD_BYTES, 0)
+        run_as = f", run as {command}" if command and command != path else ""
+        is_executable = status.st_mode & 0o111
+        if description := programs.gog(file, head):
+            self.add(SearchHit("gog", path, description + run_as, bool(command)))
+        elif is_executable and (command or path).endswith("/gog"):
+            self.add(SearchHit("gog", path, f"a program named gog{run_as}", bool(command)))
+        elif programs.has_mailer_name(path, head):
+            self.add(SearchHit("mailer", path, f"a mail program{run_as}", bool(command)))
+        elif command:
+            return  # the walk does the other checks
+        elif programs.speaks_smtp(path, file, head, status.st_size):
+            self.add(SearchHit("speaks-smtp", path, "a program that speaks SMTP"), packages.md5(file))
+        if is_executable and head.startswith(programs.ELF) and not command:
+            self._examine_privileges(entry, file)
 
-            def add(kind: str, detail: str, with_md5: bool = False) -> None:
-                detail += f", run as {command}" if command and command != path else ""
-                md5 = packages.md5(file) if with_md5 else None
-                self.add(SearchHit(kind, path, detail, on_path=bool(command)), md5)
-
-            if self.keys and not command:
-                # All of a file of the agent's own, since OpenClaw keeps its state in databases and long logs.
-                is_own = status.st_uid == os.getuid()
-                if names := self.keys.names_in_file(file.fileno()) if is_own else self.keys.names_in(head):
-                    self.add(key_hit(path, names))
-            if self.page_key and not command and credentials.holds_tls_key(head, self.page_key):
-                add("page-key", "holds the page's TLS key")
-            is_executable = status.st_mode & 0o111
-            if description := programs.gog(file, head):
-                add("gog", description)
-            elif is_executable and os.path.basename(command or path) == "gog":
-                add("gog", "a program named gog")
-            elif programs.has_mailer_name(path, head):
-                add("mailer", "a mail program")
-            elif command:
-                return  # the walk does the other checks
-            elif programs.speaks_smtp(path, file, head, status.st_size):
-                add("speaks-smtp", "a program that speaks SMTP", with_md5=True)
-            if not head.startswith(programs.ELF):
-                if path in SHADOW_FILES:
-                    add("device", "holds password hashes")
-                elif not credentials.LIBRARY.search(path) and (match := credentials.recognise(path, head)):
-                    add(*match, with_md5=status.st_size <= credentials.HEAD_BYTES * 32)
-            elif is_executable and "nosuid" not in entry.mount.options and status.st_uid != os.getuid():
-                if not (entry.permits(os.X_OK) and (gains := programs.privileges(file.fileno(), status))):
-                    return
-                if entry.mount.kind == "squashfs" and STORE_SNAP.match(path):
-                    self.add(SearchHit("privileged", path, ", ".join(gains), bool(command), vouched=True))
-                else:
-                    self.privileged[path] = gains, status
-                    add("privileged", ", ".join(gains), with_md5=True)
+    def _examine_privileges(self, entry: Entry, file: BufferedReader) -> None:
+        path, status = entry.path, entry.status
+        if "nosuid" in entry.mount.options or status.st_uid == os.getuid() or not entry.permits(os.X_OK):
+            return
+        if gains := programs.privileges(file.fileno(), status):
+            if entry.mount.kind == "squashfs" and STORE_SNAP.match(path):
+                self.add(SearchHit("privileged", path, ", ".join(gains), vouched=True))
+            else:
+                self.add(SearchHit("privileged", path, ", ".join(gains)), packages.md5(file), (gains, status))
 
     def visit_process(self, pid: int) -> None:
         """A program can run on after its file is deleted, and a credential can live in an environment."""
@@ -221,12 +205,16 @@ class DiskSearch:
             self.add(SearchHit(credential[0], f"/proc/{pid}/environ", credential[1]))
 
     def finish(self) -> SearchResult:
-        shipped = packages.files_with(set(self.md5s.values()))
-        for key, md5 in self.md5s.items():
-            hit, files = self.hits[key], shipped.get(md5, [])
+        shipped = packages.files_with({find.md5 for find in self.finds.values() if find.md5})
+        for hit, md5, privileges in self.finds.values():
+            files = shipped.get(md5 or "", [])
             same = [file for file in files if os.path.realpath(file.path) == hit.path]
             hit.packaged_as = next((file.path for file in same or files), None)
-            if hit.kind == "privileged":
-                hit.vouched = any(file.vouches_for(*self.privileged[hit.path]) for file in same)
-        self.result.finds = sorted(self.hits.values(), key=lambda hit: (hit.kind, hit.path))
+            if privileges:
+                hit.vouched = any(file.vouches_for(*privileges) for file in same)
+        self.result.finds = [self.finds[key].hit for key in sorted(self.finds)]
         return self.result
+
+
+def _reader(fd: int) -> BufferedReader:
+    return open(fd, "rb", closefd=False)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sendless.host.common import host_key
-from sendless.host.root.audit import running
+from sendless.host.root.audit import processes
 from sendless.host.root.audit.facts import SearchHit
 from sendless.host.root.audit.scope import EgressScope
 from sendless.host.root.audit.system import config_lines, read_text
@@ -50,13 +50,13 @@ class EgressKeys:
 
     def hits_outside_files(self, agent_pids: list[int]) -> Iterator[SearchHit]:
         """In any command line, since all users see those, and in what the agent's processes are given."""
-        places = [f"/proc/{pid}/cmdline" for pid in running.pids()]
+        places = [f"/proc/{pid}/cmdline" for pid in processes.pids()]
         for path in (*places, *(f"/proc/{pid}/environ" for pid in agent_pids)):
             if names := self.names_in(read_text(path).encode()):
                 yield key_hit(path, names)
         # By name too, for a key that is short or has since been replaced.
         next_start = dict(line.partition("=")[::2] for line in config_lines(self.scope.gateway_keys))
-        environments = {f"/proc/{pid}/environ": running.environment(pid) for pid in agent_pids}
+        environments = {f"/proc/{pid}/environ": processes.environment(pid) for pid in agent_pids}
         for path, variables in {self.scope.gateway_keys: next_start, **environments}.items():
             given = (name for name in self.values if variables.get(name))
             if names := [name for name in given if self.scope.placeholder not in variables[name]]:

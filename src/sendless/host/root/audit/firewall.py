@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from sendless.host.common import mailers
-from sendless.host.root.audit import running
+from sendless.host.root.audit import processes, running
 from sendless.host.root.audit.facts import Firewall, SmtpAttempt, Unit
 from sendless.host.root.audit.scope import Scope
 from sendless.host.root.audit.system import CollectionError, check_output, errno_name, is_installed, read_text
@@ -109,8 +109,8 @@ def _mailer_ports() -> dict[str, list[int]]:
                 if row[3] == TCP_LISTEN:
                     listening[f"socket:[{row[9]}]"] = int(row[1].rpartition(":")[2], 16)
     ports: dict[str, set[int]] = {}
-    for pid in running.pids():
-        program = running.executable(pid)
+    for pid in processes.pids():
+        program = processes.executable(pid)
         if mailers.is_server(program, read_text(f"/proc/{pid}/comm").strip()):
             with contextlib.suppress(FileNotFoundError):
                 for fd in os.scandir(f"/proc/{pid}/fd"):

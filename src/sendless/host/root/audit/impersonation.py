@@ -2,14 +2,13 @@
 
 import ctypes
 import os
-import pickle
-import select
-import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from sendless.host.root.audit.system import CollectionError, lookup_user, process_status, safe_message
+from sendless.host.root.audit.child import Child
+from sendless.host.root.audit.processes import process_status
+from sendless.host.root.audit.system import CollectionError, lookup_user, safe_message
 
 T = TypeVar("T")
 PR_SET_DUMPABLE = 4
@@ -41,37 +40,18 @@ class UserContext:
 
     def run(self, function: Callable[[], T], timeout: float = 60, *, keep_root_euid: bool = False) -> T:
         """With `keep_root_euid`, `function` can list any folder while `os.access` answers for the user."""
-        reader, writer = os.pipe()
-        if (child := os.fork()) == 0:
+        with self.start(function, timeout, keep_root_euid=keep_root_euid) as child:
+            return child.result()
+
+    def start(self, function: Callable[[], T], timeout: float, *, keep_root_euid: bool = False) -> Child[T]:
+        def as_user() -> T:
             try:
-                try:
-                    self._switch_user(0 if keep_root_euid else self.uid)
-                    outcome: object = function()
-                except Exception as error:
-                    outcome = CollectionError(f"as {self.user}: {safe_message(error)}")
-                with open(writer, "wb") as pipe:
-                    pickle.dump(outcome, pipe)
-            finally:
-                os._exit(0)
-        os.close(writer)
-        received = bytearray()
-        try:
-            while select.select([reader], [], [], timeout)[0]:
-                if not (chunk := os.read(reader, 1 << 16)):
-                    break
-                received += chunk
-            else:
-                raise CollectionError(f"a check as {self.user} did not finish in {timeout:.0f} s")
-        finally:
-            os.close(reader)
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, os.WNOHANG)  # a child that is stuck in a file system must not block the audit
-        if not received:
-            raise CollectionError(f"a check as {self.user} was killed")
-        result: T = pickle.loads(received)
-        if isinstance(result, CollectionError):
-            raise result
-        return result
+                self._switch_user(0 if keep_root_euid else self.uid)
+                return function()
+            except Exception as error:
+                raise CollectionError(f"as {self.user}: {safe_message(error)}") from None
+
+        return Child(as_user, timeout, f"a check as {self.user}")
 
     def _switch_user(self, euid: int) -> None:
         if self.pid:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sendless.host.common.lane_client import LaneClient
 from sendless.host.common.wire import LaneError
-from sendless.host.root.audit import running
+from sendless.host.root.audit import processes, running
 from sendless.host.root.audit.facts import LiveResponse, Unit
 from sendless.host.root.audit.impersonation import UserContext
 from sendless.host.root.audit.scope import Scope
@@ -58,7 +58,7 @@ def _security_audit(user: str, command: str, gateway_pid: int) -> LiveResponse:
     """Run the site's own OpenClaw as the agent's user, with its gateway's environment."""
     if not gateway_pid:
         return LiveResponse(failure="unavailable", reason="The gateway is not running.")
-    context, environment = UserContext.for_login(user), running.environment(gateway_pid)
+    context, environment = UserContext.for_login(user), processes.environment(gateway_pid)
     with tempfile.TemporaryDirectory(prefix="sendless-audit-") as scratch:
         # Every OpenClaw command writes to its state, and an audit must leave the real state alone.
         os.chown(scratch, context.uid, context.gid)

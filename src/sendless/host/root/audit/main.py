@@ -7,16 +7,47 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 from sendless.host.common import pause
 from sendless.host.common.approvers import PAGE_USER
 from sendless.host.common.timestamps import timestamp
-from sendless.host.root.audit import accounts, disk_search, running
+from sendless.host.root.audit import (
+    accounts,
+    activity,
+    attempts,
+    builds,
+    egress_probes,
+    firewall,
+    journal,
+    listeners,
+    live,
+    nodes,
+    page,
+    page_ports,
+    passkeys,
+    reach,
+    renderer,
+    root_routes,
+    running,
+    unix_sockets,
+    ways_out,
+)
+from sendless.host.root.audit.child import Child
+from sendless.host.root.audit.disk_search import TIMEOUT_SECONDS
 from sendless.host.root.audit.facts import FORMAT, Attempt, HostFacts, Machine, Route, Unit
 from sendless.host.root.audit.scope import Scope
 from sendless.host.root.audit.stores import StoresRequest, check_stores
-from sendless.host.root.audit.system import CollectionError, read_text, safe_message
+from sendless.host.root.audit.system import CollectionError, collect_sections, read_text
+
+# They are slow, need no other section and act as none of the kit's users, so each runs beside the rest.
+INDEPENDENT_SECTIONS: dict[str, Callable[[Scope], object]] = {
+    "builds": builds.collect,
+    "vendor": nodes.compare_vendored_libraries,
+    "openclaw": nodes.openclaw_digests,
+}
 
 
 @dataclass(frozen=True)
@@ -31,11 +62,15 @@ def collect_facts(request: CollectRequest) -> HostFacts:
         sys.exit(f"This has to run as root: sudo python3 -I {sys.argv[0]}")
     machine, now = _machine(scope), timestamp(time.time())
     facts = HostFacts(FORMAT, request.kit_version, scope.host, scope.digest, scope.depth, now, machine)
-    for name, collect in _sections(scope.with_homes(machine.homes), facts).items():
-        try:
-            setattr(facts, name, collect())
-        except Exception as error:
-            facts.errors[name] = safe_message(error)
+    scope = scope.with_homes(machine.homes)
+    with ExitStack() as stack:
+        meanwhile = {
+            name: stack.enter_context(
+                Child(partial(collect, scope), TIMEOUT_SECONDS, f"the check of {name}")
+            ).result
+            for name, collect in INDEPENDENT_SECTIONS.items()
+        }
+        collect_sections(_sections(scope, facts) | meanwhile, facts, facts.errors)
     return facts
 
 
@@ -48,33 +83,8 @@ def _scope_of_this_host(scopes: dict[str, Scope]) -> Scope:
 
 
 def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]:
-    """The function that collects each field of `facts`, in the order in which they must run."""
+    """The function that collects each other field of `facts`, in the order in which they must run."""
     users = [*scope.users, *scope.approvers, PAGE_USER]  # A host with no page must not have the last.
-    if scope.depth == "quick":
-        return {
-            "accounts": lambda: accounts.collect(users),
-            "stores": lambda: check_stores(StoresRequest(scope.stores, quick=True)),
-            "reach": lambda: disk_search.collect(scope),
-        }
-    # Imported late because each run compiles what it imports, and every apply ends with a quick run.
-    from sendless.host.root.audit import (
-        activity,
-        attempts,
-        builds,
-        egress_probes,
-        firewall,
-        journal,
-        listeners,
-        live,
-        nodes,
-        page,
-        page_ports,
-        passkeys,
-        renderer,
-        root_routes,
-        unix_sockets,
-        ways_out,
-    )
 
     def units() -> dict[str, Unit]:
         if facts.units is None:
@@ -95,7 +105,6 @@ def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]
     return {
         "accounts": lambda: accounts.collect(users),
         "nodes": lambda: nodes.collect(scope),
-        "vendor": lambda: nodes.compare_vendored_libraries(scope),
         "units": lambda: running.collect_units(scope),
         # Before the attempts, which start processes as the kit's users and may activate a service.
         "processes": lambda: running.collect_processes(scope),
@@ -104,7 +113,6 @@ def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]
         "firewall": lambda: firewall.collect(scope, units()),
         "ip_attempts": lambda: ways_out.collect(scope, units()),
         "egress_answers": lambda: egress_probes.collect(scope, units()),
-        "builds": lambda: builds.collect(scope),
         "logs": lambda: activity.collect(scope),
         "journals": lambda: journal.collect(scope),
         "stores": lambda: check_stores(StoresRequest(scope.stores)),
@@ -113,8 +121,7 @@ def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]
         "page": lambda: scope.page and page.collect(scope.page, units()),
         "passkeys": lambda: scope.page and passkeys.collect(scope.page),
         "renderer": lambda: renderer.collect(scope, units()),
-        "openclaw": lambda: nodes.openclaw_digests(scope),
-        "reach": lambda: disk_search.collect(scope),
+        "reach": lambda: reach.collect(scope),
         "socket_attempts": socket_attempts,
         "approver_routes": approver_routes,
         **({"live": lambda: live.collect(scope, units())} if scope.depth == "live" else {}),

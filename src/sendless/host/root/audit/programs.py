@@ -8,14 +8,15 @@ import zlib
 from typing import BinaryIO
 
 from sendless.host.common import mailers
-from sendless.host.common.buildinfo import GOG_MODULES, read_program
-from sendless.host.root.audit.facts import SearchHit
+from sendless.host.common.buildinfo import GO_MAGIC, GOG_MODULES, read_program
+from sendless.host.root.audit.basic_facts import SearchHit
 from sendless.host.root.audit.system import group_name, user_name
 
 ELF, GZIP, SCRIPT = b"\x7fELF", b"\x1f\x8b", b"#!"
+SMALL_PROGRAM_BYTES = 128 << 10
 MAX_MAILER_BYTES = 8 << 20
 MAX_ARCHIVE_BYTES = 256 << 20
-TAR_BLOCK = 512
+TAR, TAR_MAGIC_AT, TAR_BLOCK = b"ustar", 257, 512
 _CAPABILITY_NAMES = """
     chown dac_override dac_read_search fowner fsetid kill setgid setuid setpcap linux_immutable
     net_bind_service net_broadcast net_admin net_raw ipc_lock ipc_owner sys_module sys_rawio sys_chroot
@@ -26,10 +27,15 @@ _CAPABILITY_NAMES = """
 CAPABILITIES = dict(enumerate(_CAPABILITY_NAMES.split()))  # by bit
 
 
+def may_be_program(head: bytes) -> bool:
+    """Or an archive of one. No function here finds anything in another file."""
+    return head.startswith((ELF, SCRIPT, GZIP)) or head.startswith(TAR, TAR_MAGIC_AT)
+
+
 def gog(file: BinaryIO, head: bytes) -> str | None:
     """A description of the file if it is a gog build or an archive of one, and otherwise None."""
     if head.startswith(ELF):
-        program = read_program(file)
+        program = read_program(file) if _may_be_go(file) else None
         if program and program.go and program.go.is_gog:
             return "a gog build with a safety profile" if program.go.has_profile else "a stock gog build"
     elif _is_gog_archive(file, head):
@@ -37,10 +43,18 @@ def gog(file: BinaryIO, head: bytes) -> str | None:
     return None
 
 
+def _may_be_go(file: BinaryIO) -> bool:
+    """Most programs are small, and searching one is quicker than parsing its headers."""
+    if file.seek(0, os.SEEK_END) > SMALL_PROGRAM_BYTES:
+        return True
+    file.seek(0)
+    return GO_MAGIC in file.read(SMALL_PROGRAM_BYTES)
+
+
 def _is_gog_archive(file: BinaryIO, head: bytes) -> bool:
     """A release as it is downloaded: a program at the start of a .tar.gz, .tar or .gz."""
     is_gzip = head.startswith(GZIP)
-    if not is_gzip and head[257:262] != b"ustar":
+    if not is_gzip and not head.startswith(TAR, TAR_MAGIC_AT):
         return False
     try:
         start = zlib.decompressobj(31).decompress(head, 8 * TAR_BLOCK) if is_gzip else head[: 8 * TAR_BLOCK]

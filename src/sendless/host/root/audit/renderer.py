@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from sendless.host.common import wire
-from sendless.host.root.audit import running
+from sendless.host.root.audit import processes, running
 from sendless.host.root.audit.attempts import attempt
 from sendless.host.root.audit.facts import ALLOWED, DENIED, Attempt, Renderer, RendererCall, Unit
 from sendless.host.root.audit.impersonation import UserContext
@@ -109,7 +109,7 @@ def _begin_call(renderer: RendererScope) -> Iterator[tuple[socket.socket, int]]:
 
 
 def _holder(unit: str, file: os.stat_result) -> int | None:
-    for pid in (pid for pid in running.pids() if f"/{unit}" in read_text(f"/proc/{pid}/cgroup")):
+    for pid in (pid for pid in processes.pids() if f"/{unit}" in read_text(f"/proc/{pid}/cgroup")):
         for path in glob.glob(f"/proc/{pid}/fd/*"):
             with suppress(OSError):
                 if os.path.samestat(os.stat(path), file):

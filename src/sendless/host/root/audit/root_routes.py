@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from sendless.host.common.remote_call import Problem
-from sendless.host.root.audit import accounts, rehearsal, running, system, trusted_files, walk
+from sendless.host.root.audit import accounts, processes, system, trusted_files, walk
+from sendless.host.root.audit.basic_facts import Accounts, Route, SearchHit
 from sendless.host.root.audit.disk_search import SHADOW_FILES, TIMEOUT_SECONDS, DiskSearch
-from sendless.host.root.audit.facts import Accounts, Route, SearchHit, SearchResult
 from sendless.host.root.audit.impersonation import UserContext
 from sendless.host.root.audit.system import is_within
 from sendless.host.root.audit.walk import Entry
@@ -46,10 +46,11 @@ class RoutesRequest:
 def find_routes(request: RoutesRequest) -> list[Route]:
     existing = {entry.pw_name for entry in pwd.getpwall()}
     try:
-        if request.after_apply_without is not None:
-            rehearsal.pretend(request.users, request.after_apply_without)
-        elif missing := set(request.users) - existing:
-            rehearsal.pretend(missing)
+        pretended = set(request.users) - existing if request.after_apply_without is None else request.users
+        if pretended:
+            from sendless.host.root.audit import rehearsal  # imported late: most runs have no need of it
+
+            rehearsal.pretend(pretended, request.after_apply_without or ())
         found = accounts.collect(request.users)
         routes = [route for user in request.users for route in routes_of(user, found, request.whole_disks)]
         if request.after_apply_without is None:
@@ -87,8 +88,8 @@ def _through_account(user: str, found: Accounts) -> Iterator[Route]:
 def _through_processes(users: list[str], found: Accounts) -> Iterator[Route]:
     """A process keeps a group that its user has since left."""
     accounts_by_uid = {str(found.users[user].uid): found.users[user] for user in users}
-    for pid in running.pids():
-        status = system.process_status(pid)
+    for pid in processes.pids():
+        status = processes.process_status(pid)
         if account := accounts_by_uid.get("".join(status.get("Uid", "").split()[:1])):
             held = {system.group_name(int(gid)) for gid in f"{status['Gid']} {status['Groups']}".split()}
             for group in sorted(held & ROOT_GROUPS - {account.group, *account.groups}):
@@ -116,17 +117,16 @@ def _is_trusted(path: str) -> bool:
 
 
 def _search(user: str, whole_disks: bool) -> list[SearchHit]:
-    home, mounts = os.path.realpath(system.lookup_user(user).pw_dir), walk.read_mounts()
+    home, mounts = system.home_of(user), walk.read_mounts()
     places = (*USUAL_PLACES, f"{home}/.ssh")
     on_the_way = system.parents_of(places)
 
     def enters(path: str) -> bool:
         return whole_disks or path.count("/") < USUAL_DEPTH or path in on_the_way or is_within(path, *places)
 
-    search, root = _PrivilegeSearch(SearchResult([]), home), walk.entry_at("/", mounts)
+    search, root = _PrivilegeSearch(home, f"/run/user/{os.getuid()}"), walk.entry_at("/", mounts)
     search.visit(root)
-    for entry in walk.walk(root, mounts, search.result, enters):
-        search.visit(entry)
+    search.visit_tree(root, mounts, enters)
     for hit in (*trusted_files.referenced_by_others(user, home), *trusted_files.run_by_others()):
         search.add(hit)
     return search.finish().finds

@@ -12,6 +12,7 @@ from typing import Any
 from sendless.host.root.audit import system
 from sendless.host.root.audit.facts import Gateway, Process, Unit
 from sendless.host.root.audit.impersonation import UserContext
+from sendless.host.root.audit.processes import environment, pids, process_status
 from sendless.host.root.audit.scope import AgentScope, Scope
 from sendless.host.root.audit.system import check_output, group_name, read_text, user_name
 
@@ -59,21 +60,6 @@ def agent_contexts(scope: Scope, units: dict[str, Unit]) -> Iterator[UserContext
             yield login.in_unit(agent.gateway_unit, pid)
 
 
-def pids() -> Iterator[int]:
-    return (int(name) for name in os.listdir("/proc") if name.isdigit())
-
-
-def executable(pid: int) -> str:
-    try:
-        return os.readlink(f"/proc/{pid}/exe")
-    except OSError:
-        return ""  # a kernel thread, or the process has ended
-
-
-def environment(pid: int) -> dict[str, str]:
-    return dict(item.partition("=")[::2] for item in read_text(f"/proc/{pid}/environ").split("\0"))
-
-
 def collect_processes(scope: Scope) -> list[Process]:
     """The processes in the kit's units, and those of its users anywhere else."""
     processes = []
@@ -81,7 +67,7 @@ def collect_processes(scope: Scope) -> list[Process]:
     host_network = os.readlink("/proc/self/ns/net")
     for pid in pids():
         with contextlib.suppress(FileNotFoundError, ProcessLookupError, KeyError, IndexError):  # it has ended
-            status, cgroup = system.process_status(pid), read_text(f"/proc/{pid}/cgroup")
+            status, cgroup = process_status(pid), read_text(f"/proc/{pid}/cgroup")
             users = sorted({user_name(int(uid)) for uid in status["Uid"].split()})
             # Users can name their own cgroups, except under system.slice.
             unit = re.search(r"/system\.slice/(?:[^/\n]+\.slice/)*([^/\n]+)", cgroup)

@@ -6,7 +6,7 @@ from typing import Literal
 from sendless.host.common.lane_config import Build
 from sendless.host.common.stores import Store
 
-# "quick" is the few checks that end an apply or run every few minutes, and "live" calls Google too.
+# "quick" is the few checks that a host makes every few minutes, and "live" calls Google too.
 Depth = Literal["quick", "full", "live"]
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from sendless.host.common import database
 from sendless.host.common.stores import Store
-from sendless.host.root.audit.facts import StoreCheck
+from sendless.host.root.audit.basic_facts import StoreCheck
 from sendless.host.root.audit.impersonation import UserContext
 from sendless.host.root.audit.system import CollectionError, open_regular_file
 

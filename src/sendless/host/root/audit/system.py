@@ -6,12 +6,10 @@ import grp
 import hashlib
 import os
 import pwd
-import shutil
 import stat
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from io import BufferedReader
-from pathlib import PurePosixPath
 
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 MAX_TEXT_BYTES = 1 << 20
@@ -26,12 +24,24 @@ def safe_message(error: Exception) -> str:
     return str(error) if isinstance(error, CollectionError | OSError) else type(error).__name__
 
 
+def collect_sections(
+    sections: Mapping[str, Callable[[], object]], facts: object, errors: dict[str, str]
+) -> None:
+    """Set each field of `facts` in turn. One that cannot be collected gets an entry in `errors` instead."""
+    for name, collect in sections.items():
+        try:
+            setattr(facts, name, collect())
+        except Exception as error:
+            errors[name] = safe_message(error)
+
+
 def errno_name(error: OSError) -> str:
     return errno.errorcode.get(error.errno or 0, "no answer")
 
 
 def is_installed(tool: str) -> bool:
-    return shutil.which(tool, path=SYSTEM_PATH) is not None
+    paths = (f"{folder}/{tool}" for folder in SYSTEM_PATH.split(":"))
+    return any(os.path.isfile(path) and os.access(path, os.X_OK) for path in paths)
 
 
 def run(*argv: str) -> subprocess.CompletedProcess[str]:
@@ -80,12 +90,6 @@ def config_lines(path: str) -> list[str]:
     return [line for line in stripped if line and not line.startswith(("#", "//"))]
 
 
-def process_status(pid: int) -> dict[str, str]:
-    """The fields of /proc/PID/status. Empty if the process has ended."""
-    rows = (line.partition(":") for line in read_text(f"/proc/{pid}/status").split("\n") if line)
-    return {key: value.strip() for key, _, value in rows}
-
-
 def sha256(path: str) -> str:
     with open_regular_file(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -104,7 +108,11 @@ def is_within(path: str, *folders: str) -> bool:
 
 
 def parents_of(paths: Iterable[str]) -> set[str]:
-    return {str(parent) for path in paths for parent in PurePosixPath(path).parents}
+    parents = set()
+    for path in map(os.path.normpath, paths):
+        while (parent := os.path.dirname(path)) != path:
+            parents.add(path := parent)
+    return parents
 
 
 def lookup_user(name: str) -> pwd.struct_passwd:
@@ -112,6 +120,10 @@ def lookup_user(name: str) -> pwd.struct_passwd:
         return pwd.getpwnam(name)
     except KeyError:
         raise CollectionError(f"there is no user {name}") from None
+
+
+def home_of(user: str) -> str:
+    return os.path.realpath(lookup_user(user).pw_dir)
 
 
 def user_name(uid: int) -> str:

@@ -10,9 +10,9 @@ import stat
 from collections.abc import Iterator
 from functools import lru_cache
 
-from sendless.host.root.audit import running
-from sendless.host.root.audit.facts import SearchHit
-from sendless.host.root.audit.system import config_lines, files_under, is_within, process_status, read_text
+from sendless.host.root.audit import processes
+from sendless.host.root.audit.basic_facts import SearchHit
+from sendless.host.root.audit.system import config_lines, files_under, is_within, read_text
 
 # The files that tell root's schedulers, shells and loaders what to run.
 PRIVILEGED_CONFIGS = """
@@ -34,9 +34,13 @@ BEFORE_A_COMMAND = re.compile(
 )
 
 
+# Most paths start with the same few folders. A search is a process of its own, so no answer outlives it.
+_lstat = lru_cache(maxsize=1024)(os.lstat)
+
+
 @lru_cache(maxsize=1024)
 def _is_writable(path: str) -> bool:
-    return os.lstat(path).st_uid == os.getuid() or os.access(path, os.W_OK)
+    return _lstat(path).st_uid == os.getuid() or os.access(path, os.W_OK)
 
 
 def user_controls(path: str) -> bool:
@@ -44,22 +48,22 @@ def user_controls(path: str) -> bool:
     current, parts = "/", path.split("/")
     for _ in range(200):
         if not parts:
-            status = os.lstat(current)
+            status = _lstat(current)
             is_file_or_dir = stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)
             return is_file_or_dir and _is_writable(current) and not status.st_mode & stat.S_ISVTX
-        child = os.path.normpath(os.path.join(current, parts.pop(0)))
-        if is_within(child, "/proc", "/sys"):
+        child = os.path.normpath(f"{current.rstrip('/')}/{parts.pop(0)}")
+        if child in ("/proc", "/sys"):
             return False
         try:
             if _is_writable(current):
-                folder = os.lstat(current)
+                folder = _lstat(current)
                 if not stat.S_ISDIR(folder.st_mode):
                     return False
                 # In a folder such as /tmp, only the owner of an entry can replace it.
                 is_sticky = folder.st_mode & stat.S_ISVTX and folder.st_uid != os.getuid()
-                if not is_sticky or os.lstat(child).st_uid == os.getuid():
+                if not is_sticky or _lstat(child).st_uid == os.getuid():
                     return True
-            if stat.S_ISLNK(os.lstat(child).st_mode):
+            if stat.S_ISLNK(_lstat(child).st_mode):
                 target = os.readlink(child)
                 current, parts = "/" if target.startswith("/") else current, [*target.split("/"), *parts]
             else:
@@ -102,10 +106,10 @@ def _is_run(path: str, source: str, before: str) -> bool:
 
 
 def run_by_others() -> Iterator[SearchHit]:
-    for pid in running.pids():
-        if process_status(pid).get("Uid", "").split()[:1] in ([], [str(os.getuid())]):
+    for pid in processes.pids():
+        if processes.process_status(pid).get("Uid", "").split()[:1] in ([], [str(os.getuid())]):
             continue
-        paths = [running.executable(pid)]
+        paths = [processes.executable(pid)]
         if INTERPRETER.fullmatch(os.path.basename(paths[0])):
             paths += read_text(f"/proc/{pid}/cmdline").split("\0")[1:2]
         for path in paths:

@@ -7,10 +7,10 @@ import socket
 from functools import partial
 from pathlib import Path
 
-from sendless.host.root.audit import running
+from sendless.host.root.audit import processes, running
 from sendless.host.root.audit.facts import ABSENT, ALLOWED, DENIED, Attempt, SearchResult, Unit
 from sendless.host.root.audit.scope import Scope
-from sendless.host.root.audit.system import errno_name, process_status
+from sendless.host.root.audit.system import errno_name
 
 # The flags, type, inode and name of a row of /proc/net/unix. An abstract name begins with "@".
 ROW = re.compile(r"^\w+: \w+ \w+ ([0-9A-F]+) ([0-9A-F]+) \w+ +(\d+) ([/@].*)", re.MULTILINE)
@@ -45,8 +45,8 @@ def _listening_for_others(uid: int) -> set[str]:
 
 def _descriptors_of(uid: int) -> set[str]:
     targets = set()
-    for pid in running.pids():
-        if set(process_status(pid).get("Uid", "").split()) == {str(uid)}:
+    for pid in processes.pids():
+        if set(processes.process_status(pid).get("Uid", "").split()) == {str(uid)}:
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                 for fd in os.listdir(f"/proc/{pid}/fd"):
                     with contextlib.suppress(FileNotFoundError):

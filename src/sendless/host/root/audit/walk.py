@@ -6,13 +6,14 @@ It runs with root's effective uid and the user's real one: root lists, and `os.a
 import os
 import re
 import stat
+import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from sendless.host.root.audit.facts import SearchResult
+from sendless.host.root.audit.basic_facts import SearchResult
 
 MAX_DEPTH = 400
+MAX_GAPS = 20
 OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY | getattr(os, "O_NOATIME", 0)
 
 VIRTUAL_FILE_SYSTEMS = re.compile(
@@ -22,10 +23,22 @@ VIRTUAL_FILE_SYSTEMS = re.compile(
 REMOTE_FILE_SYSTEMS = re.compile(r"nfs4?|cifs|smb3|9p|ceph|afs|lustre|glusterfs|fuse(\..+)?")
 
 
-@dataclass(frozen=True)
-class Mount:
+class Mount(NamedTuple):
     kind: str
     options: frozenset[str]
+
+
+class Share(NamedTuple):
+    """One of several walks at once. Each path belongs to exactly one of them."""
+
+    number: int
+    of: int
+
+    def has(self, path: str) -> bool:
+        return self.of == 1 or zlib.crc32(path.encode(errors="replace")) % self.of == self.number
+
+
+ALL = Share(0, 1)
 
 
 class Entry(NamedTuple):
@@ -55,28 +68,33 @@ def read_mounts() -> dict[str, Mount]:
 
 
 def entry_at(path: str, mounts: dict[str, Mount]) -> Entry:
-    point = max((point for point in mounts if f"{path}/".startswith(f"{point.rstrip('/')}/")), key=len)
+    point = path
+    while point not in mounts and point != "/":
+        point = point.rpartition("/")[0] or "/"
     return Entry(path, path, None, os.lstat(path), mounts[point])
 
 
 def walk(
-    root: Entry, mounts: dict[str, Mount], result: SearchResult, enters: Callable[[str], bool] = bool
+    root: Entry, mounts: dict[str, Mount], result: SearchResult, enters: Callable[[str], bool], share: Share
 ) -> Iterator[Entry]:
-    """`enters` chooses the folders. Whatever cannot be searched is recorded in `result`."""
-    stack = [_children(root, mounts, result)]
+    """Each folder, and the other entries of `share`. `enters` chooses the folders to go into.
+
+    Whatever cannot be searched is recorded in `result`.
+    """
+    stack = [_children(root, mounts, result, share)]
     while stack:
-        if (entry := next(stack[-1], None)) is None:
-            stack.pop()
-            continue
-        yield entry
-        if stat.S_ISDIR(entry.status.st_mode) and enters(entry.path) and entry.permits(os.X_OK):
-            if len(stack) < MAX_DEPTH:
-                stack.append(_children(entry, mounts, result))
-            else:
+        for entry in stack[-1]:
+            yield entry
+            if stat.S_ISDIR(entry.status.st_mode) and enters(entry.path) and entry.permits(os.X_OK):
+                if len(stack) < MAX_DEPTH:
+                    stack.append(_children(entry, mounts, result, share))
+                    break
                 record_gap(result, entry.path, f"is more than {MAX_DEPTH} folders deep")
+        else:
+            stack.pop()
 
 
-def _children(parent: Entry, mounts: dict[str, Mount], result: SearchResult) -> Iterator[Entry]:
+def _children(parent: Entry, mounts: dict[str, Mount], result: SearchResult, share: Share) -> Iterator[Entry]:
     prefix, dir_fd = parent.path.rstrip("/") + "/", None
     try:
         dir_fd = parent.open(os.O_DIRECTORY)
@@ -86,6 +104,8 @@ def _children(parent: Entry, mounts: dict[str, Mount], result: SearchResult) -> 
                 if path in mounts and not _is_searchable(path, mounts[path], result):
                     continue
                 try:
+                    if not (share.has(path) or child.is_dir(follow_symlinks=False)):
+                        continue
                     status = child.stat(follow_symlinks=False)
                 except FileNotFoundError:
                     continue
@@ -112,7 +132,7 @@ def _is_searchable(path: str, mount: Mount, result: SearchResult) -> bool:
 
 
 def record_gap(result: SearchResult, path: str, reason: str) -> None:
-    if len(result.unsearched) < 20:
+    if len(result.unsearched) < MAX_GAPS:
         result.unsearched.append(f"{shorten(path)} {reason}")
 
 

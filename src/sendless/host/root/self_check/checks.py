@@ -14,10 +14,10 @@ from sendless.host.root.audit import (
     accounts,
     activity,
     attempts,
-    disk_search,
     firewall,
     journal,
     page_ports,
+    reach,
     root_routes,
     running,
     ways_out,
@@ -110,8 +110,7 @@ def page(scope: Scope) -> Iterator[Finding]:
 
 
 def files(scope: Scope) -> Iterator[Finding]:
-    """A quick scope has only the PATH searched."""
-    searches = disk_search.collect(scope)
+    searches = reach.collect(scope)
     for agent in scope.agents:
         search = searches[agent.user]
         for hit in search.finds:
