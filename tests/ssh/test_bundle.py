@@ -1,5 +1,6 @@
 """A bundled script, run as a host runs it: with the standard library and nothing else."""
 
+import ast
 import json
 import subprocess
 import sys
@@ -40,3 +41,14 @@ def test_a_step_with_a_missing_or_unknown_field_is_an_error(fields):
 def test_a_module_that_does_not_exist_is_an_error():
     with pytest.raises(FileNotFoundError):
         bundle.import_closure("sendless.host.gate.missing")
+
+
+def test_the_imports_found_by_pattern_are_those_that_python_parses():
+    def parsed(source):
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("sendless"):
+                is_module = (bundle.ROOT / f"{node.module.replace('.', '/')}.py").exists()
+                yield from [node.module] if is_module else (f"{node.module}.{x.name}" for x in node.names)
+
+    for path in (bundle.ROOT / "sendless/host").rglob("*.py"):
+        assert set(bundle._imports(path.read_text())) == set(parsed(path.read_text())), path

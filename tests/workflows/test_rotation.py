@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from sendless.credentials.vault.lock import lock_mailboxes, user_at_hostname
+from sendless.credentials.operator import user_at_hostname
+from sendless.credentials.vault.lock import lock_mailboxes
 from sendless.credentials.vault.secrets import token_path
 from sendless.credentials.vault.store import Store
 from sendless.host.common.operations import MODIFY, READONLY

@@ -15,17 +15,15 @@ from sendless.ssh import bundle
 CONTROLS = ("BIN-01", "BIN-03", "PRIV-01", "PRIV-03", "PRIV-09", "PRIV-10", "LOG-03")
 
 
-def script(site: Site, host: str) -> str:
+def call(site: Site, host: str) -> bundle.Call:
     """It reads the accounts, the stores and the agents' PATH, and neither probes nor searches disks."""
     target = Target(site, host)
     users = [agent.user for agent in target.agents]
-    return bundle.script(
-        collect_quick_facts, QuickRequest(users, service_users(target), target.stores, AGENT_PATH)
-    )
+    return collect_quick_facts, QuickRequest(users, service_users(target), target.stores, AGENT_PATH)
 
 
 def findings(target: Target, output: object) -> list[SendlessError]:
-    """`output` is the JSON that the script printed."""
+    """`output` is the JSON that the call gave."""
     found, known = validated(QuickFacts, output, target.name, "Run `sendless apply` again."), target.platform
     machine = Machine(target.name, "", known.arch, known.python, known.homes, __version__, [])
     collected = HostFacts(FORMAT, __version__, target.name, "", "quick", "", machine, **vars(found))

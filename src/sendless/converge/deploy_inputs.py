@@ -1,26 +1,25 @@
-"""Everything that a run takes to its hosts, fetched once and checked before any host is touched."""
+"""Everything that a run takes to its hosts, fetched once and checked before any host is changed."""
 
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sendless.artifacts.gog.fetch import fetch_build, with_binary_digests
-from sendless.artifacts.gog.requirements import needed_builds, require_pins
-from sendless.credentials import page_certificate
-from sendless.credentials.remote_agent import ListenerSecrets, listener_secrets
+from sendless.artifacts.gog.requirements import needed_builds
+from sendless.converge.site_checks import check_site
+from sendless.credentials.operator import user_at_hostname
 from sendless.credentials.vault.entries import LaneSecret
-from sendless.credentials.vault.kv import Mount
-from sendless.credentials.vault.lock import user_at_hostname
-from sendless.credentials.vault.secrets import SecretReader
-from sendless.credentials.vault.session import log_in
 from sendless.host.common.operations import BuildKind
-from sendless.openclaw.config import direct_config, routing_for
-from sendless.openclaw.owners_chat import check_chat
+from sendless.openclaw.config import routing_for
 from sendless.site.layout import agents_on, lanes_on
 from sendless.site.load import SiteFile
 from sendless.site.model import Site
+
+if TYPE_CHECKING:
+    from sendless.credentials.remote_agent import ListenerSecrets
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class DeployInputs:
     # By agent and name: what its gateway gets, and what its egress service gets.
     agent_secrets: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
     egress_keys: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
-    listeners: dict[str, ListenerSecrets] = field(default_factory=dict)  # by agent
+    listeners: dict[str, "ListenerSecrets"] = field(default_factory=dict)  # by agent
     page_keys: dict[str, str] = field(default_factory=dict, repr=False)  # in PEM, by host
     wheels: dict[Path, str] = field(default_factory=dict)  # with their digests, once the platform is known
     operator: str = field(default_factory=user_at_hostname)  # who runs the command, for the rotation log
@@ -41,35 +40,37 @@ class DeployInputs:
 def gather_inputs(site: Site, hosts: Sequence[str]) -> DeployInputs:
     """The cheapest checks come first."""
     sha256 = hashlib.sha256(site.path.read_bytes()).hexdigest() if isinstance(site, SiteFile) else None
-    agents = [agent for host in hosts for agent in agents_on(site, host)]
-    for agent in agents:
-        if agent.settings.openclaw:
-            direct_config(agent)
-            check_chat(agent)
-    routings = {agent.name: routing_for(agent) for agent in agents}
-
-    needed = needed_builds(site, hosts)
-    require_pins(site, needed)
+    check_site(site, hosts)
     site = with_binary_digests(site)
     builds: dict[tuple[str, BuildKind], Path] = {
         (arch, kind): fetch_build(kind, arch, site.gog.builds[arch][kind], site.gog.version)
-        for arch, kind in needed
+        for arch, kind in needed_builds(site, hosts)
     }
+    return _with_secrets(DeployInputs(site, builds, site_sha256=sha256), hosts)
 
+
+def _with_secrets(inputs: DeployInputs, hosts: Sequence[str]) -> DeployInputs:
+    # hvac and cryptography are slow to import, and a host's snapshot need not wait for them.
+    from sendless.credentials.vault.kv import Mount
+    from sendless.credentials.vault.secrets import SecretReader
+    from sendless.credentials.vault.session import log_in
+
+    site = inputs.site
     mount = Mount(log_in(os.environ), site.vault.mount)  # one login: an AppRole may allow no more
     vault = SecretReader(site, mount)
     lanes = {lane.name: vault.lane_secret(lane) for host in hosts for lane in lanes_on(site, host)}
-    agent_secrets, egress_keys = {}, {}
+    agents = [agent for host in hosts for agent in agents_on(site, host)]
     for agent in agents:
         names = agent.settings.openclaw.secrets if agent.settings.openclaw else ()
         keys = {name: vault.agent_secret(agent.name, name) for name in names}
-        agent_secrets[agent.name], egress_keys[agent.name] = routings[agent.name].split(keys)
-    listeners = {agent.name: listener_secrets(mount, agent.listener) for agent in agents if agent.listener}
-    page_keys = {}
+        inputs.agent_secrets[agent.name], inputs.egress_keys[agent.name] = routing_for(agent).split(keys)
+    for listener in (agent.listener for agent in agents if agent.listener):
+        from sendless.credentials.remote_agent import listener_secrets
+
+        inputs.listeners[listener.agent] = listener_secrets(mount, listener)
     for host in hosts:
         if (page := site.hosts[host].page) and not page.behind_proxy:
-            pair = page_certificate.stored_pair(mount, host, page)
-            page_keys[host] = pair.pem
-    return DeployInputs(
-        site, builds, lanes, agent_secrets, egress_keys, listeners, page_keys, site_sha256=sha256
-    )
+            from sendless.credentials.page_certificate import stored_pair
+
+            inputs.page_keys[host] = stored_pair(mount, host, page).pem
+    return replace(inputs, lanes=lanes)

@@ -24,6 +24,7 @@ from sendless.converge.change import Change, Stage
 from sendless.converge.deploy_inputs import DeployInputs, gather_inputs
 from sendless.converge.resources import Resource
 from sendless.converge.run import Run, start_run
+from sendless.converge.upload import Upload
 from sendless.errors import SendlessError
 from sendless.site.layout import Target
 from sendless.site.load import load_site
@@ -97,7 +98,7 @@ class _StepsCommand(PyinfraCommand):
         self.run, self.name, self.changes = run, name, changes
         # Now, so that a download that fails does so before the host has changed.
         contents = [x.content() if callable(x.content) else x.content for x in changes]
-        self.uploads = [content for content in contents if content is not None]
+        self.upload = Upload(content for content in contents if content is not None)
 
     def __repr__(self) -> str:
         return "; ".join(change.summary for change in self.changes)
@@ -105,7 +106,7 @@ class _StepsCommand(PyinfraCommand):
     def execute(self, state: Any, host: Host, connector_arguments: Any) -> bool:
         noted = len(self.run.notes)
         try:
-            self.run.send(self.changes, self.uploads)
+            self.run.send(self.changes, self.upload)
         except SendlessError as error:
             self.run.error = error
             logger.error(str(error))

@@ -19,12 +19,12 @@ from sendless.site.layout import Agent, Target
 from sendless.ssh import bundle, remote
 from sendless.ssh.connection import Connection
 
-SCRIPT = "routes"  # its name among the snapshot's extra scripts
+CALL = "routes"  # its name among the snapshot's extra calls
 MAX_LISTED = 10
 
 
-def script(agents: Sequence[Agent]) -> str:
-    return bundle.script(find_routes, RoutesRequest([agent.user for agent in agents]))
+def call(agents: Sequence[Agent]) -> bundle.Call:
+    return find_routes, RoutesRequest([agent.user for agent in agents])
 
 
 def search(host: Connection, request: RoutesRequest) -> list[Route]:
@@ -89,8 +89,8 @@ class RootGuard:
 
     @cached_property
     def verdict(self) -> Verdict:
-        output = self.snapshot.extra_outputs[SCRIPT] if self.installing else []
-        # A script that failed is run again by itself, which says why.
+        output = self.snapshot.extra_outputs[CALL] if self.installing else []
+        # A call that failed is run again by itself, which says why.
         routes = self._search() if output is None else TypeAdapter(list[Route]).validate_python(output)
         return self._predict(routes, whole_disks=False)
 

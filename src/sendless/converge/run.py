@@ -3,15 +3,15 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from sendless.artifacts.wheels import wheels_for
-from sendless.converge import preflight, upload
+from sendless.converge import preflight
 from sendless.converge.change import Change
 from sendless.converge.deploy_inputs import DeployInputs
 from sendless.converge.planner import Planner
 from sendless.converge.root_guard import RootGuard
 from sendless.converge.snapshot import fetch_snapshot
+from sendless.converge.upload import Upload
 from sendless.errors import SendlessError
 from sendless.host.root.apply.facts import Snapshot
 from sendless.host.root.apply.runner import EncodedStep, StepsRequest, run_steps
@@ -36,14 +36,12 @@ class Run:
     notes: list[str] = field(default_factory=list)  # that its steps had for the operator
     error: SendlessError | None = None
 
-    def send(self, changes: Sequence[Change], uploads: Sequence[bytes | Path]) -> None:
+    def send(self, changes: Sequence[Change], upload: Upload) -> None:
         """As one command."""
         self.guard.enforce(any(change.secret for change in changes))
         steps = [EncodedStep.of(change.step) for change in changes]
         request = StepsRequest(steps, secrets.token_hex(8), self.last_command_id)
-        result = remote.call(
-            self.host, run_steps, request, lambda: upload.encode(uploads), timeout=COMMAND_TIMEOUT
-        )
+        result = remote.call(self.host, run_steps, request, upload, timeout=COMMAND_TIMEOUT)
         self.last_command_id = request.command_id
         self.done += (change for change in changes[: result.done] if not change.quiet)
         self.notes += result.notes

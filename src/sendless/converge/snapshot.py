@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from sendless.converge import preflight, root_guard
 from sendless.host.root.apply import rotation_log
 from sendless.host.root.apply.facts import Snapshot
-from sendless.host.root.apply.snapshot import SnapshotRequest, take_snapshot
+from sendless.host.root.apply.snapshot import ExtraCall, SnapshotRequest, take_snapshot
 from sendless.host.root.apply.system import DATA
 from sendless.site import layout, openclaw_pins
 from sendless.site.layout import Agent
-from sendless.ssh import remote
+from sendless.ssh import bundle, remote
 from sendless.ssh.connection import Connection
 
 # Of these the kit owns the folders down to this depth, and not what is in them.
@@ -17,11 +17,11 @@ FOLDERS = {layout.LANE_HOMES: 2, f"{DATA}*": 2, layout.RUN: 2, str(rotation_log.
 
 
 def fetch_snapshot(
-    host: Connection, agents: Sequence[Agent], installing: bool, **extra_scripts: str
+    host: Connection, agents: Sequence[Agent], installing: bool, **extra_calls: bundle.Call
 ) -> Snapshot:
     """For an install, it also looks for routes to root."""
     if installing:
-        extra_scripts[root_guard.SCRIPT] = root_guard.script(agents)
+        extra_calls[root_guard.CALL] = root_guard.call(agents)
     folders = [folder + "/*" * level for folder, depth in FOLDERS.items() for level in range(depth + 1)]
     request = SnapshotRequest(
         agent_users=[agent.user for agent in agents],
@@ -34,6 +34,6 @@ def fetch_snapshot(
         manifest=layout.MANIFEST,
         wheels=layout.WHEELS,
         vendor=layout.VENDOR,
-        extra_scripts=extra_scripts,
+        extra_calls={name: ExtraCall(f.__module__, f.__name__, x) for name, (f, x) in extra_calls.items()},
     )
-    return remote.call(host, take_snapshot, request)
+    return remote.call(host, take_snapshot, request, modules=[x.module for x in request.extra_calls.values()])

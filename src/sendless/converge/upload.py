@@ -3,7 +3,7 @@
 import base64
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from io import BytesIO
@@ -16,10 +16,15 @@ CHUNK = 256 * 1024
 _pool = ThreadPoolExecutor()
 
 
-def encode(contents: Sequence[bytes | Path]) -> Iterator[str]:
-    jobs = {content: _start_encoding(content) for content in contents if isinstance(content, Path)}
-    for content in contents:
-        yield from jobs[content].result() if isinstance(content, Path) else lines(BytesIO(content))
+class Upload:
+    """Its files are compressed in the background, while the stages before it run."""
+
+    def __init__(self, contents: Iterable[bytes | Path]) -> None:
+        self._contents = [_start_encoding(x) if isinstance(x, Path) else x for x in contents]
+
+    def __call__(self) -> Iterator[str]:
+        for content in self._contents:
+            yield from content.result() if isinstance(content, Future) else lines(BytesIO(content))
 
 
 @cachetools.cached({}, condition=threading.Condition())

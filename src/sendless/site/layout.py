@@ -13,7 +13,6 @@ from sendless.host.common.lane_config import Build
 from sendless.host.common.operations import BUILD_KINDS, BuildKind, LaneKind, kit_profile
 from sendless.host.common.stores import Store
 from sendless.host.gate.store import activity_log, approvals, ledger
-from sendless.host.gate.tools.catalog import offered
 from sendless.host.send import ledger as send_ledger
 from sendless.site import model, network, page, supervision
 from sendless.site.remote import Remote
@@ -213,6 +212,8 @@ class Agent:
 
     @property
     def tools(self) -> tuple[str, ...]:
+        from sendless.host.gate.tools.catalog import offered  # It imports most of the gate.
+
         kinds = {lane.kind for lane in self.lanes}
         return offered(self.settings, {*kinds, "send"} if self.send_lanes else kinds)
 

@@ -1,26 +1,30 @@
 """Find the modules that a piece of host code imports, and pack them into one readable script."""
 
-import ast
 import json
+import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar
 
 from sendless import __version__
 from sendless.host.common import remote_call
 from sendless.templates import render
 
 Request = TypeVar("Request")
+Call = tuple[Callable[[Any], object], object]  # a function, and its request
 
 ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(r"^ *(from sendless[\w.]* import (?:\([^)]*\)|.*))", re.MULTILINE)
+_IMPORT = re.compile(r"\n *from (sendless[\w.]*) import (\([^)]*\)|.*)")
 
 
-def script(function: Callable[[Request], object], request: Request) -> str:
-    """A script that prints `function(request)` as JSON. The request is part of it, so must hold no secret."""
-    sources = import_closure(function.__module__, remote_call.__name__)
+def script(function: Callable[[Request], object], request: Request, modules: Sequence[str] = ()) -> str:
+    """A script that prints `function(request)` as JSON. The request is part of it, so must hold no secret.
+
+    `modules` are those that it imports by name.
+    """
+    sources = import_closure(function.__module__, remote_call.__name__, *modules)
     return render(
         "program.py.j2",
         version=__version__,
@@ -52,24 +56,24 @@ def packages_of(sources: dict[str, str]) -> list[str]:
 
 
 def modules_in(package: str) -> list[str]:
-    return [f"{package}.{path.stem}" for path in _path(package).with_suffix("").glob("[!_]*.py")]
+    return [f"{package}.{path.stem}" for path in ROOT.joinpath(*package.split(".")).glob("[!_]*.py")]
 
 
-def _path(module: str) -> Path:
-    return ROOT.joinpath(*module.split(".")).with_suffix(".py")
+def _path(module: str) -> str:
+    return f"{ROOT}/{module.replace('.', '/')}.py"
 
 
 @cache
 def _read(module: str) -> tuple[str, list[str]]:
-    source = _path(module).read_text("utf-8")
+    with open(_path(module), encoding="utf-8") as file:
+        source = file.read()
     return source, list(_imports(source))
 
 
 def _imports(source: str) -> Iterator[str]:
-    """Only the import statements are parsed: whole modules would add a tenth to an apply with no change."""
-    for statement in _IMPORT.findall(source):
-        node = cast(ast.ImportFrom, ast.parse(statement).body[0])
-        if _path(str(node.module)).is_file():
-            yield str(node.module)
+    """By pattern, since parsing would add a fifth to an apply with no change. A test compares the two."""
+    for module, names in _IMPORT.findall(f"\n{source}"):
+        if os.path.isfile(_path(module)):
+            yield module
         else:
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (f"{module}.{name}" for name in re.findall(r"\w+", re.sub(r"#.*| as \w+", "", names)))

@@ -10,7 +10,7 @@ import sys
 import termios
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from getpass import getpass
@@ -52,12 +52,13 @@ def call(
     stdin: Callable[[], Iterable[str]] = tuple,
     *,
     timeout: int = 120,
+    modules: Sequence[str] = (),
 ) -> Reply:
     """The reply is validated against the function's return type.
 
     `stdin` gives lines for it to read, and is called again if sudo needs a password.
     """
-    output = _run_as_root(host, _Call(bundle.script(function, request), stdin, timeout))
+    output = _run_as_root(host, _Call(bundle.script(function, request, modules), stdin, timeout))
     return _validate(host, function, output)
 
 

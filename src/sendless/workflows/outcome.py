@@ -1,11 +1,9 @@
-"""Carry out a deploy's stages on one host, and say how it went."""
+"""How a command went on one host."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Literal
 
-from sendless.converge.change import Stage
-from sendless.converge.run import Run
 from sendless.errors import Exit, Interrupted, SendlessError, Unreachable
 
 Status = Literal["unchanged", "pending", "changed", "failed", "unreachable", "interrupted", "skipped"]
@@ -33,14 +31,3 @@ class Outcome:
         if self.status in ("unreachable", "interrupted", "skipped"):
             return Exit.INCOMPLETE
         return Exit.FAILED if self.status == "failed" else Exit.OK
-
-
-def execute(run: Run, stages: Sequence[Stage], progress: Progress) -> Outcome:
-    if any(stage.changes for stage in stages) or not run.guard.verdict.allowed:
-        from sendless.converge import operations  # pyinfra is slow to import
-
-        operations.carry_out(run, stages, progress)
-    changes = [change.summary for change in run.done]
-    if run.error:
-        return replace(Outcome.of(run.error), changes=changes)
-    return Outcome("changed" if changes else "unchanged", changes)

@@ -12,9 +12,10 @@ from sendless.deploys import provision as deploy
 from sendless.errors import Exit, SendlessError
 from sendless.site.layout import agents_on
 from sendless.site.model import Site
-from sendless.ssh import remote
+from sendless.ssh import bundle, remote
 from sendless.ssh.connection import Connection
-from sendless.workflows.outcome import WAITING, Outcome, Progress, execute
+from sendless.workflows.execute import execute
+from sendless.workflows.outcome import WAITING, Outcome, Progress
 
 Inputs = Callable[[], DeployInputs]  # Only what follows the snapshot waits for them.
 
@@ -35,7 +36,7 @@ def apply(
 
     `then` runs before those, once the host matches the site, and returns the changes that it made.
     """
-    checks = post_apply_checks.script(site, host.name)
+    checks = post_apply_checks.call(site, host.name)
     snapshot = fetch_snapshot(host, agents_on(site, host.name), installing=True, checks=checks)
     run = start_run(host, inputs(), snapshot, installing=True)
     outcome = replace(execute(run, deploy.plan(run.target, snapshot, run.inputs), progress), notes=run.notes)
@@ -47,7 +48,9 @@ def apply(
     try:
         # The checks ran with the snapshot too, and that result holds if nothing has changed since.
         output = None if outcome.changes else run.snapshot.extra_outputs["checks"]
-        findings = post_apply_checks.findings(run.target, output or remote.run_script(host, checks))
+        findings = post_apply_checks.findings(
+            run.target, output or remote.run_script(host, bundle.script(*checks))
+        )
     except SendlessError as error:
         findings = [error]
     if not findings:

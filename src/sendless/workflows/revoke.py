@@ -28,7 +28,8 @@ from sendless.site.layout import Lane
 from sendless.site.model import Site
 from sendless.ssh import fleet, remote
 from sendless.ssh.connection import Connection
-from sendless.workflows.outcome import Outcome, Progress, execute
+from sendless.workflows.execute import execute
+from sendless.workflows.outcome import Outcome, Progress
 
 Where = Literal["google", "vault", "host"]
 UNDELETE_STEP = "Use a token whose policy is the one that `sendless vault policy operator` prints."

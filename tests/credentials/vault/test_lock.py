@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from sendless.credentials.vault.lock import LOCKS_PATH, Lease, lock_mailboxes, user_at_hostname
+from sendless.credentials.operator import user_at_hostname
+from sendless.credentials.vault.lock import LOCKS_PATH, Lease, lock_mailboxes
 from sendless.credentials.vault.store import Conflict
 
 HOLDER_SCRIPT = """

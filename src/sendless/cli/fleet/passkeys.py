@@ -13,7 +13,7 @@ from rich.table import Table
 
 from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option, yes_option
-from sendless.credentials.vault.lock import user_at_hostname
+from sendless.credentials.operator import user_at_hostname
 from sendless.errors import BadInput, Exit, SendlessError
 from sendless.host.common import invitations
 from sendless.host.page.store import hash_of

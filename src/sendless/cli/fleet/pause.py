@@ -8,7 +8,7 @@ import click
 from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
 from sendless.converge import root_guard
-from sendless.credentials.vault.lock import user_at_hostname
+from sendless.credentials.operator import user_at_hostname
 from sendless.errors import SendlessError
 from sendless.host.root.apply.pause_agent import PauseRequest, PauseResult, pause_agent
 from sendless.host.root.apply.resume_agent import resume_agent

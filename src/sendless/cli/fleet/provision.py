@@ -1,18 +1,18 @@
 """`plan` and `apply`."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from concurrent.futures import Future
 from pathlib import Path
+from typing import Any
 
 import click
 
-from sendless.artifacts.gog.fetch import with_binary_digests
 from sendless.cli.common import json_option, limit_option, site_option, yes_option
 from sendless.cli.fleet.outcomes import report_and_exit, run_on_hosts
-from sendless.converge.deploy_inputs import DeployInputs, gather_inputs
+from sendless.converge.site_checks import check_site
 from sendless.site.load import load_site, select_hosts
-from sendless.workflows import provision
-from sendless.workflows.outcome import WAITING, Outcome
+from sendless.ssh.connection import Connection
+from sendless.workflows.outcome import WAITING, Outcome, Progress
 
 
 @click.command()
@@ -22,7 +22,7 @@ from sendless.workflows.outcome import WAITING, Outcome
 @yes_option
 def plan(site_file: Path, limit: tuple[str, ...], as_json: bool, yes: bool) -> None:
     """Show what apply would change. Changes nothing."""
-    outcomes = _run(site_file, limit, lambda host, site, inputs, _: provision.plan(host, site, inputs))
+    outcomes = _run(site_file, limit, dry=True)
     report_and_exit(outcomes, as_json, max_listed=None, next_steps=_next_step(outcomes.values()))
 
 
@@ -33,21 +33,30 @@ def plan(site_file: Path, limit: tuple[str, ...], as_json: bool, yes: bool) -> N
 @yes_option
 def apply(site_file: Path, limit: tuple[str, ...], as_json: bool, yes: bool) -> None:
     """Make the hosts match the site. Safe to repeat, and to interrupt."""
-    outcomes = _run(site_file, limit, provision.apply)
+    outcomes = _run(site_file, limit, dry=False)
     report_and_exit(outcomes, as_json, next_steps=_next_step(outcomes.values()))
 
 
-def _run(site_file: Path, limit: tuple[str, ...], work: Callable[..., Outcome]) -> dict[str, Outcome]:
-    """The builds and secrets are gathered while the hosts connect and take their snapshots."""
-    site, inputs = with_binary_digests(load_site(site_file)), Future[DeployInputs]()
-    names = select_hosts(site, limit)
+def _run(site_file: Path, limit: tuple[str, ...], *, dry: bool) -> dict[str, Outcome]:
+    """The hosts connect and take their snapshots while the rest of the kit loads and reads its inputs."""
+    site, inputs = load_site(site_file), Future[Any]()
+    check_site(site, names := select_hosts(site, limit))
+
+    def work(host: Connection, progress: Progress) -> Outcome:
+        from sendless.workflows import provision
+
+        if dry:
+            return provision.plan(host, site, inputs.result)
+        return provision.apply(host, site, inputs.result, progress)
+
+    def meanwhile() -> None:
+        import sendless.workflows.provision  # noqa: F401  The hosts need this first.
+        from sendless.converge.deploy_inputs import gather_inputs
+
+        inputs.set_result(gather_inputs(site, names))
+
     try:
-        return run_on_hosts(
-            site,
-            names,
-            lambda host, progress: work(host, site, inputs.result, progress),
-            meanwhile=lambda: inputs.set_result(gather_inputs(site, names)),
-        )
+        return run_on_hosts(site, names, work, meanwhile)
     finally:
         inputs.cancel()
 

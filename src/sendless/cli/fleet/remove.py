@@ -14,7 +14,8 @@ from sendless.deploys import remove as deploy
 from sendless.roles import removal
 from sendless.site.load import load_site, select_hosts
 from sendless.ssh.connection import Connection
-from sendless.workflows.outcome import Outcome, Progress, execute
+from sendless.workflows.execute import execute
+from sendless.workflows.outcome import Outcome, Progress
 
 
 @click.command()

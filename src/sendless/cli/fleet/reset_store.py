@@ -8,7 +8,7 @@ import click
 from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option, yes_option
 from sendless.cli.prompts import confirm
-from sendless.credentials.vault.lock import user_at_hostname
+from sendless.credentials.operator import user_at_hostname
 from sendless.errors import BadInput, SendlessError, suggest
 from sendless.host.common.stores import Store
 from sendless.host.root.apply.stores import ResetRequest, reset_stores

@@ -17,7 +17,8 @@ from sendless.deploys import rotate as deploy
 from sendless.errors import BadInput
 from sendless.site.load import load_site, select_hosts
 from sendless.ssh.connection import Connection
-from sendless.workflows.outcome import Outcome, Progress, execute
+from sendless.workflows.execute import execute
+from sendless.workflows.outcome import Outcome, Progress
 
 AFTERWARDS = {
     "client": "The old client secret works until you disable it in Google's console.",

@@ -6,7 +6,7 @@ import click
 
 from sendless.audit.escaping import printable
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
-from sendless.credentials.vault.lock import user_at_hostname
+from sendless.credentials.operator import user_at_hostname
 from sendless.host.gate.ledger_admin import OUTCOMES
 from sendless.site.load import load_site
 from sendless.workflows.gate_command import call_gate

@@ -8,9 +8,10 @@ from typing import TypeVar
 
 from sendless.credentials.consent import flow, google, redirect
 from sendless.credentials.consent.clients import stored_client
+from sendless.credentials.operator import user_at_hostname
 from sendless.credentials.vault.consistency import attempts
 from sendless.credentials.vault.entries import FORMAT, parse_token
-from sendless.credentials.vault.lock import Locked, lock_mailboxes, user_at_hostname
+from sendless.credentials.vault.lock import Locked, lock_mailboxes
 from sendless.credentials.vault.secrets import token_path
 from sendless.credentials.vault.session import Sealed
 from sendless.credentials.vault.store import Conflict, Store

@@ -5,10 +5,8 @@ file, so that a later run on the same machine can tell that the holder was kille
 """
 
 import fcntl
-import getpass
 import re
 import secrets
-import socket
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,6 +14,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from sendless.cache import cache_dir, file_lock
+from sendless.credentials.operator import user_at_hostname
 from sendless.credentials.vault.entries import FORMAT
 from sendless.credentials.vault.kv import Version
 from sendless.credentials.vault.store import Conflict, Store
@@ -29,11 +28,6 @@ LOCKS_PATH = "sendless/operator-locks"  # cannot collide with a mailbox, whose n
 
 class Locked(Conflict):
     """Another run holds the lock, for now."""
-
-
-def user_at_hostname() -> str:
-    """Who is running this command. It is for display and is not authenticated."""
-    return f"{getpass.getuser()}@{socket.gethostname()}"
 
 
 class Lease:

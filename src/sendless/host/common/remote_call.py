@@ -7,11 +7,14 @@ import sys
 import zlib
 from collections.abc import Callable
 from dataclasses import is_dataclass
+from functools import cache
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 PROBLEM_STATUS = 79
 CHUNK_PREFIX = b"sendless-chunk:"
+
+_field_types = cache(get_type_hints)
 
 
 class Problem(Exception):
@@ -20,13 +23,18 @@ class Problem(Exception):
 
 def serve(function: Callable[[Any], object], request: object) -> int:
     reset_environment()
-    request_type, _ = get_type_hints(function).values()
     try:
-        print(to_json(function(from_json(request_type, request))))
+        print(to_json(call(function, request)))
     except Problem as problem:
         print(" ".join(str(problem).splitlines()), file=sys.stderr)
         return PROBLEM_STATUS
     return 0
+
+
+def call(function: Callable[[Any], object], request: object) -> object:
+    """`request` is parsed JSON."""
+    request_type, _ = get_type_hints(function).values()
+    return function(from_json(request_type, request))
 
 
 def emit(chunk: bytes) -> None:
@@ -51,7 +59,7 @@ def from_json(kind: Any, value: Any) -> Any:
     if origin is dict:
         return {key: from_json(arguments[1], item) for key, item in value.items()}
     if isinstance(kind, type) and is_dataclass(kind):
-        types = get_type_hints(kind)
+        types = _field_types(kind)
         return kind(**{name: from_json(types[name], item) for name, item in value.items()})
     return value
 

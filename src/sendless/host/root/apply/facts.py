@@ -56,7 +56,7 @@ class Snapshot:
     units: dict[str, UnitFacts]
     undo_notes: dict[str, bool]  # as `undo.pending` gives them
     applied_digest: str = ""  # in the last record of an apply
-    extra_outputs: dict[str, Any] = field(default_factory=dict)  # by script, and None for one that failed
+    extra_outputs: dict[str, Any] = field(default_factory=dict)  # by call, and None for one that failed
 
     def has_content(self, path: str, text: str) -> bool:
         return path in self.nodes and self.nodes[path].sha256 == hashlib.sha256(text.encode()).hexdigest()

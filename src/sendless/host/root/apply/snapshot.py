@@ -9,26 +9,32 @@ import os
 import platform
 import pwd
 import stat
-import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from sendless.host.common import host_key
-from sendless.host.common.remote_call import Problem
+from sendless.host.common.remote_call import Problem, call, to_json
 from sendless.host.root import confine
 from sendless.host.root.apply import existing_openclaw, rotation_log, system, undo, vendor
 from sendless.host.root.apply.facts import NodeFacts, Snapshot, UnitFacts, UserFacts
 
 MANIFEST_FORMAT = 1
-RUN_STDIN = "import sys; exec(sys.stdin.buffer.read())"
 KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFSOCK: "socket"}
 UNIT_PROPERTIES = "ActiveState,UnitFileState,NeedDaemonReload,InactiveExitTimestampMonotonic,MainPID,User"
+
+
+@dataclass(frozen=True)
+class ExtraCall:
+    module: str
+    function: str
+    request: Any
 
 
 @dataclass(frozen=True)
@@ -43,21 +49,22 @@ class SnapshotRequest:
     manifest: str
     wheels: str
     vendor: str
-    extra_scripts: dict[str, str]  # read-only scripts that run at the same time, to save round trips
+    extra_calls: dict[str, ExtraCall]  # read-only ones that run at the same time, to save round trips
 
 
 def take_snapshot(request: SnapshotRequest) -> Snapshot:
-    with system.locked(fcntl.LOCK_SH) as lock_file, ThreadPoolExecutor() as pool:
+    with system.locked(fcntl.LOCK_SH) as lock_file:
+        vendor_intact = _fork(partial(vendor.intact, Path(request.wheels), Path(request.vendor)), lock_file)
+        extra_outputs = {
+            name: _fork(partial(call, getattr(import_module(x.module), x.function), x.request), lock_file)
+            for name, x in request.extra_calls.items()
+        }
         release = platform.freedesktop_os_release()
         booted = os.path.isdir("/run/systemd/system")
         users, managed = _users(), manifest_paths(Path(request.manifest))
         homes = [users[user].home if user in users else f"/home/{user}" for user in request.agent_users]
         paths = {*homes, *managed, *_list_paths(request)}
-        extra_outputs = pool.map(_run_script, request.extra_scripts.values())
-        units = pool.submit(_units, request.unit_glob if booted else "")
-        packages = pool.submit(system.installed_packages)
-        vendor_intact = pool.submit(vendor.intact, Path(request.wheels), Path(request.vendor))
-        nodes = {path: node for path, node in zip(paths, pool.map(_node, paths), strict=True) if node}
+        nodes = {path: node for path in paths if (node := _node(path))}
         gateways = request.gateway_ports.items() if booted else ()
         return Snapshot(
             system=f"{release['ID']} {release.get('VERSION_ID', '')}".strip(),
@@ -66,7 +73,7 @@ def take_snapshot(request: SnapshotRequest) -> Snapshot:
             systemd=booted,
             login=os.environ["SUDO_USER"],
             last_command_id=lock_file.read(),
-            packages=frozenset(packages.result()),
+            packages=frozenset(system.installed_packages()),
             programs=frozenset(x for x in request.programs if os.path.isfile(x) and os.access(x, os.X_OK)),
             users=users,
             groups={group.gr_name: group.gr_mem for group in grp.getgrall()},
@@ -74,11 +81,11 @@ def take_snapshot(request: SnapshotRequest) -> Snapshot:
             existing_openclaw={user: existing_openclaw.detect(user, port) for user, port in gateways},
             nodes=nodes,
             managed_paths=frozenset(managed),
-            vendor_intact=vendor_intact.result(),
-            units=units.result(),
+            units=_units(request.unit_glob if booted else ""),
             undo_notes=undo.pending(),
             applied_digest=rotation_log.applied_digest(),
-            extra_outputs=dict(zip(request.extra_scripts, extra_outputs, strict=True)),
+            vendor_intact=vendor_intact() is True,
+            extra_outputs={name: output() for name, output in extra_outputs.items()},
         )
 
 
@@ -93,11 +100,28 @@ def manifest_paths(manifest: Path) -> list[str]:
     return []
 
 
-def _run_script(script: str) -> Any:
-    """None if it fails. The controller then runs it alone, and reports why."""
-    with suppress(subprocess.CalledProcessError):
-        return json.loads(system.run(sys.executable, "-IS", "-c", RUN_STDIN, stdin=script.encode()))
-    return None
+def _fork(function: Callable[[], object], lock_file: TextIO) -> Callable[[], Any]:
+    """Start it in a process of its own. What this returns waits for its result as JSON, or None if it failed.
+
+    A process gets a core to itself, and a call may change its user. No secret has been read yet.
+    """
+    reading, writing = os.pipe()
+    if os.fork() == 0:
+        try:
+            os.close(lock_file.fileno())  # so that one that hangs holds up no later run
+            os.close(reading)
+            with open(writing, "w") as pipe:
+                print(to_json(function()), file=pipe)
+        finally:
+            os._exit(0)
+    os.close(writing)
+
+    def result() -> Any:
+        with open(reading) as pipe, suppress(ValueError):
+            return json.loads(pipe.readline())
+        return None
+
+    return result
 
 
 def _list_paths(request: SnapshotRequest) -> set[str]:

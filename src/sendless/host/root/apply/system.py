@@ -106,8 +106,14 @@ def remove_tree(path: str | Path) -> None:
 
 
 def sha256_of(path: str | Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """For a small file, `hashlib.file_digest` spends longer on its buffer than on the digest."""
+    digest, descriptor = hashlib.sha256(), os.open(path, os.O_RDONLY)
+    try:
+        while block := os.read(descriptor, 1 << 16):
+            digest.update(block)
+    finally:
+        os.close(descriptor)
+    return digest.hexdigest()
 
 
 def read_environment(path: str) -> dict[str, str]:
