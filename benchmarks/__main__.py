@@ -1,4 +1,4 @@
-"""Run the benchmarks in a lab of their own, and print the table that docs/benchmarks.md holds."""
+"""Run the benchmarks in a lab of their own, and print the rows that docs/benchmarks.md holds."""
 
 import os
 import tempfile
@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 
 from benchmarks import auditing, crowd, egress, evidence, large, page, provisioning, quota, reading, starting
-from benchmarks.measure import row
 from sendless.lab.api import Lab
 
 # In the order of the hosts that they need, since idle hosts stay up.
@@ -42,10 +41,9 @@ def main(names):
         try:
             os.environ.update(lab.env)
             print(f"{os.cpu_count()} cores, {lab.gog}\n")
-            row("Work", "Result")
-            row("---", "---")
             for name, benchmark in BENCHMARKS.items():
                 if name in names or not names:
+                    print(f"{name}:", flush=True)
                     benchmark(lab)
         finally:
             lab.down()

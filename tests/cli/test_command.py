@@ -29,11 +29,21 @@ def test_every_listed_command_has_help(name):
     assert shown.stdout.startswith(f"Usage: sendless {name}"), shown.exception
 
 
-def test_help_imports_none_of_the_large_libraries():
-    command = [sys.executable, "-X", "importtime", "-m", "sendless", "--help"]
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_help_imports_none_of_the_large_libraries():
+    imported = imported_by("-m", "sendless", "--help")
     assert imported & {"click", "pydantic", "pyinfra", "requests", "rich"} == {"click"}
+
+
+def test_a_hosts_snapshot_waits_for_no_import_that_it_does_not_need():
+    imported = imported_by("-c", "import sendless.cli.fleet.provision, sendless.workflows.provision")
+    slow = {"cryptography", "hvac", "pydantic", "pyinfra", "pytest", "sendless.host.gate.tools.catalog"}
+    assert imported & slow == {"pydantic"}
 
 
 @pytest.mark.parametrize(("typed", "offered"), [("ver", ["verify"]), ("pin --si", ["--site"])])
