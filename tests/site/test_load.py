@@ -62,6 +62,29 @@ def test_differences_of_case_spacing_and_encoding_are_normalized(tmp_path, text)
         ),
         ("account =", "acount =", "mailboxes.team", 'Did you mean "account"?'),
         ("[hosts.", "[host.", "top level", 'Did you mean "hosts"?'),
+        *(
+            (HOST, f"{HOST}{table}", section, f'is not {noun} of this site. Did you mean "{name}"?')
+            for table, section, noun, name in [
+                ('[[agents.asistant.rules]]\neffect = "deny"', "agents", "an agent", "assistant"),
+                ('[[agents.Assistant.rules]]\neffect = "deny"', "agents", "an agent", "assistant"),
+                ("[agents.asistant.openclaw]\nprot = 1", "agents", "an agent", "assistant"),
+                ('[[agents.assistent.schedules]]\nname = "Brief"', "agents", "an agent", "assistant"),
+                ("[mailboxes.taem.mailroom]", "mailboxes", "a mailbox", "team"),
+                ('[hosts.mail.page]\nurl = "https://a.example"', "hosts", "a host", "mail1"),
+            ]
+        ),
+        ("[agents.assistant]", "[agents.asistant]", "agents", 'knows "asistant" as "assistant"'),
+        (HOST, SECOND_AGENT.replace("other", "assistant2"), "agents.assistant2.user", "required"),
+        ("agents.assistant.rules", "agents.rules", "agents", "It belongs under [agents.assistant]."),
+        ("agents.assistant.rules", "rules", "top level", "It belongs under [agents.assistant]."),
+        ("agents.assistant.rules", "assistant.rules", "top level", 'Did you mean "agents.assistant"?'),
+        ("[mailboxes.team]", "[mailboxes]", "mailboxes", "It belongs under [mailboxes.NAME]."),
+        ("effect =", 'owners = ["a"]\neffect =', "agents.assistant.rules[1]", "under [agents.assistant]."),
+        ("tools =", 'senders = ["a.b"]\ntools =', "agents.assistant", "under [[agents.assistant.rules]]."),
+        ("tools =", "secrets = []\ntools =", "agents.assistant", "under [agents.assistant.openclaw]."),
+        (HOST, HOST + "lanes = []", "hosts.mail1", "It belongs under [mailboxes.team]."),
+        (HOST, HOST + "allow_host = []", "hosts.mail1", '"allow_hosts"? It belongs under [agents.assistant]'),
+        ("effect =", 'label = "a"\neffect =', "agents.assistant.rules[1]", 'Did you mean "labels"?'),
         ("effect =", "efect =", "agents.assistant.rules[1]", 'Did you mean "effect"?'),
         ("settings =", "setings =", "agents.assistant.openclaw", 'Did you mean "settings"?'),
         ("profile =", "profil =", "gog.builds.x86_64.draft", 'Did you mean "profile"?'),
@@ -164,6 +187,11 @@ def test_a_file_that_is_not_toml_is_explained(tmp_path, content, words):
     (tmp_path / "site.toml").write_bytes(content)
     with pytest.raises(BadInput, match=words):
         load_site(tmp_path / "site.toml")
+
+
+def test_a_required_key_that_a_rule_took_for_its_own_is_traced():
+    line = 'mailboxes = ["team"]\n'
+    assert "The one under [[agents.assistant.rules]]" in refusal(line, "", "effect =", f"{line}effect =")
 
 
 def test_a_missing_site_points_to_init(tmp_path):

@@ -65,7 +65,7 @@ def _validate(document: dict[str, object], folder: Path) -> Site:
     try:
         site = Site.model_validate(document, context=folder)
     except ValidationError as error:
-        raise to_bad_input(error) from None
+        raise to_bad_input(error, document) from None
     check_consistency(site)
     return site
 

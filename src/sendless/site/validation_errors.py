@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from sendless.errors import BadInput, suggest
-from sendless.site.model import Site
+from sendless.site.likely_causes import Table, misnamed_table, missing_key_hint, unknown_key_hint
 from sendless.site.values import quoted
 
 NOUNS = {"lanes": "a lane", "clients": "a lane", "actions": "an action", "builds": "an architecture"}
@@ -24,13 +23,15 @@ TABLE_LISTS = ("rules", "schedules")
 SYNONYMS = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
-def to_bad_input(error: ValidationError) -> BadInput:
+def to_bad_input(error: ValidationError, document: Table) -> BadInput:
     # A misspelt key is also a missing key, and the misspelling is the better clue.
     first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
+    if misnamed := misnamed_table(document, first["loc"]):
+        return misnamed
     keys = [key for key in first["loc"] if key != "[key]"]
     if first["loc"][-1:] == ("[key]",) or first["type"] == "extra_forbidden":
         keys.pop()
-    return BadInput(_dotted_path(keys), *_cause_and_next_step(first, keys))
+    return BadInput(_dotted_path(keys), *_cause_and_next_step(first, keys, document))
 
 
 def _dotted_path(keys: Sequence[str | int]) -> str:
@@ -39,16 +40,20 @@ def _dotted_path(keys: Sequence[str | int]) -> str:
     return "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in parts)[1:] or "top level"
 
 
-def _cause_and_next_step(details: ErrorDetails, keys: Sequence[str | int]) -> tuple[str, str]:
+def _cause_and_next_step(
+    details: ErrorDetails, keys: Sequence[str | int], document: Table
+) -> tuple[str, str]:
     kind, value, context = details["type"], details["input"], details.get("ctx", {})
     names = [key for key in keys if isinstance(key, str)]
     if kind == "extra_forbidden":
         key = str(details["loc"][-1])
-        return f"{quoted(key)} is not a known key.", suggest(key, _allowed_keys(keys))
+        return f"{quoted(key)} is not a known key.", unknown_key_hint(document, keys, key)
     if kind == "missing" and names[-1] == "sha256":
         return "The source is not pinned to a digest.", "Run `sendless pin DIR`, or add the file's sha256."
     if kind == "missing":
-        return "This key is required.", "Add it; docs/site.md describes it."
+        return "This key is required.", missing_key_hint(
+            document, keys
+        ) or "Add it; docs/site.md describes it."
     if kind == "literal_error":
         noun = "a kind of build" if names[-2:-1] == ["builds"] else NOUNS.get(names[-1], "a choice here")
         choices = re.findall(r"'([^']*)'", context["expected"])
@@ -60,22 +65,3 @@ def _cause_and_next_step(details: ErrorDetails, keys: Sequence[str | int]) -> tu
     if kind in EXPECTED_TYPES:
         return "This is the wrong kind of value.", f"Write {EXPECTED_TYPES[kind]}."
     return f"{quoted(value)} is not accepted.", f"{details['msg']}."
-
-
-def _allowed_keys(keys: Sequence[str | int]) -> list[str]:
-    """The keys that the table at `keys` may have."""
-    model: type[BaseModel] = Site
-    rest = list(keys)
-    while rest:
-        model, levels = _nested_model(model.model_fields[str(rest[0])].annotation) or (model, 0)
-        del rest[: 1 + levels]
-    return list(model.model_fields)
-
-
-def _nested_model(annotation: object) -> tuple[type[BaseModel], int] | None:
-    """The model inside a field's type, and how many keys or indexes lead to it."""
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation, 0
-    container = getattr(annotation, "__origin__", None) in (dict, tuple, list)
-    found = next(filter(None, map(_nested_model, get_args(annotation))), None)
-    return found and (found[0], found[1] + container)

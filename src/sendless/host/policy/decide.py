@@ -4,19 +4,22 @@ A condition is true, false or unknown (None). Unknown is enough for a rule to re
 allow, so a sender gains nothing from malformed mail.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal
 
 from sendless.host.mail.addresses import matches
 from sendless.host.policy.model import Action, Effect, Rule
-from sendless.host.policy.values import duration, fold_text, is_label_within
+from sendless.host.policy.text_match import label_matches, subject_matches
+from sendless.host.policy.values import duration
 
 Match = bool | None
 Ownership = Literal["own", "triage", "another's"]
 
 STRICTNESS: dict[Effect, int] = {"allow": 0, "ask": 1, "deny": 2}
+# What a match by a wildcard counts as. An ask permits as well as restricts, and unknown does only the latter.
+WILDCARD_MATCH: dict[Effect, Match] = {"allow": False, "ask": None, "deny": True}
 
 
 @dataclass(frozen=True)
@@ -108,11 +111,11 @@ def conditions(rule: Rule, facts: Facts) -> dict[str, Match]:
     if rule.recipients:
         found["recipients"] = _any_matches(facts.recipients, rule.recipients)
     if rule.labels:
-        found["labels"] = any(is_label_within(label, name) for label in facts.labels for name in rule.labels)
+        found["labels"] = _text_matches(label_matches, rule.labels, facts.labels, rule.effect)
     if rule.subjects:
-        subject = None if facts.subject is None else fold_text(facts.subject)
+        subject = facts.subject
         found["subjects"] = (
-            None if subject is None else any(fold_text(text) in subject for text in rule.subjects)
+            None if subject is None else _text_matches(subject_matches, rule.subjects, [subject], rule.effect)
         )
     if rule.older_than:
         found["older_than"] = facts.age is not None and facts.age >= duration(rule.older_than)
@@ -123,6 +126,15 @@ def conditions(rule: Rule, facts: Facts) -> dict[str, Match]:
     if rule.kind:
         found["kind"] = facts.account_security
     return found
+
+
+def _text_matches(
+    match: Callable[..., bool], entries: Sequence[str], texts: Sequence[str], effect: Effect
+) -> Match:
+    loose = [(entry, text) for entry in entries for text in texts if match(entry, text, loosely=True)]
+    if any(match(entry, text) for entry, text in loose):
+        return True
+    return WILDCARD_MATCH[effect] if loose else False
 
 
 def _any_matches(addresses: Sequence[str] | None, patterns: Sequence[str]) -> Match:

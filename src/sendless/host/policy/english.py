@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from sendless.host.policy.decide import STRICTNESS
-from sendless.host.policy.model import TRIAGE_LABEL, Action, Hours, Policy, Rule
+from sendless.host.policy.model import TRIAGE_LABEL, Action, Effect, Hours, Policy, Rule
+from sendless.host.policy.text_match import has_wildcard
 from sendless.host.policy.values import AGE_UNITS, DAY_NAMES, DAYS
 
 _BLOCKS_ARE_INTENDED = (
@@ -64,7 +65,7 @@ def _conditions(rule: Rule, actions: Sequence[Action]) -> Iterator[str]:
     if rule.dmarc_pass is not None:
         yield f"{it} {'passed' if rule.dmarc_pass else 'did not pass'} Gmail's DMARC check"
     if rule.labels:
-        yield f"{it} has the label {_quoted(rule.labels)}"
+        yield f"{it} has the label {_quoted(rule.labels, rule.effect)}"
     if rule.older_than:
         yield f"{it} is older than {_age(rule.older_than)}"
     if rule.newer_than:
@@ -72,7 +73,7 @@ def _conditions(rule: Rule, actions: Sequence[Action]) -> Iterator[str]:
     if rule.recipients:
         yield f"it is addressed to {_describe_patterns(rule.recipients)}"
     if rule.subjects:
-        yield f"its subject contains {_quoted(rule.subjects)}"
+        yield f"its subject contains {_quoted(rule.subjects, rule.effect)}"
     if rule.attachments is not None:
         yield f"it has {'an' if rule.attachments else 'no'} attachment"
 
@@ -81,8 +82,14 @@ def _describe_patterns(patterns: Sequence[str]) -> str:
     return joined([each if "@" in each else f"anyone at {each}" for each in patterns])
 
 
-def _quoted(texts: Sequence[str]) -> str:
-    return joined([f'"{text}"' for text in texts])
+def _quoted(entries: Sequence[str], effect: Effect) -> str:
+    return joined([_quoted_entry(entry, effect) for entry in entries])
+
+
+def _quoted_entry(entry: str, effect: Effect) -> str:
+    if effect != "allow" and has_wildcard(entry):
+        return f'"{entry}" (where * is any text)'
+    return '"{}"'.format(entry.replace("\\*", "*"))
 
 
 def _age(age: str) -> str:

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from sendless.host.policy import values
+from sendless.host.policy.text_match import label_matches
 from sendless.host.policy.values import OneOrMore
 
 Action = Literal["search", "read", "draft", "label", "archive", "mark", "trash", "restore", "send"]
@@ -47,10 +48,10 @@ class Rule(StrictModel):
         None, description="Addresses or domains. Each recipient of a draft is decided by itself."
     )
     labels: Annotated[tuple[values.Text, ...] | None, OneOrMore] = Field(
-        None, description="Labels on the message. Each covers those nested under it."
+        None, description="Labels on the message, or nested under these. To restrict, * is any text."
     )
     subjects: Annotated[tuple[values.Text, ...] | None, OneOrMore] = Field(
-        None, description="Text that the subject contains, in any case."
+        None, description="Text that the subject contains, in any case. To restrict, * is any text."
     )
     older_than: values.Age | None = Field(None, description='Since Gmail received it, such as "30d".')
     newer_than: values.Age | None = Field(None, description='Since Gmail received it, such as "12h".')
@@ -136,8 +137,9 @@ class Policy(StrictModel):
     @classmethod
     def _check_labels(cls, labels: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
         restricting = [rule for rule in info.data.get("rules", ()) if rule.effect != "allow"]
+        entries = [entry for rule in restricting for entry in rule.labels or ()]
         for label in labels:
-            if any(values.is_label_within(label, name) for rule in restricting for name in rule.labels or ()):
+            if any(label_matches(entry, label, loosely=True) for entry in entries):
                 raise ValueError(
                     f'The agent could remove "{label}", and so lift the rule that depends on it. '
                     "Take it off this list, or give the rule another label."
