@@ -4,11 +4,13 @@ from pathlib import Path
 
 import click
 
+from sendless.cli.client import store_client
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
 from sendless.cli.consent_options import no_browser_option, port_option, select_lanes
-from sendless.credentials.consent.files import read_token
+from sendless.credentials.consent.files import read_client, read_token
 from sendless.credentials.consent.flow import Browser
 from sendless.credentials.consent.tokens import Authorization, authorize_lane, needs_consent
+from sendless.credentials.vault.secrets import client_path
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput
 from sendless.progress import progress
@@ -19,6 +21,13 @@ from sendless.site.load import load_site
 @click.argument("mailbox")
 @click.argument("kind", metavar="[LANE]", required=False)
 @site_option
+@click.option(
+    "--client",
+    "client_file",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="First store this OAuth client from Google's console, as `client put` does.",
+)
 @no_browser_option
 @port_option
 @click.option(
@@ -33,6 +42,7 @@ def authorize(
     mailbox: str,
     kind: str | None,
     site_file: Path,
+    client_file: Path | None,
     no_browser: bool,
     port: int | None,
     from_file: Path | None,
@@ -46,8 +56,19 @@ def authorize(
     site = load_site(site_file)
     lanes = select_lanes(site, mailbox, kind)
     source = read_token(from_file) if from_file else Browser(not no_browser, port)
+    path, *other_paths = dict.fromkeys(client_path(site, lane) for lane in lanes)
+    if client_file and other_paths:
+        raise BadInput("--client", "These lanes do not share one client.", "Name the lane after the mailbox.")
+    entry = read_client(client_file) if client_file else None
     store = Store.connect(site)
     click.get_current_context().with_resource(store.login.kept_alive())
+    report: dict[str, object] = {"format": 1}
+    if client_file and entry:
+        stored = store_client(site, store, path, entry, yes)
+        report["client"] = stored.to_json()
+        progress.print(stored.describe(store, client_file))
+        if others := [lane.name for lane in stored.waiting if lane not in lanes]:
+            progress.print(f"These lanes use that client too, and still need consent: {', '.join(others)}.")
     wanted = [lane for lane in lanes if kind or needs_consent(site, store, lane)]
     if from_file and len(wanted) != 1:
         choices = ", ".join(lane.kind for lane in lanes)
@@ -71,7 +92,7 @@ def authorize(
     if as_json:
         unchanged = {lane.name: {"status": "unchanged", "account": lane.account} for lane in lanes}
         authorized = {result.lane.name: _to_json(result) for result in results}
-        print_json({"format": 1, "lanes": unchanged | authorized})
+        print_json(report | {"lanes": unchanged | authorized})
     elif results:
         out.print("Next: `sendless apply`.")
     else:

@@ -1,6 +1,8 @@
 """`sendless client put`."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,12 +13,14 @@ from sendless.credentials.consent.clients import lanes_using, token_client_ids
 from sendless.credentials.consent.files import read_client
 from sendless.credentials.consent.flow import FIXED_PORT, announce_web_redirect
 from sendless.credentials.consent.redirect import redirect_uri
-from sendless.credentials.vault.entries import parse_client
+from sendless.credentials.vault.entries import Client, parse_client
+from sendless.credentials.vault.kv import Version
 from sendless.credentials.vault.lock import lock_mailboxes
 from sendless.credentials.vault.secrets import client_path
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput
 from sendless.progress import progress
+from sendless.site.layout import Lane
 from sendless.site.load import load_site
 from sendless.site.model import Site
 
@@ -38,10 +42,42 @@ def client() -> None:
 def put(mailbox: str, file: Path, kind: str | None, site_file: Path, as_json: bool, yes: bool) -> None:
     """Check the JSON that Google's console downloads, and store it. FILE may be - for stdin."""
     site = load_site(site_file)
-    path = _client_path_for(site, mailbox, kind)
-    entry = read_client(file)
-    new = parse_client(entry, str(file))
-    store, lanes = Store.connect(site), lanes_using(site, path)
+    path, entry = _client_path_for(site, mailbox, kind), read_client(file)
+    store = Store.connect(site)
+    with store.login.kept_alive():
+        stored = store_client(site, store, path, entry, yes)
+
+    if stored.client.web:
+        announce_web_redirect(redirect_uri(FIXED_PORT))
+    if as_json:
+        print_json({"format": 1, **stored.to_json(), "waiting": [lane.name for lane in stored.waiting]})
+        return
+    out.print(stored.describe(store, file))
+    steps = dict.fromkeys(f"`sendless authorize {lane.mailbox}`" for lane in stored.waiting)
+    if steps or stored.changed:
+        out.print(f"Next: {', '.join(steps) or f'`sendless rotate client {mailbox}`'}.")
+
+
+@dataclass(frozen=True)
+class StoredClient:
+    client: Client
+    version: Version
+    changed: bool
+    waiting: list[Lane]  # those that use it, and have no token that was granted to it
+
+    def to_json(self) -> dict[str, object]:
+        path, number = self.version.path, self.version.number
+        return {"path": path, "client_id": self.client.id, "version": number, "changed": self.changed}
+
+    def describe(self, store: Store, file: Path) -> str:
+        holds = "now holds" if self.changed else "already holds"
+        advice = f"\nDelete {file}, which holds its secret." if str(file) != "-" else ""
+        return f"{store.place(self.version.path)} {holds} {self.client.id}.{advice}"
+
+
+def store_client(site: Site, store: Store, path: str, entry: dict[str, Any], yes: bool) -> StoredClient:
+    """Asks first if lanes would then need new consent. The caller keeps the login alive."""
+    new, lanes = parse_client(entry, store.place(path)), lanes_using(site, path)
     current = store.read_for_update(path)
     client_ids = token_client_ids(store, lanes, current)
     affected = [lane.name for lane, client_id in client_ids.items() if client_id != new.id]
@@ -50,24 +86,10 @@ def put(mailbox: str, file: Path, kind: str | None, site_file: Path, as_json: bo
             f"This is a new client id, so these lanes will need new consent: {', '.join(affected)}. "
             "Hosts keep their present credentials until then."
         )
-        with store.login.kept_alive():
-            confirm("Store it?", yes)
+        confirm("Store it?", yes)
     with lock_mailboxes(store, {lane.mailbox for lane in lanes}, "client put"):
         stored = store.replace(current, entry)
-
-    waiting = [lane for lane in lanes if client_ids.get(lane) != new.id]
-    if new.web:
-        announce_web_redirect(redirect_uri(FIXED_PORT))
-    if as_json:
-        report = {"path": path, "client_id": new.id, "version": stored.number, "changed": stored != current}
-        print_json({"format": 1, **report, "waiting": [lane.name for lane in waiting]})
-        return
-    out.print(f"{store.place(path)} {'already holds' if stored == current else 'now holds'} {new.id}.")
-    if str(file) != "-":
-        out.print(f"Delete {file}, which holds its secret.")
-    steps = dict.fromkeys(f"`sendless authorize {lane.mailbox}`" for lane in waiting)
-    if steps or stored != current:
-        out.print(f"Next: {', '.join(steps) or f'`sendless rotate client {mailbox}`'}.")
+    return StoredClient(new, stored, stored != current, [x for x in lanes if client_ids.get(x) != new.id])
 
 
 def _client_path_for(site: Site, mailbox: str, kind: str | None) -> str:

@@ -10,7 +10,11 @@ def path_of(host: str) -> str:
     return f"sendless/pages/{host}/tls"
 
 
+def renewal_hint(host: str) -> str:
+    return f"Run `sendless certificate {host} FILE --key FILE`."
+
+
 def stored_pair(mount: Mount, host: str, page: Page) -> KeyPair:
-    place, step = mount.place(path_of(host)), f"Run `sendless certificate {host} FILE --key FILE`."
+    place, step = mount.place(path_of(host)), renewal_hint(host)
     entry = require_entry(mount.read_cached(path_of(host)), place, step)
     return KeyPair.stored(entry, page.name, place, step)

@@ -12,6 +12,7 @@ import requests
 from hvac import exceptions
 
 from sendless.credentials.vault.consistency import Behind
+from sendless.credentials.vault.local.login import local_login
 from sendless.credentials.vault.renewal import RenewingAdapter, is_invalid_token
 from sendless.errors import BadInput, Unreachable
 
@@ -25,7 +26,7 @@ class Sealed(BadInput):
 
 def log_in(env: Mapping[str, str]) -> hvac.Client:
     """A client that holds a token: VAULT_TOKEN, else one from AppRole, else the one `vault login` saved."""
-    settings = {
+    settings = local_login(env) or {
         name: value.strip() for name, value in env.items() if name.startswith("VAULT_") and value.strip()
     }
     certificate = _readable_path(settings, "VAULT_CLIENT_CERT")

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -14,8 +15,9 @@ FORMAT = 1
 LOOPBACK = "127.0.0.1"
 
 
-def default_folder() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "sendless/vault"
+def default_folder(env: Mapping[str, str] = os.environ) -> Path:
+    home = env.get("HOME") or Path.home()
+    return Path(env.get("XDG_DATA_HOME") or Path(home, ".local/share"), "sendless/vault")
 
 
 @dataclass(frozen=True)
