@@ -41,6 +41,32 @@ def test_each_waiting_lane_gets_a_token_of_its_own_bound_to_client_account_and_l
     assert len({with_client.token(lane) for lane in SCOPES}) == 4
 
 
+def test_the_client_can_be_given_with_the_consent(controller):
+    report = controller.json("authorize", "team", "--client", "client.json")
+    assert (report["client"]["client_id"], report["client"]["changed"]) == (controller.client_id, True)
+    assert controller.lane_secret(1).refresh_token == controller.token("draft") is not None
+    again = controller.json("authorize", "team", "--client", "client.json")
+    assert (again["client"]["changed"], len(controller.consent_requests)) == (False, 2)
+
+
+def test_another_client_is_stored_only_with_agreement_and_names_the_lanes_that_it_leaves(with_client):
+    with_client.succeeds("authorize", "team")
+    before = with_client.stored(CLIENT_PATH)
+    with_client.download_client()
+    assert "--yes" in with_client.fails(2, "authorize", "team", "--client", "client.json")
+    assert with_client.stored(CLIENT_PATH) == before
+    done = with_client.succeeds("authorize", "team", "read", "--client", "client.json", "--yes")
+    assert "still need consent: team-draft" in done.stderr
+    assert with_client.lane_secret().client_id == with_client.client_id
+
+
+def test_a_client_goes_to_the_path_of_the_lanes_that_are_named(controller):
+    controller.edit_site("lanes =", 'clients.draft = "own/client"\nlanes =')
+    assert "do not share one client" in controller.fails(2, "authorize", "team", "--client", "client.json")
+    controller.succeeds("authorize", "team", "draft", "--client", "client.json")
+    assert (controller.stored(CLIENT_PATH), bool(controller.stored("own/client"))) == (None, True)
+
+
 def test_each_request_has_its_own_state_and_pkce_challenge_and_a_loopback_redirect(with_client):
     with_client.succeeds("authorize", "team")
     first, second = with_client.consent_requests

@@ -1,5 +1,6 @@
 """The kit as users get it: installed in an environment of its own, outside the checkout."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -81,19 +82,22 @@ def test_the_kit_installed_from_a_wheel_provisions_and_verifies(folder, install,
     assert str(folder / "venv") in run_installed(
         "python", "-c", "import sendless.roles as r; print(r.__file__)"
     )
-    assert "changed" in run_installed("sendless", "apply")
-    run_installed("sendless", "verify", "--html", "report.html")
+    assert ": changed" in run_installed("sendless", "apply")
+    assert "No agent can send" in run_installed("sendless", "verify", "--html", "report.html")
     assert "<html" in (folder / "report.html").read_text()
 
 
 @pytest.mark.full_only
-def test_the_kit_installed_from_a_git_url_repairs_and_verifies(host, folder, install, run_installed):
+def test_the_kit_installed_from_a_git_url_provisions_and_verifies(host, folder, install, run_installed):
     run(sys.executable, "-m", "pip", "--python=venv/bin/python", "uninstall", "--yes", "sendless", cwd=folder)
     install(f"git+file://{folder}/repository")
-    run_installed("sendless", "apply")
-    host.exec("rm", "-r", "/opt/sendless/lib", check=True)
+    [origin] = folder.glob("venv/lib/*/site-packages/sendless-*.dist-info/direct_url.json")
+    assert json.loads(origin.read_text())["vcs_info"]["vcs"] == "git"
+    host.reset()
+    assert host.exec("test", "-e", "/opt/sendless").returncode == 1
+    run_installed("sendless", "init", "--site", "new/site.toml")
     assert ": changed" in run_installed("sendless", "apply")
-    run_installed("sendless", "verify")
+    assert "No agent can send" in run_installed("sendless", "verify")
 
 
 def test_a_teams_own_deploy_can_call_each_role_and_have_its_own_roles_package(host, folder, run_installed):

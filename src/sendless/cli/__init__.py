@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 # audience -> command -> (module under sendless.cli, summary). The module defines a command of that name.
 COMMANDS = {
     "Ops": {
-        "init": ("init", "Write a commented site file."),
+        "init": ("init", "Write a commented site file, and the profile of its gog build."),
         "profiles": ("builds", "Write gog's safety profiles and list the builds that the site needs."),
         "pin": ("builds", "Record the digests of gog builds in the site file."),
-        "check": ("check", "Check the site, its builds and Vault. Touches no host."),
+        "check": ("check", "List what the site, its builds and Vault still lack. Touches no host."),
         "plan": ("fleet.provision", "Show what apply would change."),
         "apply": ("fleet.provision", "Make the hosts match the site."),
         "remove": ("fleet.remove", "Undo everything that the kit made on the hosts."),

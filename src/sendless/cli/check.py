@@ -1,7 +1,6 @@
 """`sendless check`: validate the site, its builds and Vault without contacting a host."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import click
 from sendless.audit.network_state import gateway_keys
 from sendless.cli.checklist import Checklist, make_checklist
 from sendless.cli.common import json_option, limit_option, out, print_json, site_option
-from sendless.cli.next_steps import builds_folder, for_site
+from sendless.cli.next_steps import builds_folder, for_site, with_builds_folder
 from sendless.errors import SendlessError
 from sendless.host.common.operations import kit_profile
 from sendless.progress import progress
@@ -63,8 +62,7 @@ def _to_json(error: SendlessError) -> dict[str, str]:
 def _describe_missing(found: Checklist, site_file: Path, builds: Path) -> dict[str, Any]:
     missing = []
     for each in found.missing:
-        step = for_site(each.error.next_step, site_file)
-        step = re.sub(r"(--out|sendless pin) DIR\b", lambda x: f"{x[1]} {shlex.quote(str(builds))}", step)
+        step = with_builds_folder(for_site(each.error.next_step, site_file), builds)
         commands = re.findall(r"`((?:sendless|vault) [^`]+)`", step)
         details = {"next_step": step, "commands": commands, "blocks_apply": each.blocks_apply}
         missing.append({"what": each.what, **_to_json(each.error), **details})

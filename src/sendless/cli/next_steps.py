@@ -24,3 +24,8 @@ def builds_folder(site_file: Path, site: Site | None = None) -> Path:
     for folder in (Path(pin.source).parent for pin in pins if not pin.is_url):
         return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     return site_file.parent / BUILDS_FOLDER
+
+
+def with_builds_folder(text: str, folder: Path) -> str:
+    """Fills in the DIR of `profiles` and `pin`."""
+    return re.sub(r"(--out|sendless pin) DIR\b", lambda x: f"{x[1]} {shlex.quote(str(folder))}", text)

@@ -19,6 +19,7 @@ from sendless.credentials.vault.local import keys, process
 from sendless.credentials.vault.local.folder import VaultFolder, default_folder
 from sendless.credentials.vault.session import log_in
 from sendless.credentials.vault.store import Store
+from sendless.errors import BadInput
 from tests.credentials.controller import sendless
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("vault_on_path")]
@@ -119,6 +120,31 @@ def test_a_weak_passphrase_or_a_damaged_folder_is_refused_before_vault_starts(fo
     assert "damaged" in refusal()
 
 
+def test_the_vault_in_the_default_folder_is_found_unless_a_variable_names_another(fast_scrypt):
+    folder = VaultFolder(default_folder())
+
+    def refusal(**variables):
+        with pytest.raises(BadInput) as caught:
+            log_in(os.environ | variables)
+        return str(caught.value)
+
+    assert "VAULT_ADDR: This is not set" in refusal()
+    try:
+        assert "whenever no VAULT_* variable is set" in start(folder).stdout
+        assert Store(log_in(os.environ), "secret").versioned
+        assert "VAULT_ADDR: This is not set" in refusal(VAULT_TOKEN="of-another-vault")
+        other = log_in(os.environ | {"VAULT_ADDR": "https://127.0.0.1:1", "VAULT_TOKEN": "other"})
+        assert (other.url, other.token) == ("https://127.0.0.1:1", "other")
+        folder.env.chmod(0o620)
+        assert "not yours alone" in refusal()
+        folder.write(folder.env, folder.env.read_text().replace("127.0.0.1", "127.0.0.1:1@vault.example.com"))
+        assert "not as `vault start` wrote it" in refusal()
+        assert sendless("vault", "stop").exit_code == 0
+        assert "It is stopped. Run `sendless vault start`." in refusal()
+    finally:
+        process.terminate(folder)
+
+
 def test_init_offers_a_local_vault_only_when_vault_addr_is_not_set(tmp_path, monkeypatch):
     assert "sendless vault start" in sendless("init", "--site", tmp_path / "a/site.toml").stdout
     monkeypatch.setenv("VAULT_ADDR", "https://vault.example.com")
@@ -128,7 +154,8 @@ def test_init_offers_a_local_vault_only_when_vault_addr_is_not_set(tmp_path, mon
 
 def test_at_a_terminal_init_starts_vault_and_does_not_echo_the_passphrase(tmp_path):
     (master, slave), shown, folder = pty.openpty(), "", VaultFolder(default_folder())
-    command = [sys.executable, "-m", "sendless", "init"]
+    command = [sys.executable, "-m", "sendless", "init", "--account=a@b.example", "--host=b", "--model=xai/m"]
+    command.append("--no-draft")
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), slave)
     dialogue = [
         (r"\[y/N\]: ?$", "y"),
