@@ -176,12 +176,17 @@ def test_a_value_that_starts_with_a_hyphen_is_refused(value):
     ("content", "words"),
     [
         (edited('"secret"', "secret").encode(), "line 4"),
-        (edited('"secret"', "“secret”").encode(), "line 4"),
+        (edited('"secret"', "“secret”").encode(), "line 4.*left double quotation mark"),
+        (edited("mount = ", "mount =\xa0").encode(), "line 4.*no-break space"),
+        (SITE.replace("\n", "\r").encode(), "line ends"),
+        (f"```toml\n{SITE}```".encode(), "Remove the lines with ```"),
+        (edited("effect =", 'subjects = ["5\\*"]\neffect =').encode(), "in single quotes"),
+        (edited(HOST, HOST * 2).encode(), "has this key already"),
         (SITE.encode("utf-16"), "Save the file as UTF-8"),
         (b"#" * (1 << 20) + b"\n", "limit of 1 MiB"),
         (b"a = " + b"[" * 5000, "not valid TOML"),
     ],
-    ids=["unquoted", "curly quotes", "utf-16", "huge", "deep"],
+    ids=["unquoted", "curly quotes", "nbsp", "cr", "fence", "backslash", "twice", "utf-16", "huge", "deep"],
 )
 def test_a_file_that_is_not_toml_is_explained(tmp_path, content, words):
     (tmp_path / "site.toml").write_bytes(content)

@@ -18,7 +18,7 @@ from sendless.cli import starter
 from sendless.cli.common import json_option, out, print_json, site_option, yes_option
 from sendless.cli.next_steps import builds_folder, for_site, with_builds_folder
 from sendless.cli.vault import start
-from sendless.credentials.vault.local.login import local_folder
+from sendless.credentials.vault.local_login import started_folder
 from sendless.credentials.vault.policies import ROLES, policy_text
 from sendless.errors import BadInput, os_errors
 from sendless.host.common.operations import BuildKind, kit_profile
@@ -175,7 +175,7 @@ def _write_new(files: Mapping[Path, str]) -> list[Path]:
 
 
 def _offer_vault(asking: bool) -> None:
-    if os.environ.get("VAULT_ADDR", "").strip() or ((own := local_folder(os.environ)) and own.env.exists()):
+    if os.environ.get("VAULT_ADDR", "").strip() or ((own := started_folder(os.environ)) and own.env.exists()):
         return
     out.print("The secrets go in Vault, and VAULT_ADDR is not set.")
     if asking and click.confirm("Start a Vault on this machine now?", err=True):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -66,7 +66,7 @@ def placeholders_in(site: Site, mailboxes: Collection[str], hosts: Collection[st
             yield BadInput(f"hosts.{name}.address", f'"{EXAMPLE_HOST}" {cause}', step)
 
 
-def _validated(kind: object, text: str, option: str) -> str:
+def _validated(kind: Any, text: str, option: str) -> str:
     try:
         return str(TypeAdapter(kind).validate_python(text))
     except ValidationError as error:

@@ -9,8 +9,8 @@ import click
 from sendless.cli.common import json_option, out, print_json, site_option
 from sendless.cli.prompts import read_secret
 from sendless.credentials.vault.local import control
-from sendless.credentials.vault.local.folder import VaultFolder, default_folder
-from sendless.credentials.vault.local.login import local_folder
+from sendless.credentials.vault.local_folder import VaultFolder, default_folder
+from sendless.credentials.vault.local_login import started_folder
 from sendless.credentials.vault.policies import ROLES, Role, policy_text
 from sendless.site.load import load_site
 
@@ -44,7 +44,7 @@ def start(directory: Path, as_json: bool = False) -> None:
         print_json({"format": 1, "address": address, "folder": str(folder.path), "env": str(folder.env)})
         return
     out.print(f"Vault is running at {address}. Back up {folder.path}: only the passphrase opens it.")
-    if (found := local_folder(os.environ)) and found.path == folder.path:
+    if (found := started_folder(os.environ)) and found.path == folder.path:
         out.print(f"For {control.TOKEN_DAYS} days, sendless uses it whenever no VAULT_* variable is set.")
         out.print("For Vault's own command, run this:")
     else:

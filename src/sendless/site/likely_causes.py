@@ -1,5 +1,7 @@
-"""Mistakes in a site file's tables that validation sees only by their effects: a wrong name or place."""
+"""Mistakes in a site file that the parser and validation see only by their effects."""
 
+import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, get_args
@@ -19,6 +21,26 @@ NAMED_TABLES: dict[str, tuple[type[BaseModel], str]] = {
     "hosts": (Host, "a host"),
 }
 NEAREST_HEADER = "A key belongs to the nearest [header] above it."
+
+
+def syntax_hint(text: str, message: str) -> str:
+    """The next step for tomllib's `message`, which gives a position and little else."""
+    if "Cannot overwrite a value" in message:
+        return f"That table has this key already. {NEAREST_HEADER}"
+    if "Unescaped" in message:
+        return "Put text that has a backslash in single quotes."
+    found = ""
+    if position := re.search(r"line (\d+), column (\d+)", message):
+        found = text.split("\n")[int(position[1]) - 1][int(position[2]) - 1 :]
+    if found.startswith("```"):
+        return "Remove the lines with ```, which belong to the page that this was copied from."
+    if found.startswith("\r") and found != "\r":
+        return "Save the file with Unix or Windows line ends."
+    if not found[:1].isascii():
+        return (
+            f"It has a {unicodedata.name(found[0], 'stray character').lower()} there. Type that part again."
+        )
+    return "Correct that line."
 
 
 def misnamed_table(document: Table, keys: Keys) -> BadInput | None:

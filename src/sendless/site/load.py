@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from sendless.errors import BadInput
 from sendless.site.consistency import check_consistency
+from sendless.site.likely_causes import syntax_hint
 from sendless.site.model import FORMAT, Site
 from sendless.site.text import read_text
 from sendless.site.validation_errors import to_bad_input
@@ -36,7 +37,7 @@ def parse_site(text: str, path: Path, *, pinning: bool = False) -> Site:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise BadInput(path, f"This is not valid TOML: {error}.", "Correct that line.") from None
+        raise BadInput(path, f"This is not valid TOML: {error}.", syntax_hint(text, str(error))) from None
     if pinning:
         _mark_unpinned(document)
     try:

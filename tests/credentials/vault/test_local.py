@@ -16,7 +16,7 @@ import pytest
 from hvac.exceptions import Forbidden
 
 from sendless.credentials.vault.local import keys, process
-from sendless.credentials.vault.local.folder import VaultFolder, default_folder
+from sendless.credentials.vault.local_folder import VaultFolder, default_folder
 from sendless.credentials.vault.session import log_in
 from sendless.credentials.vault.store import Store
 from sendless.errors import BadInput

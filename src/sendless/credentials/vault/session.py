@@ -12,7 +12,7 @@ import requests
 from hvac import exceptions
 
 from sendless.credentials.vault.consistency import Behind
-from sendless.credentials.vault.local.login import local_login
+from sendless.credentials.vault.local_login import local_login
 from sendless.credentials.vault.renewal import RenewingAdapter, is_invalid_token
 from sendless.errors import BadInput, Unreachable
 

@@ -11,7 +11,7 @@ from hvac.exceptions import VaultError
 from sendless.artifacts.vault import vault_program
 from sendless.cache import file_lock
 from sendless.credentials.vault.local import keys, process
-from sendless.credentials.vault.local.folder import LOOPBACK, State, VaultFolder
+from sendless.credentials.vault.local_folder import LOOPBACK, State, VaultFolder
 from sendless.credentials.vault.session import TIMEOUT_SECONDS, translate_errors
 from sendless.errors import BadInput
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from sendless.credentials.vault.local.folder import LOOPBACK, VaultFolder
+from sendless.credentials.vault.local_folder import LOOPBACK, VaultFolder
 from sendless.errors import SendlessError
 from sendless.host.common import locks
 

@@ -5,14 +5,14 @@ import shlex
 import stat
 from collections.abc import Mapping
 
-from sendless.credentials.vault.local.folder import LOOPBACK, VaultFolder, default_folder
+from sendless.credentials.vault.local_folder import LOOPBACK, VaultFolder, default_folder
 from sendless.errors import BadInput
 from sendless.progress import progress
 
 START = "Run `sendless vault start`."
 
 
-def local_folder(env: Mapping[str, str]) -> VaultFolder | None:
+def started_folder(env: Mapping[str, str]) -> VaultFolder | None:
     """The default folder, if a Vault was started there. Any VAULT_* variable means that another is wanted."""
     if any(name.startswith("VAULT_") and value.strip() for name, value in env.items()):
         return None
@@ -22,7 +22,7 @@ def local_folder(env: Mapping[str, str]) -> VaultFolder | None:
 
 def local_login(env: Mapping[str, str]) -> dict[str, str]:
     """Its VAULT_* settings, or none. The file is parsed and never run, and can name only loopback."""
-    if not (folder := local_folder(env)):
+    if not (folder := started_folder(env)):
         return {}
     damaged = BadInput(folder.env, "This is not as `vault start` wrote it.", START)
     try:
