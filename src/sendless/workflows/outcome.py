@@ -1,13 +1,9 @@
-"""Run the operations that a deploy has queued for one host, and say how it went."""
+"""How a command went on one host."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
-from pyinfra.api.host import Host
-from pyinfra.api.operations import run_host_op
-
-from sendless.converge.operations import Run
 from sendless.errors import Exit, Interrupted, SendlessError, Unreachable
 
 Status = Literal["unchanged", "pending", "changed", "failed", "unreachable", "interrupted", "skipped"]
@@ -35,16 +31,3 @@ class Outcome:
         if self.status in ("unreachable", "interrupted", "skipped"):
             return Exit.INCOMPLETE
         return Exit.FAILED if self.status == "failed" else Exit.OK
-
-
-def execute(host: Host, run: Run, progress: Progress) -> Outcome:
-    for operation in host.op_hash_order:
-        before = len(run.done)
-        run_host_op(host.state, host, operation)
-        if run.error:
-            return replace(Outcome.of(run.error), changes=[change.summary for change in run.done])
-        if count := len(run.done) - before:
-            (name,) = host.state.get_op_meta(operation).names
-            progress(f"{name}: {count} {'change' if count == 1 else 'changes'}")
-    changes = [change.summary for change in run.done]
-    return Outcome("changed" if changes else "unchanged", changes)
