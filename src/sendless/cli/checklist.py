@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from sendless.artifacts.gog.fetch import fetch_build
 from sendless.artifacts.gog.requirements import needed_builds, require_pins
 from sendless.cli.starter import placeholders_in
+from sendless.converge.site_checks import check_settings
 from sendless.credentials import page_certificate, remote_agent
 from sendless.credentials.certificate import KeyPair, certificate_problems
 from sendless.credentials.vault.kv import Mount
@@ -16,8 +17,6 @@ from sendless.credentials.vault.secrets import SecretReader, client_path, parse_
 from sendless.credentials.vault.session import log_in
 from sendless.errors import BadInput, SendlessError, Unreachable
 from sendless.host.common.operations import BuildKind
-from sendless.openclaw.config import direct_config, routing_for
-from sendless.openclaw.owners_chat import check_chat
 from sendless.site.layout import Agent, Lane, Listener, agents_on, lanes_on
 from sendless.site.model import Site
 
@@ -59,10 +58,7 @@ def make_checklist(site: Site, hosts: Sequence[str]) -> Checklist:
     lanes = {lane.name: lane for host in hosts for lane in lanes_on(site, host)}
     for agent in agents:
         with found.trying("settings"):
-            if agent.settings.openclaw:
-                direct_config(agent)
-                check_chat(agent)
-            routing_for(agent)
+            check_settings(agent)
     _check_builds(found, site, hosts)
 
     vault = _VaultChecks(found, site)
