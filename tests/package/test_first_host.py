@@ -11,7 +11,7 @@ from tests.package.test_docs import ROOT, code_blocks
 
 ACCOUNT = "newcomer@example.com"
 PASSPHRASE = "a passphrase that is long enough"
-MAIL = f"From: ann@example.org\r\nTo: {ACCOUNT}\r\nSubject: Lunch\r\nMessage-ID: <1@example.org>\r\n\r\nAre you free?\r\n"
+MAIL = f"From: ann@example.org\r\nTo: {ACCOUNT}\r\nMessage-ID: <1@example.org>\r\n\r\nLunch?\r\n"
 
 
 def commands_in(page):
