@@ -1,6 +1,7 @@
 """The commands of "Your first real host", as they are printed, lead from an empty folder to a draft."""
 
 import re
+import secrets
 import shutil
 
 import pytest
@@ -9,7 +10,7 @@ from sendless.lab.model import Found, call, say
 from tests.package.newcomer import Newcomer
 from tests.package.test_docs import ROOT, code_blocks
 
-ACCOUNT = "newcomer@example.com"
+ACCOUNT = f"new-{secrets.token_hex(4)}@example.com"  # a lab that is reused keeps its mailboxes
 PASSPHRASE = "a passphrase that is long enough"
 MAIL = f"From: ann@example.org\r\nTo: {ACCOUNT}\r\nMessage-ID: <1@example.org>\r\n\r\nLunch?\r\n"
 
