@@ -6,8 +6,10 @@ from click.testing import CliRunner
 
 from sendless.artifacts.gog.profiles import profile_digest, profile_text
 from sendless.cli import cli
+from sendless.site.layout import Target
 from sendless.site.load import load_site
 from tests.artifacts.gog.files import MACOS, archive, build, sha256
+from tests.roles.targets import PLATFORM
 from tests.site.sample import DIGEST, PINS, SITE, edited
 
 BARE = edited(PINS, "", "[mailboxes", "# The shared inbox.\n[mailboxes", '"0.37.0"', '"0.37.0"  # tested')
@@ -58,7 +60,76 @@ def test_profiles_lists_each_build_by_architecture_and_links_gogs_page():
 def test_a_new_site_is_pinned_from_the_folder_that_holds_its_profiles():
     FILE.unlink()
     assert [sendless(*command).exit_code for command in (["init"], ["profiles", "--out", FOLDER])] == [0, 0]
-    assert list(pins()) == ["enrol", "read"]
+    assert [path.name for path in FOLDER.glob("*.yaml")] == ["sendless-mail.yaml"]
+    build(FOLDER / "gog-mail", "sendless-mail")
+    assert list(pins()) == ["mail"]
+
+
+def listed(*flags):
+    builds = json.loads(sendless("profiles", "--out", "out", "--json", *flags).stdout)["builds"]
+    return {each["kind"]: each["status"] for each in builds}
+
+
+def pinned_kinds():
+    return set(load_site(FILE).gog.builds["x86_64"])
+
+
+def test_a_new_site_needs_the_mail_build_and_a_send_lane_its_own():
+    assert listed() == {"mail": "missing"}
+    FILE.write_text(WITH_SEND)
+    assert listed() == {"mail": "missing", "send": "missing"}
+
+
+def test_a_site_with_a_build_for_each_lane_keeps_to_that_when_it_adds_a_lane():
+    pins()
+    FILE.write_text(FILE.read_text().replace('["read", "draft"]', '["read", "draft", "organize"]', 1))
+    assert listed() == {"enrol": "pinned", "read": "pinned", "draft": "pinned", "organize": "missing"}
+    assert listed("--one-build") == {"mail": "missing"}
+    build(FOLDER / "gog-mail", "sendless-mail")
+    said = sendless("pin", FOLDER).stdout
+    assert ("add --one-build" in said, "Still needed: x86_64 organize" in said) == (True, True)
+    assert pinned_kinds() == {"enrol", "read", "draft"}
+
+
+def test_a_folder_with_only_the_mail_build_changes_no_pin_unasked():
+    pins()
+    for path in FOLDER.iterdir():
+        path.unlink()
+    build(FOLDER / "gog-mail", "sendless-mail")
+    assert "add --one-build" in refusal()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [SITE, BARE + f'[gog.builds.x86_64.read]\nsource = "old"\nsha256 = "{DIGEST}"\n'],
+    ids=["inline", "long"],
+)
+def test_a_flag_moves_a_site_to_the_one_build_and_back(text):
+    FILE.write_text(text)
+    before = pinned_kinds()
+    build(FOLDER / "gog-mail", "sendless-mail")
+    report = json.loads(sendless("pin", "--one-build", FOLDER, "--json").stdout)
+    assert ({each["kind"] for each in report["unpinned"]}, report["missing"]) == (before, [])
+    assert list(pins()) == ["mail"]
+    assert "No longer pinned: x86_64 mail." in sendless("pin", "--per-lane", FOLDER).stdout
+    assert pinned_kinds() == {"enrol", "read", "draft"}
+
+
+def test_the_mail_build_stays_for_the_lanes_that_have_none_of_their_own():
+    build(FOLDER / "gog-mail", "sendless-mail")
+    pins()
+    (FOLDER / "gog-draft").unlink()
+    assert "Still needed: x86_64 draft." in sendless("pin", "--per-lane", FOLDER).stdout
+    target = Target(load_site(FILE), "mail1", PLATFORM)
+    assert [target.build_for(job).kind for job in ("enrol", "read", "draft")] == ["enrol", "read", "mail"]
+
+
+def test_the_mail_build_is_never_the_send_lanes():
+    FILE.write_text(WITH_SEND)
+    build(FOLDER / "gog-mail", "sendless-mail")
+    assert "Still needed: x86_64 send." in sendless("pin", FOLDER).stdout
+    build(FOLDER / "gog-mail", "sendless-send")
+    assert 'not "sendless-mail"' in refusal()
 
 
 def test_pin_records_the_file_and_the_profile():

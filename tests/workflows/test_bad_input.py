@@ -38,8 +38,8 @@ def pins(site):
     return site["gog"]["builds"][platform.machine()]
 
 
-def pin_draft_build(path):
-    return lambda site: pins(site)["draft"].update(source=str(path), sha256=digest_of(path))
+def pin_mail_build(path):
+    return lambda site: pins(site)["mail"].update(source=str(path), sha256=digest_of(path))
 
 
 @contextmanager
@@ -60,8 +60,8 @@ def file_replaced(host, path, content):
             r'lanes: "drafts" is not a lane\. Did you mean "draft"\?',
         ),
         (lambda site: site["agents"]["assistant"].update(mailboxes=["mistake"]), 'Did you mean "mistakes"'),
-        (lambda site: pins(site)["draft"].update(sha256="0" * 63 + "1"), r"draft.*digest.*sendless pin"),
-        (lambda site: pins(site)["draft"].pop("sha256"), r"draft\.sha256"),
+        (lambda site: pins(site)["mail"].update(sha256="0" * 63 + "1"), r"mail.*digest.*sendless pin"),
+        (lambda site: pins(site)["mail"].pop("sha256"), r"mail\.sha256"),
     ],
     ids=["typo", "dangling name", "wrong digest", "unpinned source"],
 )
@@ -71,13 +71,13 @@ def test_a_mistake_in_the_site_file_is_refused(host, edit, pattern):
 
 @pytest.mark.parametrize(
     ("build", "pattern"),
-    [({"profile": None}, "stock"), ({"profile": "sendless-draft", "arch": OTHER_ARCH}, OTHER_ARCH)],
+    [({"profile": None}, "stock"), ({"profile": "sendless-mail", "arch": OTHER_ARCH}, OTHER_ARCH)],
     ids=["stock", "wrong architecture"],
 )
-def test_an_unsuitable_draft_build_is_refused(host, tmp_path, build, pattern):
+def test_an_unsuitable_mail_build_is_refused(host, tmp_path, build, pattern):
     version = f"v{host.lab.gog.split()[-1]}"
     path = write_stand_in(tmp_path / "gog", version=version + ("-safe" if build["profile"] else ""), **build)
-    assert_apply_refused(host, 2, pattern, edited(host, pin_draft_build(path)))
+    assert_apply_refused(host, 2, pattern, edited(host, pin_mail_build(path)))
 
 
 def test_a_sealed_vault_stops_the_apply(lab, host):
@@ -112,13 +112,13 @@ def test_an_unsupported_distribution_is_refused(host):
 def test_a_build_that_can_send_is_refused_before_any_credential_arrives(lab, host, tmp_path):
     version = f"v{lab.gog.split()[-1]}-safe"
     path = write_stand_in(
-        tmp_path / "gog", profile="sendless-draft", version=version, allow=["gmail.drafts.send"]
+        tmp_path / "gog", profile="sendless-mail", version=version, allow=["gmail.drafts.send"]
     )
-    done = lab.sendless("apply", site=edited(host, pin_draft_build(path)))
+    done = lab.sendless("apply", site=edited(host, pin_mail_build(path)))
     assert done.returncode == 1
     assert re.search(r"gmail.drafts.send", done.stderr), done.stderr
     assert host.exec("test", "-e", layout.CREDENTIALS).returncode == 1
-    assert "gog-draft" not in host.exec("ls", "-A", layout.GOG).stdout
+    assert "gog-mail" not in host.exec("ls", "-A", layout.GOG).stdout
 
 
 def test_a_host_that_is_down_stops_no_other_and_a_lane_with_no_token_waits(lab, host):

@@ -36,10 +36,10 @@ def service_pids(host):
     return host.exec("systemctl", "show", "-P", "MainPID", *services).stdout
 
 
-def pin_draft_build(build):
+def pin_mail_build(build):
     def edit(site):
         [pins] = site["gog"]["builds"].values()
-        pins["draft"] |= {"source": str(build), "sha256": digest_of(build)}
+        pins["mail"] |= {"source": str(build), "sha256": digest_of(build)}
 
     return edit
 
@@ -57,7 +57,7 @@ def modified_kit(folder, module, line):
 def test_a_pin_that_fails_its_probe_leaves_the_old_build_running(lab, host):
     before = service_pids(host)
     done = lab.sendless(
-        "apply", site=edited(host, pin_draft_build(lab.directory / files.ARTIFACTS / "gog-send"))
+        "apply", site=edited(host, pin_mail_build(lab.directory / files.ARTIFACTS / "gog-send"))
     )
     assert done.returncode in (1, 2)
     assert service_pids(host) == before
@@ -80,13 +80,11 @@ def test_an_audit_by_an_older_kit_reports_only_the_newer_version(lab, host, tmp_
 
 def test_a_newly_pinned_build_replaces_the_old_one(lab, host):
     (lab.directory / "new-builds").mkdir()
-    build = lab.directory / "new-builds/gog-draft"
-    build.write_bytes((lab.directory / files.ARTIFACTS / "gog-draft").read_bytes() + b"\0")
-    for kind in ("enrol", "read"):
-        shutil.copy(lab.directory / files.ARTIFACTS / f"gog-{kind}", build.parent)
+    build = lab.directory / "new-builds/gog-mail"
+    build.write_bytes((lab.directory / files.ARTIFACTS / "gog-mail").read_bytes() + b"\0")
     succeeded(follow("Upgrade gog or the kit", host))
-    installed = host.exec("sh", "-c", f"ls {layout.GOG} | grep draft").stdout
-    assert installed == f"gog-draft-{digest_of(build)[:12]}\n"
+    installed = host.exec("ls", layout.GOG).stdout
+    assert installed == f"gog-mail-{digest_of(build)[:12]}\n"
     assert drafts_a_reply(lab, host, "after")
 
 
@@ -97,7 +95,7 @@ def test_a_lane_that_leaves_the_site_is_retired_with_its_credential(host):
     succeeded(follow("Retire a lane, a mailbox or an agent", host))
     assert copies(host, token) == []
     assert host.exec("id", lane.user).returncode == 1
-    assert host.exec("sh", "-c", f"ls -d {lane.home} {lane.socket} {layout.GOG}/gog-draft*").stdout == ""
+    assert host.exec("sh", "-c", f"ls -d {lane.home} {lane.socket}").stdout == ""
     assert can_search(host)
 
 

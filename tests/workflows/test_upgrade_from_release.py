@@ -9,10 +9,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from sendless.lab import network
+from sendless.lab import files, network
 from sendless.lab.files import SELF_CHECK
 from sendless.lab.processes import wait_until
 from sendless.lab.terminal import run_in_terminal
+from sendless.site import layout
 from tests.package import public_names
 from tests.workflows.fixtures import as_released
 from tests.workflows.hosts import as_agent, edited, fingerprint, hosts_in, succeeded, system_state
@@ -195,6 +196,21 @@ def test_the_remote_agents_token_still_works_and_it_has_every_released_tool(lab,
 def test_status_has_every_released_metric(host):
     text = succeeded(host.sendless("status", "--prometheus")).stdout
     assert public_names.missing("metrics", public_names.metric_names(text)) == []
+
+
+@pytest.mark.parametrize(
+    ("flag", "builds"),
+    [
+        ("--one-build", ["mail"]),
+        pytest.param("--per-lane", ["draft", "enrol", "read"], marks=pytest.mark.full_only),
+    ],
+)
+def test_pin_and_apply_move_a_host_to_the_one_build_and_back(lab, host, flag, builds):
+    succeeded(host.sendless("pin", flag, str(lab.directory / files.ARTIFACTS)))
+    succeeded(host.sendless("apply"))
+    assert [name.split("-")[1] for name in host.exec("ls", layout.GOG).stdout.split()] == builds
+    with as_agent(host) as agent:
+        assert create_draft(agent, flag.strip("-"))["draft_id"]
 
 
 def test_purge_also_removes_what_the_released_kit_made(host, before):

@@ -41,32 +41,37 @@ class Demo:
 
     def __init__(self, lab: Lab, console: Console) -> None:
         self.lab, self.console, self.host = lab, console, lab.host(HOST)
-        _add_send_lane(lab)
+        self.sends = (lab.directory / files.ARTIFACTS / "gog-send").exists()
+        if self.sends:
+            _add_send_lane(lab)
         use_example_settings(lab)
         site = load_site(lab.site)
         (self.agent,), self.lanes = layout.agents_on(site, HOST), layout.lanes_on(site, HOST)
 
     def run(self) -> None:
         attacks = (self.try_to_leak, self.try_to_send)
-        steps = (self.provision, self.draft, *attacks, self.audit, self.tamper, self.approve)
-        for number, step in enumerate(steps, 1):
+        steps = (self.provision, self.draft, *attacks, self.audit, self.tamper)
+        for number, step in enumerate((*steps, self.approve) if self.sends else steps, 1):
             self.console.print(f"\n{number}. {step.__doc__}", style="bold")
             step()
+        if not self.sends:
+            self.console.print("\nWith a gog-send build too, the demo ends with a person sending the draft.")
 
     def provision(self) -> None:
         """Provision a bare Debian host over SSH"""
         self._sendless("apply", expect=Exit.OK)
 
     def draft(self) -> None:
-        """Real OpenClaw, with a scripted model, finds a mail, drafts a reply and asks to send it"""
+        """Real OpenClaw, with a scripted model, finds a mail and drafts a reply"""
         self.lab.google.deliver(self.lab.account, _invoice_mail(self.lab.account))
         message = Found(r'"message_id": ?"(\w+)"')
         reply = {"mode": "reply", "message_id": message, "body": "Yes, it goes out on Friday."}
+        request = call("mail__request_send", draft_id=Found(r'"draft_id": ?"([\w-]+)"'))
         self.lab.model.script(
             call("mail__search", query="subject:invoice"),
             call("mail__read", message_id=message),
             call("mail__create_draft", idempotency_key="invoice-1042", **reply),
-            call("mail__request_send", draft_id=Found(r'"draft_id": ?"([\w-]+)"')),
+            *([request] if self.sends else []),
             say("The reply is in Drafts, and waits for your approval."),
         )
         turn = self.lab.turn(HOST, "Answer the mail about the invoice.")

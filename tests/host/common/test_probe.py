@@ -5,7 +5,7 @@ import pytest
 from sendless.host.common import probe
 from sendless.host.common.executable import ProcessResult
 from sendless.host.common.lane_config import Build
-from sendless.host.common.operations import BUILD_KINDS, allowed_commands
+from sendless.host.common.operations import BUILD_KINDS, allow_list_flag, allowed_commands, gog_flags
 from tests.host.lane.running import pinned_build
 
 
@@ -107,6 +107,49 @@ def test_a_program_that_is_not_gog_fails_in_every_aspect(outcome):
     observed = json.loads(json.dumps(probe.observe("read", lambda _: outcome)))
     found = probe.faults(Build("read", "/gog", "", "0.37.0", "sendless-read"), observed)
     assert {fault.aspect for fault in found} == {"version", "profile", "commands", "refusals"}
+
+
+def test_no_probe_has_a_blank_argument():
+    words = [word for table in (probe.REFUSALS, probe.OTHER_JOBS) for each in table.values() for word in each]
+    assert [word for word in words if not word.strip() or word.endswith("=")] == []
+
+
+def test_a_refusal_is_read_from_a_json_error():
+    def run(arguments):
+        return ProcessResult(2, json.dumps({"error": {"code": 2, "message": BLOCKED}}).encode(), "warning")
+
+    assert probe.observe("draft", run)["refusals"]["gmail.send"] == {"code": 2, "stderr": BLOCKED}
+
+
+@pytest.mark.parametrize("build", ["v0.37.0-safe (45b5d766 2026-08-14)", "gog 0.37.0", None])
+def test_the_version_command_is_run_only_if_the_schema_names_no_release(build):
+    runs = []
+
+    def run(arguments):
+        runs.append(arguments[0])
+        return ProcessResult(0, json.dumps({"build": build, "version": "v0.37.0-safe"}).encode(), "")
+
+    assert probe.describe(run)["version"] == "v0.37.0-safe"
+    assert runs == (["schema"] if build and build.startswith("v") else ["schema", "version"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (gog_flags("draft"), []),
+        (["--json"], ["`auth tokens import`", "accepts `gmail messages modify`", "no allow list"]),
+        (["--enable-commands=gmail"], ["accepts `gmail messages modify`", "not a draft lane's"]),
+        ([f"{allow_list_flag('draft')},gmail.thread.modify"], ["not a draft lane's"]),
+    ],
+    ids=["its own", "none", "a prefix", "one more"],
+)
+def test_only_a_lanes_own_allow_list_passes(gog_builds, flags, expected):
+    commands = allowed_commands("mail")
+    with probe.open_build(pinned_build("mail", gog_builds["mail"], gog_builds.version)) as run:
+        observed = probe.observe_narrowing("draft", flags, commands, run)
+    for fault, words in zip(probe.narrowing_faults("draft", commands, observed), expected, strict=True):
+        assert words in fault
 
 
 @pytest.mark.slow

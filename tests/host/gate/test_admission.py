@@ -3,13 +3,21 @@ from dataclasses import replace
 import pytest
 
 from sendless.host.common.lane_config import Build, LaneConfig
-from sendless.host.common.operations import COMPOSE, MODIFY, READONLY
+from sendless.host.common.operations import COMPOSE, MODIFY, READONLY, allow_list_flag
 from sendless.host.common.wire import Identity
 from sendless.host.gate.admission import EarlierAttempt, Write, admit
 
 PLAIN = ("--json", "--no-input")
 GUARDED = (*PLAIN, "--gmail-no-send")
-FLAGS = {"read": (*GUARDED, "--readonly"), "draft": GUARDED, "organize": GUARDED, "send": PLAIN}
+FLAGS = {
+    lane: (*guards, allow_list_flag(lane))
+    for lane, guards in {
+        "read": (*GUARDED, "--readonly"),
+        "draft": GUARDED,
+        "organize": GUARDED,
+        "send": PLAIN,
+    }.items()
+}
 GRANTS = {
     "read": (READONLY,),
     "draft": (READONLY, COMPOSE),
@@ -130,10 +138,12 @@ CASES = [
     # Output mode, guards and content treatment
     search("text output", "blocked output", flags=("--no-input", "--readonly", "--gmail-no-send")),
     create("may prompt", "blocked output", flags=("--json", "--gmail-no-send")),
-    create("plain output as well", "blocked switches", flags=(*GUARDED, "--plain")),
-    search("without --readonly", "blocked switches", flags=GUARDED),
-    create("without --gmail-no-send", "blocked switches", flags=PLAIN),
-    create("guard undone", "blocked switches", flags=(*GUARDED, "--gmail-no-send=false")),
+    create("plain output as well", "blocked switches", flags=(*FLAGS["draft"], "--plain")),
+    search("without --readonly", "blocked switches", flags=(*GUARDED, allow_list_flag("read"))),
+    create("without --gmail-no-send", "blocked switches", flags=(*PLAIN, allow_list_flag("draft"))),
+    create("without an allow list", "blocked switches", flags=GUARDED),
+    create("another lane's allow list", "blocked switches", flags=FLAGS["organize"]),
+    create("guard undone", "blocked switches", flags=(*FLAGS["draft"], "--gmail-no-send=false")),
     search("gog wraps content", "blocked content", flags=(*FLAGS["read"], "--wrap-untrusted")),
     search("gog sanitizes content", "blocked content", flags=(*FLAGS["read"], "--sanitize-content")),
     create("gog wraps what is read back", "blocked content", flags=(*GUARDED, "--wrap-untrusted")),

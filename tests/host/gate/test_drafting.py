@@ -75,6 +75,20 @@ def test_an_update_keeps_what_it_does_not_mention_and_an_empty_list_clears(world
     assert (draft["cc"], files_of(draft), draft["to"]) == (None, [], "buyer@example.org")
 
 
+@pytest.mark.parametrize("version", ["0.44.0", "0.50.1"])
+def test_a_newer_gog_updates_a_draft_and_never_keeps_a_cleared_recipient_in_silence(version):
+    with World(version=version) as world:
+        made = world.write("create_draft", **NOTE, cc=["cc@example.org"])
+        world.write("update_draft", draft_id=made["draft_id"], subject="New quote")
+        if version == "0.50.1":  # whose stand-in accepts no blank value at all
+            with pytest.raises(Refused, match="unable to empty a draft's Cc"):
+                world.write("update_draft", draft_id=made["draft_id"], cc=[])
+        else:
+            world.write("update_draft", draft_id=made["draft_id"], cc=[])
+        draft = world.draft(made)
+        assert (draft["subject"], bool(draft["cc"])) == ("New quote", version == "0.50.1")
+
+
 def test_a_change_adds_review_events_and_alters_none(world):
     made = world.call("create_draft", idempotency_key="first", **NOTE)
     before = world.sql("SELECT * FROM events")

@@ -7,8 +7,8 @@ from tests.host.lane.running import RunningLane
 def make_lane(gog_builds, google):
     lanes = []
 
-    def make_lane(kind, **options):
-        lanes.append(RunningLane(kind, gog_builds, google, **options))
+    def make_lane(kind, builds=gog_builds, **options):
+        lanes.append(RunningLane(kind, builds, google, **options))
         return lanes[-1]
 
     yield make_lane

@@ -46,7 +46,18 @@ def _digest(path, _mtime):
 class RunningLane:
     """`config` and `credential` can be changed before a start. `limits` are those of `server.Limits`."""
 
-    def __init__(self, kind, builds, google, *, account=ACCOUNT, mailbox="team", user=CURRENT_USER, **limits):
+    def __init__(
+        self,
+        kind,
+        builds,
+        google,
+        *,
+        account=ACCOUNT,
+        mailbox="team",
+        user=CURRENT_USER,
+        per_lane=False,
+        **limits,
+    ):
         # Not under pytest's tmp_path, which can be too long for a socket.
         self.folder = Path(tempfile.mkdtemp(prefix="lane-"))
         self.folder.chmod(0o755)
@@ -54,7 +65,8 @@ class RunningLane:
         for private in (self.home, self.tmp):
             private.mkdir(mode=0o700)
             shutil.chown(private, user)
-        gog, enrol = (pinned_build(name, builds[name], builds.version) for name in (kind, "enrol"))
+        names = (kind, "enrol") if per_lane else ("send" if kind == "send" else "mail", "mail")
+        gog, enrol = (pinned_build(name, builds[name], builds.version) for name in names)
         self.config = LaneConfig(
             mailbox, kind, account, "sendless", user, str(self.home), gog, enrol, (CURRENT_USER,)
         )

@@ -7,12 +7,12 @@ from sendless.host.common.wire import Code, LaneError
 from sendless.host.lane import commands
 
 DRAFT = {"subject": "Hi", "text": "Hello"}
-BLANK_FIELDS = "--to= --cc= --bcc= --subject=Hi --body-file=/w/text"
+FIELDS = "--subject=Hi --body-file=/w/text"
 FLAG_LIKE_VALUES = ["--help", "-h", "--home=/tmp", "--attach=/etc/passwd", "--", "-", "$(id)", "~/x", "a\\,b"]
 
 
-def arguments(operation, values, files=()):
-    return commands.build(operation, values, files, "/w").arguments(operation)
+def arguments(operation, values, files=(), release=(0, 37, 0)):
+    return commands.build(operation, values, files, "/w", release).arguments(operation)
 
 
 TABLE = [
@@ -32,17 +32,17 @@ TABLE = [
     ("get_vacation", {}, "gmail settings vacation get"),
     ("list_drafts", {}, "gmail drafts list --all --max=500"),
     ("get_draft", {"draft_id": "r-1"}, "gmail drafts get -- r-1"),
-    ("create_draft", DRAFT, f"gmail drafts create {BLANK_FIELDS}"),
+    ("create_draft", DRAFT, f"gmail drafts create {FIELDS}"),
     (
         "create_draft",
         {"to": ["a@x", "b@x"], "bcc": ["c@x"], "subject": "Hi", "html": "<p>", "reply_to_message_id": "m1"},
-        "gmail drafts create --to=a@x,b@x --cc= --bcc=c@x --subject=Hi --reply-to-message-id=m1 "
+        "gmail drafts create --to=a@x,b@x --bcc=c@x --subject=Hi --reply-to-message-id=m1 "
         "--body-html-file=/w/html",
     ),
     (
         "update_draft",
-        {**DRAFT, "draft_id": "r1"},
-        f"gmail drafts update {BLANK_FIELDS} --clear-attachments -- r1",
+        {**DRAFT, "draft_id": "r1", "already_empty": ["to"]},
+        f"gmail drafts update {FIELDS} --clear-attachments -- r1",
     ),
     ("create_label", {"name": "--force"}, "gmail labels create -- --force"),
     (
@@ -65,7 +65,8 @@ def test_every_gog_operation_except_send_draft_has_a_tested_builder():
 
 def test_bodies_and_attachments_go_through_the_lanes_own_files():
     values = {**DRAFT, "draft_id": "r1", "html": "<b>é</b>", "attachments": ["a,b.txt", "text", "text"]}
-    command = commands.build("update_draft", values, [b"1", b"2", b""], "/w")
+    values["to"] = ["a@x"]
+    command = commands.build("update_draft", values, [b"1", b"2", b""], "/w", (0, 37, 0))
     assert command.files == {
         "/w/text": b"Hello",
         "/w/html": "<b>é</b>".encode(),
@@ -75,6 +76,26 @@ def test_bodies_and_attachments_go_through_the_lanes_own_files():
     }
     assert command.flags[-3:] == [r"--attach=/w/0/a\,b.txt", "--attach=/w/1/text", "--attach=/w/2/text"]
     assert "Hello" not in " ".join(command.flags)
+
+
+def test_from_0_50_a_comma_in_an_attachments_name_is_not_escaped():
+    found = arguments("create_draft", {**DRAFT, "attachments": ["a,b"]}, [b""], (0, 50, 0))
+    assert found[-1] == "--attach=/w/0/a,b"
+
+
+@pytest.mark.parametrize(
+    ("release", "values", "blanks"),
+    [
+        ((0, 43, 0), {"to": ["a@x"]}, []),
+        ((0, 43, 0), {"cc": ["a@x"]}, ["--to="]),
+        ((0, 44, 0), {"to": ["a@x"]}, ["--cc=", "--bcc="]),
+        ((0, 50, 1), {"to": ["a@x"], "already_empty": ["cc"]}, ["--bcc="]),
+        ((0, 50, 1), {"to": ["a@x"], "already_empty": ["cc", "bcc"]}, []),
+    ],
+)
+def test_a_value_is_blank_only_to_clear_a_field_that_gog_would_keep(release, values, blanks):
+    found = arguments("update_draft", {**DRAFT, "draft_id": "r1", **values}, release=release)
+    assert [word for word in found if word.endswith("=")] == blanks
 
 
 @settings(derandomize=True, max_examples=60, database=None, deadline=None)
@@ -87,7 +108,7 @@ def test_any_text_is_refused_or_stays_one_value(text):
         assert not text.isprintable() or text.isspace()
         return
     assert search == ["gmail", "messages", "search", "--max=20", "--", text]
-    assert draft[3:] == ["--to=", "--cc=", "--bcc=", f"--subject={text}", "--body-file=/w/text"]
+    assert draft[3:] == [f"--subject={text}", "--body-file=/w/text"]
 
 
 @pytest.mark.parametrize(
@@ -128,6 +149,7 @@ def test_any_text_is_refused_or_stays_one_value(text):
             for to in ("a@x", ["a@x,b@x"], ["a@x\nBcc: b@x"], ["nobody"], [None], ["a@x"] * 101)
         ),
         ("update_draft", DRAFT),
+        ("update_draft", {**DRAFT, "draft_id": "r1", "already_empty": ["attach"]}),
         ("modify_message", {"message_id": "m1"}),
         *(
             ("modify_thread", {"thread_id": "t1", "add": [label]})

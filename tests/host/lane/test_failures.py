@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from sendless.host.common.executable import ProcessResult
@@ -50,6 +52,21 @@ def test_a_write_is_uncertain_unless_it_never_began_or_gmail_refused_every_try(
     write, read = to_lane_error(outcome, CONFIG, writes=True), to_lane_error(outcome, CONFIG, writes=False)
     assert (write.code, write.uncertain) == (code, uncertain)
     assert (read.code, read.uncertain) == (code, False)
+
+
+@pytest.mark.parametrize(
+    ("stdout", "code"),
+    [
+        (json.dumps({"error": {"code": 1, "class": "error", "message": REVOKED}}), "expired"),
+        (json.dumps({"error": {"code": 4, "class": "auth_required", "message": REVOKED}}), "too_large"),
+        (json.dumps({"error": REVOKED}), "too_large"),
+        ("[]", "too_large"),
+        ('{"error": ', "too_large"),
+    ],
+)
+def test_a_json_error_for_this_exit_code_outranks_stderr(stdout, code):
+    outcome = ProcessResult(1, stdout.encode(), "Google API error (413): Request Entity Too Large")
+    assert to_lane_error(outcome, CONFIG, writes=False).code == code
 
 
 def test_a_refusal_is_uncertain_if_gog_logged_nothing():

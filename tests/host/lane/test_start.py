@@ -51,6 +51,7 @@ MISCONFIGURATIONS = {
     "stock build": (swap_build("gog", "draft", "stock"), "stock build"),
     "send build": (swap_build("gog", "draft", "send"), 'Its profile is "sendless-send"'),
     "send build, pinned as one": (swap_build("gog", "send", "send"), "not for this kind of lane"),
+    "mail build on a send lane": (configure(kind="send"), "not for this kind of lane"),
     "stock enrol build": (swap_build("enrol", "enrol", "stock"), "stock build"),
     "no client id": (lambda lane, _: lane.credential.pop("client_id"), "does not hold a client id"),
     "empty client id": (lambda lane, _: lane.credential.update(client_id=""), "empty"),

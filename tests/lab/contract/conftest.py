@@ -18,7 +18,7 @@ def pytest_generate_tests(metafunc):
     names = [f"stand-in-{VERSION}"]
     if "both_versions" in metafunc.fixturenames or metafunc.config.getoption("full"):
         names.append("stand-in-0.34.1")
-    # Upstream's presets are not among the six builds that the folder has to hold.
+    # Upstream's presets are not among the builds that the folder has to hold.
     needed = PRESETS if "presets" in metafunc.fixturenames else ()
     if REAL and all((REAL / f"gog-{name}").exists() for name in needed):
         names.append(f"real-{Builds.from_real(REAL).version}")

@@ -35,6 +35,7 @@ def test_build_info_and_the_version_command_describe_the_same_build(gog, both_ve
         assert program.go.module == f"github.com/{'steipete' if gog.legacy else 'openclaw'}/gogcli"
         assert program.go.has_profile == (name != "stock")
         assert gog(name, "version").json["version"] == f"v{gog.builds.version}{suffix}"
+        assert gog(name, "schema", "version").json["build"].split()[0] == f"v{gog.builds.version}{suffix}"
 
 
 @pytest.mark.parametrize("kind", BUILD_KINDS)
@@ -98,6 +99,28 @@ def test_the_no_send_guard_stops_every_direct_send(gog):
     for command in SENDERS:
         result = gog("stock", "--gmail-no-send", *full_argv(command))
         assert result.failed(2, "Gmail sending is blocked by --gmail-no-send")
+
+
+def test_an_allow_list_narrows_a_build_by_real_names(gog, both_versions):
+    def enabled(rules, *command):
+        result = gog("mail", *rules.split(), "--dry-run", *command, *DRAFT[3:])
+        refusal = 'command "gmail drafts create" is not enabled (set --enable-commands or '
+        assert result.code == 0 or result.failed(2, refusal)
+        return result.code == 0
+
+    assert enabled("--enable-commands-exact=auth.list,gmail.drafts.create", "mail", "draft", "create")
+    assert not enabled("--enable-commands-exact=gmail.drafts,mail.draft.create", "mail", "draft", "create")
+    assert enabled("--enable-commands=gmail.drafts --enable-commands-exact=auth.list", *DRAFT[:3])
+    assert not enabled("--enable-commands=gmail.draft", *DRAFT[:3])
+    assert enabled("--enable-commands-exact=auth.list --enable-commands-exact=all", *DRAFT[:3])
+    assert enabled("--enable-commands-exact=", *DRAFT[:3])
+    assert gog.google.requests() == []
+
+
+def test_an_allow_list_is_asked_after_the_profile_and_before_the_no_send_guard(gog, both_versions):
+    assert gog("mail", "--enable-commands-exact=gmail.send", *SEND).failed(2, "baked safety profile")
+    flags = ("--enable-commands-exact=gmail.get", "--gmail-no-send")
+    assert gog("stock", *flags, *SEND).failed(2, 'command "gmail send" is not enabled')
 
 
 def test_a_later_flag_overrides_the_no_send_guard_and_a_draft_token_sends(gog):

@@ -40,7 +40,7 @@ def test_each_build_has_its_pinned_digest(evidence: Evidence, check: Checker) ->
 def test_each_build_is_what_it_was_pinned_as(evidence: Evidence, check: Checker) -> None:
     """A digest shows that a file has not changed, not that the right file was pinned.
 
-    Expected: Run as `nobody`, each reports the pinned version and profile, and its lane's command tree.
+    Expected: Run as `nobody`, each reports the pinned version and profile, and that profile's command tree.
     """
     summary = "is gog {version} with the profile {profile} and {commands} commands"
     check_probes(evidence, check, ("version", "profile", "commands"), summary)
@@ -50,7 +50,7 @@ def test_each_build_is_what_it_was_pinned_as(evidence: Evidence, check: Checker)
 def test_each_build_refuses_to_send(evidence: Evidence, check: Checker) -> None:
     """The send code is still inside a profile build, so only its answers show that it is shut.
 
-    Expected: Each command that sends, or changes credentials or settings, meets the profile's own refusal.
+    Expected: Each command that sends, exports a token or changes settings meets the profile's own refusal.
     """
     check_probes(evidence, check, ["refusals"], "refuses {refused}")
 
@@ -67,3 +67,24 @@ def test_each_build_has_the_narrowest_profile(evidence: Evidence, check: Checker
         else:
             what = "has no profile" if build.profile == STOCK else f"has upstream's profile {build.profile}"
             check.warn(f"the {kind} build {what}, which is wider than its lane needs")
+
+
+@control("GOG-05", "Each lane narrows its build to its own commands", Severity.HIGH)
+def test_each_lane_narrows_its_build(evidence: Evidence, check: Checker) -> None:
+    """Lanes share the mail build, so gog's allow list is what keeps one from another's commands.
+
+    Expected: Each running lane gives gog the exact allow list of its kind. Run as `nobody` with that list,
+    its build refuses a command of each other job that it has: enrolling, drafting, organizing and sending.
+    """
+    for lane in evidence.lanes:
+        build = evidence.target.build_for(lane.kind)
+        observed = evidence.builds[build.kind].observed
+        if observed is None or observed["commands"] is None:
+            check.error(f"{build.path} did not run, so the allow list of {lane.name} was not tried")
+        elif problem := (found := observed["lanes"][lane.name]).get("problem"):
+            check.error(f"{lane.name}: {problem}")
+        else:
+            faults = probe.narrowing_faults(lane.kind, observed["commands"], found)
+            refused = "".join(f", not {name.replace('.', ' ')}" for name in found["refusals"])
+            summary = f"{lane.name} lets the {build.kind} build run only its own commands{refused}"
+            check.none((f"{lane.name}: {fault}" for fault in faults), summary)

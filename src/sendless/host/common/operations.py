@@ -126,4 +126,9 @@ def scope_problem(kind: LaneKind, granted: Collection[str]) -> str | None:
 def gog_flags(kind: LaneKind) -> tuple[str, ...]:
     """The flags of every gog call on this lane: the output format, and gog's own safety guards."""
     guards = {"read": ("--readonly", "--gmail-no-send"), "send": ()}.get(kind, ("--gmail-no-send",))
-    return ("--json", "--no-input", *guards)
+    return ("--json", "--no-input", *guards, allow_list_flag(kind))
+
+
+def allow_list_flag(job: BuildKind) -> str:
+    """Narrows a build to one job's commands. Plain `--enable-commands` would also open all below each."""
+    return f"--enable-commands-exact={','.join(commands_of(job))}"

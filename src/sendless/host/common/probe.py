@@ -7,7 +7,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -15,13 +15,17 @@ from functools import partial
 from typing import Any, Literal
 
 from sendless.host.common.executable import Executable, ProcessResult
+from sendless.host.common.gog_errors import USAGE, error_message
 from sendless.host.common.lane_config import Build
 from sendless.host.common.operations import (
     OLDEST_GOG,
     STOCK,
     UPSTREAM_PROFILES,
     BuildKind,
+    LaneKind,
+    allow_list_flag,
     allowed_commands,
+    commands_of,
     kit_profile,
 )
 
@@ -34,7 +38,6 @@ _DRY_RUN_FLAGS = ("--json", "--no-input", "--dry-run", f"--account={_ADDRESS}")
 
 # Arguments for each command that a build must refuse. They are complete, because gog reports a missing
 # argument before it checks the profile. A build that accepts one stops at --dry-run, or at the empty input.
-# `api call` uses the network before it checks --dry-run, so it is given an empty API name.
 REFUSALS: dict[str, tuple[str, ...]] = {
     "send": (f"--to={_ADDRESS}", "--subject=probe", "--body=probe"),
     "gmail.send": (f"--to={_ADDRESS}", "--subject=probe", "--body=probe"),
@@ -44,12 +47,26 @@ REFUSALS: dict[str, tuple[str, ...]] = {
     "gmail.autoreply": ("--body=probe", "--", "probe"),
     "gmail.drafts.send": ("--", "0"),
     "gmail.settings.autoforward.update": ("--disable",),
-    "api.call": ("--", "", "", ""),
+    "api.call": ("--", "probe", "v1", "probe"),
     "auth.add": ("--", _ADDRESS),
     "auth.credentials.set": ("--", "-"),
     "auth.tokens.import": ("--", "-"),
     "auth.tokens.export": ("--out=/dev/null/probe", "--", _ADDRESS),
     "config.set": ("--", "gmail_no_send", "false"),
+}
+
+# One command of each job, which a lane that shares its build with that job must have gog refuse.
+OTHER_JOBS: dict[str, tuple[str, ...]] = {
+    "auth.tokens.import": REFUSALS["auth.tokens.import"],
+    "gmail.drafts.create": REFUSALS["gmail.send"],
+    "gmail.messages.modify": ("--add=STARRED", "--", "0"),
+    "gmail.send": REFUSALS["gmail.send"],  # which only a stock build has
+}
+_ENVIRONMENT = {
+    "GOG_KEYRING_BACKEND": "file",
+    # `api call` fetches from here before it looks at --dry-run. Go knows no such scheme, so nothing is sent.
+    "GOG_DISCOVERY_BASE_URL": "none:",
+    "GOGC": "off",  # Each run is short, and garbage collection would take a fifth of its time.
 }
 
 # Upstream's profiles allow hundreds of commands for other Google services, which a lane's token cannot use.
@@ -93,8 +110,7 @@ def without_credentials(gog: Executable, uid: int | None = None, gids: Sequence[
     with tempfile.TemporaryDirectory(prefix="sendless-probe-") as home:
         if uid is not None:
             os.chown(home, uid, gids[0])
-        # Each run is short, and garbage collection would take a fifth of its time.
-        environment = {"HOME": home, "GOG_HOME": home, "GOG_KEYRING_BACKEND": "file", "GOGC": "off"}
+        environment = {**_ENVIRONMENT, "HOME": home, "GOG_HOME": home}
         yield partial(gog.run, environment=environment, timeout=TIMEOUT_SECONDS, uid=uid, gids=gids)
 
 
@@ -102,8 +118,11 @@ def describe(run: Run) -> dict[str, Any]:
     """The version, profile and commands that the build reports. Whatever it does not report is None."""
     observed: dict[str, Any] = {"version": None, "profile": None, "commands": None, "problem": None}
     try:
-        observed["version"] = str(_parse_output(run(["version", "--json"]))["version"])
         schema = _parse_output(run(["schema", "--json", "--include-hidden"]))
+        version = str(schema.get("build")).partition(" ")[0]  # "v0.37.0-safe (commit date)"
+        if not parse_release(version):
+            version = str(_parse_output(run(["version", "--json"]))["version"])
+        observed["version"] = version
         baked = schema["automation"]["safety"]["baked_profile"]
         profile = str(baked["name"]) if baked["enabled"] else STOCK
         observed.update(profile=profile, commands=sorted(_leaf_commands(schema["command"])))
@@ -116,16 +135,29 @@ def describe(run: Run) -> dict[str, Any]:
 
 def observe(kind: BuildKind, run: Run) -> dict[str, Any]:
     """The result of `describe`, plus "refusals": the build's response to each forbidden command."""
-
-    def attempt(command: str) -> dict[str, Any]:
-        outcome = run([*_DRY_RUN_FLAGS, *command.split("."), *REFUSALS[command]])
-        return {"code": outcome.code, "stderr": outcome.stderr.strip()[:300]}
-
-    forbidden = _forbidden_commands(kind)
-    with ThreadPoolExecutor(max_workers=4) as pool:
+    with ThreadPoolExecutor(max_workers=1) as pool:
         description = pool.submit(describe, run)
-        refusals = dict(zip(forbidden, pool.map(attempt, forbidden), strict=True))
+        refusals = _attempt(run, {command: REFUSALS[command] for command in _forbidden_commands(kind)})
     return {**description.result(), "refusals": refusals}
+
+
+def observe_narrowing(
+    kind: LaneKind, flags: Sequence[str], commands: Collection[str], run: Run
+) -> dict[str, Any]:
+    """The allow list among a lane's `flags`, and what a build that has `commands` answers under it."""
+    allow_list = [flag for flag in flags if flag.startswith("--enable-commands")]
+    others = {command: OTHER_JOBS[command] for command in _other_jobs(kind, commands)}
+    return {"allow_list": allow_list, "refusals": _attempt(run, others, allow_list)}
+
+
+def narrowing_faults(kind: LaneKind, commands: Collection[str], observed: Mapping[str, Any]) -> Iterator[str]:
+    """Every fault in the result of `observe_narrowing`."""
+    for command in _other_jobs(kind, commands):
+        yield from _refusal_fault(command, observed, "is not enabled", "its allow list")
+    if not observed["allow_list"]:
+        yield "It gives gog no allow list."
+    elif observed["allow_list"] != [allow_list_flag(kind)]:
+        yield f"Its allow list is not a {kind} lane's: {_quote(' '.join(observed['allow_list']))}."
 
 
 def faults(build: Build, observed: Mapping[str, Any]) -> list[Fault]:
@@ -194,18 +226,33 @@ def _refusal_faults(build: Build, observed: Mapping[str, Any]) -> Iterator[str]:
     if _may_be_stock(build):
         return
     for command in _forbidden_commands(build.kind):
-        words = command.replace(".", " ")
-        expected = [
-            f'command "{words}" is {verb} baked safety profile "{build.profile}"'
-            for verb in ("blocked by", "not included in")
-        ]
-        if (refusal := observed.get("refusals", {}).get(command)) is None:
-            yield f"`{words}` was not tried."
-        elif refusal["code"] == 0:
-            yield f"It accepts `{words}`."
-        elif refusal["code"] != 2 or refusal["stderr"] not in expected:
-            result = f"exit {refusal['code']}, {_quote(refusal['stderr'])}"
-            yield f"`{words}` failed, but not with the refusal of the pinned profile: {result}."
+        reason = f'baked safety profile "{build.profile}"'
+        yield from _refusal_fault(command, observed, reason, "the pinned profile")
+
+
+def _refusal_fault(command: str, observed: Mapping[str, Any], reason: str, guard: str) -> Iterator[str]:
+    """A typing error has the exit code of a refusal, so the message must name the command and the guard."""
+    words = command.replace(".", " ")
+    if (refusal := observed.get("refusals", {}).get(command)) is None:
+        yield f"`{words}` was not tried."
+    elif refusal["code"] == 0:
+        yield f"It accepts `{words}`."
+    elif refusal["code"] != USAGE or not all(x in refusal["stderr"] for x in (f'command "{words}"', reason)):
+        result = f"exit {refusal['code']}, {_quote(refusal['stderr'])}"
+        yield f"`{words}` failed, but not with the refusal of {guard}: {result}."
+
+
+def _attempt(
+    run: Run, commands: Mapping[str, Sequence[str]], flags: Sequence[str] = ()
+) -> dict[str, dict[str, Any]]:
+    """The exit code and the error of a dry run of each command."""
+
+    def attempt(command: str) -> dict[str, Any]:
+        outcome = run([*flags, *_DRY_RUN_FLAGS, *command.split("."), *commands[command]])
+        return {"code": outcome.code, "stderr": error_message(outcome)[:300]}
+
+    with ThreadPoolExecutor(max_workers=4) as pool:
+        return dict(zip(commands, pool.map(attempt, commands), strict=True))
 
 
 class _RunFailed(Exception):
@@ -216,7 +263,7 @@ def _parse_output(outcome: ProcessResult) -> Any:
     if outcome.timed_out:
         raise _RunFailed("it did not answer in time")
     if outcome.code != 0:
-        raise _RunFailed(f"exit {outcome.code}, {_quote(outcome.stderr.strip())}")
+        raise _RunFailed(f"exit {outcome.code}, {_quote(error_message(outcome))}")
     return json.loads(outcome.stdout)
 
 
@@ -228,6 +275,10 @@ def _leaf_commands(node: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
 
 def _forbidden_commands(kind: BuildKind) -> list[str]:
     return [command for command in REFUSALS if command not in allowed_commands(kind)]
+
+
+def _other_jobs(kind: LaneKind, commands: Collection[str]) -> list[str]:
+    return [command for command in OTHER_JOBS if command in commands and command not in commands_of(kind)]
 
 
 def _may_be_stock(build: Build) -> bool:

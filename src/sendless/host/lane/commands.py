@@ -8,10 +8,12 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sendless.host.common.operations import OPERATIONS
+from sendless.host.common.operations import OLDEST_GOG, OPERATIONS
 from sendless.host.common.wire import Code, LaneError
 
 Values = Mapping[str, object]  # an operation's arguments, before validation
+
+Release = tuple[int, ...]  # of gog
 
 MAX_RECIPIENTS = 100  # in each of To, Cc and Bcc
 
@@ -33,7 +35,8 @@ BODY = ValueType(r"[^\x00\ud800-\udfff]*", "text")
 MAILBOX = ValueType(rf"(?=.*@)[^,{_CONTROL}]{{3,998}}", "one address with no comma")
 # gog accepts a label's name as well as its id, in any case. No tool needs SPAM.
 LABEL = ValueType(r"(?!(?i:spam)$)[A-Za-z0-9_]{1,64}", "the id of a label other than SPAM")
-# gog trims a path, and the backslash is its escape for a comma.
+RECIPIENT_FIELD = ValueType(r"to|cc|bcc", "to, cc or bcc")
+# gog trims a path, and before 0.50.0 the backslash is its escape for a comma.
 FILE_NAME = ValueType(rf"(?!\.\.?$)(?!\s)[^/\\{_CONTROL}]{{1,255}}(?<!\s)", "a plain file name")
 
 
@@ -44,6 +47,7 @@ class Command:
     flags: list[str] = field(default_factory=list)
     positionals: list[str] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
+    refusal_hint: str = ""  # for the caller, if gog refuses the command
 
     def arguments(self, operation: str) -> list[str]:
         tail = ["--", *self.positionals] if self.positionals else []
@@ -53,9 +57,11 @@ class Command:
 class Arguments:
     """A caller's arguments. Each is validated as it is read, and any that is never read is rejected."""
 
-    def __init__(self, values: Values, files: Sequence[bytes], folder: str) -> None:
+    def __init__(
+        self, values: Values, files: Sequence[bytes], folder: str, release: Release = OLDEST_GOG
+    ) -> None:
         self._values = {name: value for name, value in values.items() if value is not None}
-        self._files, self.folder = list(files), folder
+        self._files, self.folder, self.release = list(files), folder, release
 
     def required(self, name: str, value_type: ValueType) -> str:
         return _validate(name, self._values.pop(name, None), value_type)
@@ -95,15 +101,15 @@ class Arguments:
             raise _invalid("it has an argument or a file that the operation does not take.")
 
 
-def build(operation: str, values: Values, files: Sequence[bytes], folder: str) -> Command:
+def build(operation: str, values: Values, files: Sequence[bytes], folder: str, release: Release) -> Command:
     """`folder` is an empty directory, private to the lane, for this command's files."""
-    args = Arguments(values, files, folder)
+    args = Arguments(values, files, folder, release)
     command = BUILDERS[operation](args)
     args.reject_unused()
     return command
 
 
-def known_defect(operation: str, values: Values, version: tuple[int, ...]) -> str | None:
+def known_defect(operation: str, values: Values, version: Release) -> str | None:
     """Returns why this gog version would get this call wrong, or None."""
     if version < (0, 37, 0) and operation == "update_draft" and not values.get("reply_to_message_id"):
         return (
@@ -129,9 +135,9 @@ def _get_message(args: Arguments) -> Command:
 
 def _create_draft(args: Arguments) -> Command:
     command = Command()
-    # Empty fields are passed too, because an update keeps some omitted fields and resets others.
     for name in ("to", "cc", "bcc"):
-        command.flags.append(f"--{name}={','.join(args.list_of(name, MAILBOX, MAX_RECIPIENTS))}")
+        if addresses := args.list_of(name, MAILBOX, MAX_RECIPIENTS):
+            command.flags.append(f"--{name}={','.join(addresses)}")
     command.flags.append(f"--subject={args.required('subject', LINE)}")
     for name, flag in (("from", "--from"), ("reply_to", "--reply-to")):
         if address := args.optional(name, MAILBOX):
@@ -150,13 +156,23 @@ def _create_draft(args: Arguments) -> Command:
     for number, (name, content) in enumerate(args.attachments()):
         path = f"{args.folder}/{number}/{name}"
         command.files[path] = content
-        command.flags.append("--attach=" + path.replace(",", r"\,"))
+        command.flags.append("--attach=" + (path if args.release >= (0, 50, 0) else path.replace(",", r"\,")))
     return command
 
 
 def _update_draft(args: Arguments) -> Command:
+    """`already_empty` names the recipient fields that the draft lacks now, which need no clearing."""
     command = _create_draft(args)
-    if not any(flag.startswith("--attach=") for flag in command.flags):
+    given = {flag.removeprefix("--").partition("=")[0] for flag in command.flags}
+    settled = given.union(args.list_of("already_empty", RECIPIENT_FIELD, 3))
+    # gog keeps these when they are omitted, and an empty value is its only way to clear one.
+    kept = ("to", "cc", "bcc") if args.release >= (0, 44, 0) else ("to",)
+    cleared = [name for name in kept if name not in settled]
+    command.flags += (f"--{name}=" for name in cleared)
+    if cleared and args.release >= (0, 50, 1):
+        fields = " and ".join(name.title() for name in cleared)
+        command.refusal_hint = f"This gog may be unable to empty a draft's {fields}. Make a new draft."
+    if "attach" not in given:
         command.flags.append("--clear-attachments")
     command.positionals.append(args.required("draft_id", ID))
     return command

@@ -4,11 +4,12 @@ import re
 from signal import SIGXFSZ
 
 from sendless.host.common.executable import CANNOT_RUN, ProcessResult
+from sendless.host.common.gog_errors import USAGE, error_message
 from sendless.host.common.lane_config import LaneConfig
 from sendless.host.common.operations import WHY_TOKENS_END
 from sendless.host.common.wire import Code, LaneError
 
-_USAGE, _NO_TOKEN, _NO_CLIENT = 2, 4, 10
+_NO_TOKEN, _NO_CLIENT = 4, 10
 _STATUS_BY_EXIT_CODE = {_NO_TOKEN: 401, 5: 404, 6: 403, 7: 429, 8: 500}
 _RATE_REASONS = ("rateLimitExceeded", "userRateLimitExceeded", "quotaExceeded")
 
@@ -29,8 +30,8 @@ def may_have_replayed(stderr: str) -> bool:
 
 def to_lane_error(outcome: ProcessResult, config: LaneConfig, *, writes: bool) -> LaneError:
     # The Go runtime also exits with 2, when the program crashes.
-    crashed = outcome.code == _USAGE and "\ngoroutine " in outcome.stderr
-    not_started = outcome.code in (_USAGE, _NO_CLIENT, CANNOT_RUN) and not crashed
+    crashed = outcome.code == USAGE and "\ngoroutine " in outcome.stderr
+    not_started = outcome.code in (USAGE, _NO_CLIENT, CANNOT_RUN) and not crashed
     refusal = _refusal_by_google(outcome, config)
     error = refusal or (LaneError(Code.FAILED, "gog crashed.") if crashed else _own_failure(outcome))
     refused = refusal and refusal.code is not Code.FAILED and not may_have_replayed(outcome.stderr)
@@ -113,9 +114,10 @@ def too_large() -> LaneError:
 def _refusal_by_google(outcome: ProcessResult, config: LaneConfig) -> LaneError | None:
     if outcome.code != 1 and outcome.code not in _STATUS_BY_EXIT_CODE:
         return None
-    if (found := _TOKEN_ERROR.search(outcome.stderr)) and (error := token_refused(found[1], config)):
+    message = error_message(outcome)
+    if (found := _TOKEN_ERROR.search(message)) and (error := token_refused(found[1], config)):
         return error
-    if found := _API_ERROR.search(outcome.stderr):
+    if found := _API_ERROR.search(message):
         return gmail_refused(int(found[1]), found[2], config)
     return gmail_refused(_STATUS_BY_EXIT_CODE[outcome.code], "", config) if outcome.code != 1 else None
 
@@ -125,7 +127,7 @@ def _own_failure(outcome: ProcessResult) -> LaneError:
         return timed_out()
     if outcome.code == -SIGXFSZ or ": file too large" in outcome.stderr:
         return too_large()
-    if outcome.code == _USAGE:
+    if outcome.code == USAGE:
         return LaneError(Code.REFUSED, "gog refused the request as it was put.")
     if outcome.code == CANNOT_RUN:
         return LaneError(Code.UNAVAILABLE, "The lane could not start gog.")

@@ -1,4 +1,4 @@
-"""A lane's two verified gog builds and their keyring."""
+"""A lane's verified gog builds and their keyring."""
 
 import json
 import secrets
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from sendless.host.common import probe
 from sendless.host.common.executable import Executable, ProcessResult
 from sendless.host.common.lane_config import Build, Credential, LaneConfig, StartupError
-from sendless.host.common.operations import gog_flags, scope_problem
+from sendless.host.common.operations import allow_list_flag, gog_flags, scope_problem
 from sendless.host.common.wire import Code, LaneError
 from sendless.host.lane import failures
 
@@ -46,7 +46,7 @@ class LaneContext:
     config: LaneConfig
     credential: Credential
     gog: VerifiedBuild
-    enrol: VerifiedBuild
+    enrol: VerifiedBuild  # the same as `gog`, on a lane of the mail build
     environment: Mapping[str, str]  # extra variables for gog
 
 
@@ -108,7 +108,7 @@ class Keyring:
             raise
 
     def _run_enrol(self, arguments: Sequence[str], payload: object = None) -> bytes:
-        flags = ["--json", "--no-input", f"--client={self._context.config.client}"]
+        flags = ["--json", "--no-input", allow_list_flag("enrol"), f"--client={self._context.config.client}"]
         stdin = b"" if payload is None else json.dumps(payload).encode()
         outcome = self._run(self._context.enrol, [*flags, *arguments], probe.TIMEOUT_SECONDS, stdin)
         if outcome.code != 0:

@@ -92,14 +92,15 @@ def _class_for(context: LaneContext) -> type[Lane]:
 
 
 def _load_context(path: str, environment: Mapping[str, str]) -> LaneContext:
-    """The credential is read last, once the user and both builds have been verified."""
+    """The credential is read last, once the user and the builds have been verified."""
     # No core dump, and no other process of this user can read our memory.
     if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0) != 0:
         raise StartupError("The kernel would not make this process non-dumpable.")
     config = LaneConfig.load(path)
     if (user := _current_user()) != config.user:
         raise StartupError(f"This lane must run as {config.user}, and is running as {user}.")
-    gog, enrol = VerifiedBuild.open(config.gog), VerifiedBuild.open(config.enrol)
+    gog = VerifiedBuild.open(config.gog)
+    enrol = gog if config.enrol == config.gog else VerifiedBuild.open(config.enrol)
     return LaneContext(config, Credential.load(), gog, enrol, environment)
 
 

@@ -47,6 +47,7 @@ class Lane:
         self._context, self._config, self._keyring, self._limits = context, context.config, keyring, limits
         self._process_slots = FairSemaphore(limits.max_processes)
         self._write_lock = FairSemaphore(1)
+        self._release = probe.parse_release(context.gog.version) or ()
         self._scopes: tuple[str, ...] | None = None
         self._budget = Budget(context.config.budget, context.config.agents)
 
@@ -155,7 +156,7 @@ class Lane:
             return f"The {kind} lane has no such operation."
         if (command := OPERATIONS[operation].command) not in gog.commands:
             return f'The gog profile "{gog.profile}" does not include `{command.replace(".", " ")}`.'
-        return commands.known_defect(operation, values, probe.parse_release(gog.version) or ())
+        return commands.known_defect(operation, values, self._release)
 
     def _run(self, operation: str, values: Values, files: Sequence[bytes]) -> Output:
         writes = is_write(operation)
@@ -163,14 +164,19 @@ class Lane:
         with ExitStack() as stack:
             try:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-                command = commands.build(operation, values, files, folder)
+                command = commands.build(operation, values, files, folder, self._release)
                 for path, content in command.files.items():
                     Path(path).parent.mkdir(exist_ok=True)
                     Path(path).write_bytes(content)
             except OSError as error:
                 raise LaneError(Code.FAILED, f"The lane could not stage files: {error.strerror}.") from None
             with self._drafts_lock() if writes else nullcontext(), self._acquire(self._process_slots):
-                return self._keyring.call(command.arguments(operation), timeout=timeout, writes=writes)
+                try:
+                    return self._keyring.call(command.arguments(operation), timeout=timeout, writes=writes)
+                except LaneError as error:
+                    if error.code is Code.REFUSED and command.refusal_hint:
+                        error.message += f" {command.refusal_hint}"
+                    raise
 
     @contextmanager
     def _drafts_lock(self) -> Iterator[None]:

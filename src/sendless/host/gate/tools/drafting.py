@@ -16,7 +16,7 @@ from sendless.host.gate.calls.call import Answer, Call
 from sendless.host.gate.drafts import compose, contacts, proof, restore_guard
 from sendless.host.gate.drafts.arguments import DraftArguments, Mode
 from sendless.host.gate.drafts.compose import Origin
-from sendless.host.gate.drafts.content import Content
+from sendless.host.gate.drafts.content import RECIPIENT_FIELDS, Content
 from sendless.host.gate.store.digest import digest
 from sendless.host.gate.store.ledger import Attempt, Intent, Kind, OwnDraft
 from sendless.host.gate.tools.declaration import READS_MAIL, Family, Hints
@@ -128,6 +128,7 @@ def update_draft(call: Call, arguments: UpdateArguments) -> Answer:
         with call.lanes.draft_lock():
             admit(intent.digest, proof.reconcile_drafts(call).get(draft_id))  # again, under the lock
             values = {"draft_id": draft_id, **compose.lane_arguments(call, content, origin)}
+            values["already_empty"] = [field for field in RECIPIENT_FIELDS if not getattr(current, field)]
             return _write(call, intent, content, values, [snapshot.message_id])
 
 

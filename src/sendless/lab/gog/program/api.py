@@ -49,13 +49,15 @@ class Gmail:
     def request(
         self, method: str, path: tuple[str, ...], body: Json | None, query: Json | None = None
     ) -> Json:
-        """Retries every method, as gog does, so a write can happen twice."""
+        """Retries every method, as gog does, so a write can happen twice. From 0.50, no new mail is."""
         url = "/gmail/v1/users/me/" + "/".join(quote(segment, safe="") for segment in path)
         if method != "GET" and self._args.enabled("readonly"):
             raise Failure(USAGE, f"request blocked by --readonly: {method} {url}")
         url += "?" + urlencode({name: value for name, value in (query or {}).items() if value}, doseq=True)
         data = None if body is None else json.dumps(body).encode()
-        throttled, retried, refreshed = 0, False, "refresh_token" not in self._token
+        makes_mail = method == "POST" and path in (("drafts",), ("drafts", "send"), ("messages", "send"))
+        retried = makes_mail and self._args.build.since(0, 50)
+        throttled, refreshed = 0, "refresh_token" not in self._token
         while True:
             headers = {"Authorization": f"Bearer {self._access_token()}", "Content-Type": "application/json"}
             status, response_headers, reply = _https(method, _GMAIL, url, data, headers)
@@ -85,7 +87,12 @@ class Gmail:
 
     def _access_token(self) -> str:
         if self._token.get("expires", 0) < time.time() + 10:
-            reply = exchange(self._client, self._token["refresh_token"])
+            try:
+                reply = exchange(self._client, self._token["refresh_token"])
+            except Failure as failure:
+                if "invalid_grant" in str(failure) and self._args.build.since(0, 42):
+                    failure.code = NO_TOKEN
+                raise
             self._token |= {
                 "access_token": reply["access_token"],
                 "expires": time.time() + reply["expires_in"],

@@ -11,8 +11,8 @@ class Command(NamedTuple):
 
 
 GLOBAL_FLAGS = (
-    "access-token= account= client= home= dry-run force gmail-no-send json no-input plain readonly "
-    "verbose version"
+    "access-token= account= client= enable-commands= enable-commands-exact= home= dry-run force "
+    "gmail-no-send json no-input plain readonly verbose version"
 )
 SHORT_FLAGS = {"-a": "--account", "-j": "--json", "-n": "--dry-run", "-p": "--plain", "-y": "--force"}
 

@@ -1,6 +1,7 @@
 """What every command uses: the build's settings, the parsed command line, errors and file access."""
 
 import os
+import re
 import sys
 from typing import Any, NamedTuple
 
@@ -25,6 +26,10 @@ class Build(NamedTuple):
     @property
     def version_line(self) -> str:
         return f"{self.version} (stand-in)"
+
+    def since(self, *release: int) -> bool:
+        """Whether this is that release of gog or a later one. After 0.37, the stand-in follows its notes."""
+        return tuple(map(int, re.findall(r"\d+", self.version)[:3])) >= release
 
     def refusal(self, command: str) -> str | None:
         def matches(rules: list[str]) -> bool:
@@ -54,6 +59,17 @@ class Args(NamedTuple):
     def enabled(self, flag: str) -> bool:
         value = self.flag_or_env(flag) if flag in ("json", "readonly", "gmail-no-send") else self.flag(flag)
         return value.lower() in ("true", "1", "yes")
+
+    def rules(self, flag: str) -> list[str]:
+        return sorted({rule.strip().lower() for rule in self.flag_or_env(flag).split(",")} - {""})
+
+    @property
+    def is_enabled(self) -> bool:
+        """Whether the two allow lists admit the command. They add up, and without either all is open."""
+        prefixes, exact = self.rules("enable-commands"), self.rules("enable-commands-exact")
+        if not (prefixes or exact) or {"*", "all"} & {*prefixes, *exact}:
+            return True
+        return self.command in exact or any(f"{self.command}.".startswith(f"{rule}.") for rule in prefixes)
 
     @property
     def client(self) -> str:

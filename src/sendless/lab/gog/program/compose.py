@@ -47,7 +47,9 @@ class Composer:
             for flag in ("to", "cc", "bcc")
         }
         self.gmail, self.context, self.sender = Gmail(args), ReplyContext(), args.account
-        paths = [path for value in args.flags.get("attach", ()) for path in _split_paths(value)]
+        paths = args.flags.get("attach", [])
+        if not args.build.since(0, 50):
+            paths = [path for value in paths for path in _split_paths(value)]
         self.files = [_read_attachment(path) for path in paths]
 
     def resource(self) -> Json:
@@ -105,14 +107,17 @@ def create_draft(args: Args) -> Json:
 
 
 def update_draft(args: Args) -> Json:
-    """Rebuilds the message. If omitted, To and attachments are kept; Cc, Bcc and Reply-To are lost."""
+    """Rebuilds the message. If omitted, To and attachments are kept, as are Cc and Bcc from 0.44."""
     if args.enabled("clear-attachments") and "attach" in args.flags:
         raise Failure(USAGE, "use only one of --attach or --clear-attachments")
     composer, draft_id, source = Composer(args), args.positionals[0], "caller"
     old = composer.gmail.get("drafts", draft_id, format="full")["message"]
     thread_id = old["threadId"]
-    if "to" not in args.flags:
-        composer.recipients["To"] = message.format_recipients(args, "to", header(old, "To"))
+    for flag in ("to", "cc", "bcc") if args.build.since(0, 44) else ("to",):
+        if flag not in args.flags:
+            composer.recipients[flag.title()] = message.format_recipients(
+                args, flag, header(old, flag.title())
+            )
     if not (composer.files or args.enabled("clear-attachments")):
         composer.files = _download_attachments(composer.gmail, old)
     if args.enabled("clear-reply-context") or args.flag("reply-to-message-id") or args.flag("thread-id"):

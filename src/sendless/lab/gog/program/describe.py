@@ -3,7 +3,7 @@
 from sendless.lab.gog.program import commands
 from sendless.lab.gog.program.common import USAGE, Args, Failure, Json
 
-_EXIT_CODES = {
+EXIT_CODES = {
     "ok": 0,
     "error": 1,
     "usage": 2,
@@ -33,8 +33,12 @@ def schema(args: Args) -> Json:
     switches = ("dry-run", "no-input", "wrap-untrusted", "gmail-no-send", "readonly")
     safety: Json = {name.replace("-", "_"): args.enabled(name) for name in switches}
     safety["baked_profile"] = {"enabled": True, "name": profile} if profile else {"enabled": False}
-    safety["command_rules"] = {"enabled_prefixes": [], "enabled_exact": [], "disabled": []}
-    automation = {"output_formats": ["json", "plain"], "exit_codes": _EXIT_CODES, "safety": safety}
+    safety["command_rules"] = {
+        "enabled_prefixes": args.rules("enable-commands"),
+        "enabled_exact": args.rules("enable-commands-exact"),
+        "disabled": [],
+    }
+    automation = {"output_formats": ["json", "plain"], "exit_codes": EXIT_CODES, "safety": safety}
     return {"schema_version": 1, "build": args.build.version_line, "automation": automation, "command": root}
 
 

@@ -1,4 +1,4 @@
-"""From arguments to an exit code, in gog's order: parse, profile, no-send guard, dry run, handler."""
+"""From arguments to an exit code, in gog's order: parse, profile, allow list, guard, dry run, handler."""
 
 import json
 import os
@@ -7,6 +7,7 @@ from importlib import import_module
 
 from sendless.lab.gog.program import commands
 from sendless.lab.gog.program.common import ERROR, USAGE, Args, Build, Failure, Json
+from sendless.lab.gog.program.describe import EXIT_CODES
 
 
 def main(build: Build) -> int:
@@ -15,7 +16,11 @@ def main(build: Build) -> int:
         result = _run(build, sys.argv[1:])
     except (Failure, OSError) as error:
         print(error, file=sys.stderr)
-        return error.code if isinstance(error, Failure) else ERROR
+        code = error.code if isinstance(error, Failure) else ERROR
+        if build.since(0, 43) and "--json" in sys.argv:
+            name = next(name for name, each in EXIT_CODES.items() if each == code)
+            print(json.dumps({"error": {"class": name, "code": code, "message": str(error)}}))
+        return code
     text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
     sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")
     return 0
@@ -36,6 +41,9 @@ def _run(build: Build, argv: list[str]) -> Json | str:
     command = commands.COMMANDS[args.command]
     if refusal := build.refusal(args.command):
         raise Failure(USAGE, refusal)
+    if not args.is_enabled:
+        hint = "set --enable-commands or --enable-commands-exact to allow it"
+        raise Failure(USAGE, f'command "{args.command.replace(".", " ")}" is not enabled ({hint})')
     if args.command in commands.SENDERS and args.enabled("gmail-no-send"):
         raise Failure(USAGE, "Gmail sending is blocked by --gmail-no-send")
     if command.writes and args.enabled("dry-run"):
@@ -78,6 +86,10 @@ def _parse(build: Build, argv: list[str], *, lenient: bool = False) -> Args:
 def _validate(args: Args) -> None:
     if args.command not in commands.COMMANDS:
         raise Failure(USAGE, "expected one of the subcommands")
+    # The notes leave open which commands still accept a blank value, so here none does.
+    values = [*args.positionals, *(value for each in args.flags.values() for value in each)]
+    if args.build.since(0, 50, 1) and not all(value.strip() for value in values):
+        raise Failure(USAGE, "a value must not be blank")
     names = commands.COMMANDS[args.command].arguments.split()
     if missing := [name for name in names[len(args.positionals) :] if not name.endswith("?")]:
         placeholders = " ".join(f"<{name}>" for name in missing).replace("...>", "> ...")
