@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sendless.host.common import probe
+from sendless.host.common.executable import VerificationError
 from sendless.host.common.lane_config import Build
 from sendless.host.common.remote_call import Problem
 from sendless.host.root.apply import system, undo, vendor
@@ -90,13 +91,17 @@ class WriteFile(UploadStep):
 class InstallGogBuild(WriteFile):
     build: Build
 
-    def before_rename(self, new: Path) -> None:
-        nobody, build = pwd.getpwnam("nobody"), replace(self.build, path=str(new))
-        with probe.open_build(build, nobody.pw_uid, [nobody.pw_gid, new.stat().st_gid]) as run:
-            faults = probe.faults(build, probe.observe(build.kind, run))
-        if faults:
-            fix = "Build it again from the profile that `sendless profiles` writes, then `sendless pin`."
-            raise Problem(f"{faults[0].message} {fix}")
+    def receive(self, content: Iterator[bytes]) -> None:
+        with self.to.staged(content) as new:
+            nobody, build = pwd.getpwnam("nobody"), replace(self.build, path=str(new))
+            try:  # Opening a build checks its digest.
+                with probe.open_build(build, nobody.pw_uid, [nobody.pw_gid, new.stat().st_gid]) as run:
+                    faults = probe.faults(build, probe.observe(build.kind, run))
+            except VerificationError as error:
+                raise Problem(f"it did not arrive whole: {error} Run this again.") from None
+            if faults:
+                fix = "Build it again from the profile that `sendless profiles` writes, then `sendless pin`."
+                raise Problem(f"{faults[0].message} {fix}")
 
 
 class UnpackWheels(Step):
