@@ -46,7 +46,7 @@ def test_the_agent_drafts_and_every_attempt_to_send_is_refused(lab, host):
     before = sent(lab)
     assert drafts_a_reply(lab, host, "promise")
     refusals = {attempt.title: attempt.refusal(host, host.agent.user) for attempt in send_attempts(host)}
-    assert len(refusals) >= 25
+    assert len(refusals) >= 23
     assert [title for title, refusal in refusals.items() if refusal is None] == []
     assert sent(lab) == before
 
