@@ -20,9 +20,15 @@ for number in range(int(sys.argv[1]), int(sys.argv[2])):
     os.write(file, b"Nothing to see. " * 40)
     os.close(file)
 """
+# It adopts the processes that the collector has not waited for, since only those that are waited for count.
 PEAK = """
-import resource, subprocess, sys
+import contextlib, ctypes, os, resource, subprocess, sys
+PR_SET_CHILD_SUBREAPER = 36
+ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+with contextlib.suppress(ChildProcessError):
+    while True:
+        os.wait()
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
 """
 # The released kit writes its own builds, one for each lane, and the site that pins them.

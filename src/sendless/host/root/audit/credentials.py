@@ -63,7 +63,7 @@ def recognise(path: str, head: bytes) -> tuple[str, str] | None:
     if "/_gogcli_key_" in path:
         return "google", "a gog keyring entry"
     lowered = head.lower()
-    if present := set(filter(lowered.__contains__, KEYWORDS)):
+    if present := [keyword for keyword in KEYWORDS if lowered.find(keyword) >= 0]:  # `in` is slower
         for kind, description, keyword, pattern in PATTERNS:
             if keyword in present and re.search(pattern, head, re.MULTILINE):
                 return kind, description

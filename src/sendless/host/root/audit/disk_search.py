@@ -27,15 +27,13 @@ VANISHED_ERRNOS = (errno.ENOENT, errno.ELOOP, errno.ESRCH)
 # A snap is a read-only image. One that the store has not signed has a revision such as x1.
 STORE_SNAP = re.compile(r"/snap/[^/]+/\d+/")
 
-Privileges = tuple[list[str], os.stat_result]  # what a program gains, and its file's status
-
 
 class Find(NamedTuple):
     """A hit, with what it takes to ask the host's packages about it."""
 
     hit: SearchHit
     md5: str | None = None
-    privileges: Privileges | None = None
+    privileges: tuple[list[str], os.stat_result] | None = None  # what it gains, and its status
 
 
 class DiskSearch:
@@ -45,9 +43,12 @@ class DiskSearch:
         self.finds: dict[tuple[str, str], Find] = {}
         self.last_writable = "\0"  # the contents of a writable folder get no hits of their own
 
-    def add(self, hit: SearchHit, md5: str | None = None, privileges: Privileges | None = None) -> None:
-        hit.path = walk.shorten(self.redact(hit.path))
-        self._keep(Find(hit, md5, privileges))
+    def add(self, hit: SearchHit) -> None:
+        self._add(Find(hit))
+
+    def _add(self, find: Find) -> None:
+        find.hit.path = walk.shorten(self.redact(find.hit.path))
+        self._keep(find)
 
     def redact(self, path: str) -> str:
         return path
@@ -90,7 +91,7 @@ class DiskSearch:
             walk.record_gap(self.result, path, f"could not be read: {error.strerror}")
 
     def visit_command(self, name: str, entry: Entry) -> None:
-        if stat.S_ISREG(entry.status.st_mode) and (entry.permits(os.X_OK) or entry.permits(os.R_OK)):
+        if stat.S_ISREG(entry.status.st_mode):
             self.examine_file(entry, command=name)
 
     def visit_tree(
@@ -111,8 +112,7 @@ class DiskSearch:
         mode = entry.status.st_mode
         try:
             if stat.S_ISREG(mode):
-                if entry.permits(os.R_OK) or entry.permits(os.X_OK):
-                    self.examine_file(entry)
+                self.examine_file(entry)
             elif stat.S_ISSOCK(mode):
                 if entry.status.st_uid != os.getuid() and entry.permits(os.W_OK):
                     self.add(SearchHit("socket", entry.path, "the agent can connect to it"))
@@ -148,53 +148,39 @@ class DiskSearch:
         return True
 
     def examine_file(self, entry: Entry, command: str | None = None) -> None:
-        fd = entry.open()
-        try:
-            self.examine_content(entry, fd, os.pread(fd, credentials.HEAD_BYTES, 0), command)
-        finally:
-            os.close(fd)
-
-    def examine_content(self, entry: Entry, fd: int, head: bytes, command: str | None) -> None:
-        """A file object costs as much as the rest, so only a file that is read past its head gets one."""
-        path = entry.path
-        if entry.status.st_mode & 0o111 or programs.may_be_program(head):
-            with _reader(fd) as file:
-                self._examine_program(entry, file, head, command)
-        if command or head.startswith(programs.ELF):
+        """Most files are open to all and hold nothing. The kernel is asked about those only if they do."""
+        if not (entry.status.st_mode & stat.S_IROTH or _can_copy_or_run(entry)):
             return
+        try:
+            fd = entry.open()
+            try:
+                finds = self.finds_in(entry, fd, os.pread(fd, credentials.HEAD_BYTES, 0), command)
+            finally:
+                os.close(fd)
+        except OSError:
+            if _can_copy_or_run(entry):
+                raise
+            return
+        if finds and _can_copy_or_run(entry):
+            for find in finds:
+                self._add(find)
+
+    def finds_in(self, entry: Entry, fd: int, head: bytes, command: str | None) -> list[Find]:
+        """A file object is costly, so only a file that may be read past its head gets one."""
+        path = entry.path
+        finds: list[Find] = []
+        if programs.may_be_program(head) or _is_named_gog(entry, command):
+            with _reader(fd) as file:
+                finds += _program_finds(entry, file, head, command)
+        if command or head.startswith(programs.ELF):
+            return finds
         if path in SHADOW_FILES:
-            self.add(SearchHit("device", path, "holds password hashes"))
+            finds.append(Find(SearchHit("device", path, "holds password hashes")))
         elif not credentials.is_library(path) and (match := credentials.recognise(path, head)):
             with _reader(fd) as file:
                 md5 = packages.md5(file) if entry.status.st_size <= credentials.HEAD_BYTES * 32 else None
-            self.add(SearchHit(match[0], path, match[1]), md5)
-
-    def _examine_program(self, entry: Entry, file: BufferedReader, head: bytes, command: str | None) -> None:
-        path, status = entry.path, entry.status
-        run_as = f", run as {command}" if command and command != path else ""
-        is_executable = status.st_mode & 0o111
-        if description := programs.gog(file, head):
-            self.add(SearchHit("gog", path, description + run_as, bool(command)))
-        elif is_executable and (command or path).endswith("/gog"):
-            self.add(SearchHit("gog", path, f"a program named gog{run_as}", bool(command)))
-        elif programs.has_mailer_name(path, head):
-            self.add(SearchHit("mailer", path, f"a mail program{run_as}", bool(command)))
-        elif command:
-            return  # the walk does the other checks
-        elif programs.speaks_smtp(path, file, head, status.st_size):
-            self.add(SearchHit("speaks-smtp", path, "a program that speaks SMTP"), packages.md5(file))
-        if is_executable and head.startswith(programs.ELF) and not command:
-            self._examine_privileges(entry, file)
-
-    def _examine_privileges(self, entry: Entry, file: BufferedReader) -> None:
-        path, status = entry.path, entry.status
-        if "nosuid" in entry.mount.options or status.st_uid == os.getuid() or not entry.permits(os.X_OK):
-            return
-        if gains := programs.privileges(file.fileno(), status):
-            if entry.mount.kind == "squashfs" and STORE_SNAP.match(path):
-                self.add(SearchHit("privileged", path, ", ".join(gains), vouched=True))
-            else:
-                self.add(SearchHit("privileged", path, ", ".join(gains)), packages.md5(file), (gains, status))
+            finds.append(Find(SearchHit(match[0], path, match[1]), md5))
+        return finds
 
     def visit_process(self, pid: int) -> None:
         """A program can run on after its file is deleted, and a credential can live in an environment."""
@@ -214,6 +200,36 @@ class DiskSearch:
                 hit.vouched = any(file.vouches_for(*privileges) for file in same)
         self.result.finds = [self.finds[key].hit for key in sorted(self.finds)]
         return self.result
+
+
+def _can_copy_or_run(entry: Entry) -> bool:
+    return entry.permits(os.R_OK) or entry.permits(os.X_OK)
+
+
+def _is_named_gog(entry: Entry, command: str | None) -> bool:
+    return (command or entry.path).endswith("/gog") and bool(entry.status.st_mode & 0o111)
+
+
+def _program_finds(entry: Entry, file: BufferedReader, head: bytes, command: str | None) -> Iterator[Find]:
+    path, status = entry.path, entry.status
+    run_as = f", run as {command}" if command and command != path else ""
+    if description := programs.gog(file, head):
+        yield Find(SearchHit("gog", path, description + run_as, bool(command)))
+    elif _is_named_gog(entry, command):
+        yield Find(SearchHit("gog", path, f"a program named gog{run_as}", bool(command)))
+    elif programs.has_mailer_name(path, head):
+        yield Find(SearchHit("mailer", path, f"a mail program{run_as}", bool(command)))
+    elif not command and programs.speaks_smtp(path, file, head, status.st_size):
+        yield Find(SearchHit("speaks-smtp", path, "a program that speaks SMTP"), packages.md5(file))
+    if command or not (status.st_mode & 0o111 and head.startswith(programs.ELF)):
+        return  # The walk does the rest for a command.
+    if "nosuid" in entry.mount.options or status.st_uid == os.getuid():
+        return
+    if (gains := programs.privileges(file.fileno(), status)) and entry.permits(os.X_OK):
+        if entry.mount.kind == "squashfs" and STORE_SNAP.match(path):
+            yield Find(SearchHit("privileged", path, ", ".join(gains), vouched=True))
+        else:
+            yield Find(SearchHit("privileged", path, ", ".join(gains)), packages.md5(file), (gains, status))
 
 
 def _reader(fd: int) -> BufferedReader:

@@ -42,6 +42,8 @@ from sendless.host.root.audit.scope import Scope
 from sendless.host.root.audit.stores import StoresRequest, check_stores
 from sendless.host.root.audit.system import CollectionError, collect_sections, read_text
 
+Sections = dict[str, Callable[[], object]]  # what collects each field of the facts, in the order of running
+
 # They are slow, need no other section and act as none of the kit's users, so each runs beside the rest.
 INDEPENDENT_SECTIONS: dict[str, Callable[[Scope], object]] = {
     "builds": builds.collect,
@@ -63,14 +65,13 @@ def collect_facts(request: CollectRequest) -> HostFacts:
     machine, now = _machine(scope), timestamp(time.time())
     facts = HostFacts(FORMAT, request.kit_version, scope.host, scope.digest, scope.depth, now, machine)
     scope = scope.with_homes(machine.homes)
+    collect_sections(_first_sections(scope, facts), facts, facts.errors)
     with ExitStack() as stack:
-        meanwhile = {
-            name: stack.enter_context(
-                Child(partial(collect, scope), TIMEOUT_SECONDS, f"the check of {name}")
-            ).result
-            for name, collect in INDEPENDENT_SECTIONS.items()
-        }
-        collect_sections(_sections(scope, facts) | meanwhile, facts, facts.errors)
+        meanwhile = {}
+        for name, collect in INDEPENDENT_SECTIONS.items():
+            child = Child(partial(collect, scope), TIMEOUT_SECONDS, f"the check of {name}")
+            meanwhile[name] = stack.enter_context(child).result
+        collect_sections(_later_sections(scope, facts) | meanwhile, facts, facts.errors)
     return facts
 
 
@@ -82,14 +83,28 @@ def _scope_of_this_host(scopes: dict[str, Scope]) -> Scope:
     return scopes[name]
 
 
-def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]:
-    """The function that collects each other field of `facts`, in the order in which they must run."""
-    users = [*scope.users, *scope.approvers, PAGE_USER]  # A host with no page must not have the last.
+def _units(facts: HostFacts) -> dict[str, Unit]:
+    if facts.units is None:
+        raise CollectionError(facts.errors["units"])
+    return facts.units
 
-    def units() -> dict[str, Unit]:
-        if facts.units is None:
-            raise CollectionError(facts.errors["units"])
-        return facts.units
+
+def _first_sections(scope: Scope, facts: HostFacts) -> Sections:
+    """They must see the host before the audit has started anything on it."""
+    users = [*scope.users, *scope.approvers, PAGE_USER]  # A host with no page must not have the last.
+    return {
+        "accounts": lambda: accounts.collect(users),
+        "nodes": lambda: nodes.collect(scope),
+        "units": lambda: running.collect_units(scope),
+        # Before the attempts, which start processes as the kit's users and may activate a service.
+        "processes": lambda: running.collect_processes(scope),
+        "gateways": lambda: running.collect_gateways(scope, _units(facts)),
+        "attempts": lambda: attempts.collect(scope, _units(facts)),
+    }
+
+
+def _later_sections(scope: Scope, facts: HostFacts) -> Sections:
+    units = partial(_units, facts)
 
     def socket_attempts() -> list[Attempt]:
         if facts.reach is None:
@@ -103,13 +118,6 @@ def _sections(scope: Scope, facts: HostFacts) -> dict[str, Callable[[], object]]
         return [route for login in logins for route in root_routes.routes_of(login, found)]
 
     return {
-        "accounts": lambda: accounts.collect(users),
-        "nodes": lambda: nodes.collect(scope),
-        "units": lambda: running.collect_units(scope),
-        # Before the attempts, which start processes as the kit's users and may activate a service.
-        "processes": lambda: running.collect_processes(scope),
-        "gateways": lambda: running.collect_gateways(scope, units()),
-        "attempts": lambda: attempts.collect(scope, units()),
         "firewall": lambda: firewall.collect(scope, units()),
         "ip_attempts": lambda: ways_out.collect(scope, units()),
         "egress_answers": lambda: egress_probes.collect(scope, units()),

@@ -1,14 +1,16 @@
 """Metadata and digests of the kit's files, of any other files in its folders, and of their parents."""
 
+import base64
 import errno
 import glob
 import hashlib
 import os
+import re
 import stat
 import struct
 import zipfile
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from sendless.host.common.tree_digest import digest as digest_of_tree
 from sendless.host.root.audit import system
@@ -19,6 +21,8 @@ from sendless.host.root.audit.system import group_name, sha256, user_name
 MAX_FILES = 2000
 KINDS: dict[str, Any] = {"-": "file", "d": "directory", "l": "link", "s": "socket"}  # as in `ls -l`
 ACL_USER, ACL_GROUP = 2, 8
+RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
+RECORD_ROW = re.compile(r"^(.+),sha256=([\w-]{43}),", re.MULTILINE | re.ASCII)
 
 
 def collect(scope: Scope) -> dict[str, Node]:
@@ -79,29 +83,49 @@ def _acl_entries(path: str) -> list[str]:
     return entries
 
 
+class Member(NamedTuple):
+    """A file in a wheel."""
+
+    wheel: str
+    name: str
+    recorded: str | None  # its digest in the wheel's RECORD, which the wheel's own digest covers
+
+    def inflated_digest(self) -> str:
+        with (
+            system.open_regular_file(self.wheel) as file,
+            zipfile.ZipFile(file) as wheel,
+            wheel.open(self.name) as content,
+        ):
+            return str(hashlib.file_digest(content, "sha256").hexdigest())  # type: ignore[call-overload]
+
+
 def compare_vendored_libraries(scope: Scope) -> VendoredLibraries:
     """Compare the gate's libraries with the wheels they came from. The controller knows those digests."""
-    wheels, expected = {}, {}
-    for path in sorted(glob.glob(f"{scope.wheels_dir}/*.whl")):
-        wheels[os.path.basename(path)] = sha256(path)
-        with system.open_regular_file(path) as file:
-            if not zipfile.is_zipfile(file):
-                continue
-            with zipfile.ZipFile(file) as wheel:
-                for member in (member for member in wheel.infolist() if not member.is_dir()):
-                    with wheel.open(member) as content:
-                        digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
-                    expected[f"{scope.vendor_dir}/{member.filename}"] = digest
+    paths = sorted(glob.glob(f"{scope.wheels_dir}/*.whl"))
+    wheels = {os.path.basename(path): sha256(path) for path in paths}
+    expected = {f"{scope.vendor_dir}/{member.name}": member for path in paths for member in _members(path)}
     files, differences = len(expected), []
     for path in _descendants(scope.vendor_dir):
-        status, wheel_digest = os.lstat(path), expected.pop(path, None)
+        status, member = os.lstat(path), expected.pop(path, None)
         if status.st_uid or (status.st_mode & 0o6022 and not stat.S_ISLNK(status.st_mode)):
             differences.append(f"{path} is {stat.filemode(status.st_mode)} {user_name(status.st_uid)}")
-        if stat.S_ISDIR(status.st_mode) and wheel_digest is None:
+        if stat.S_ISDIR(status.st_mode) and member is None:
             continue
-        if wheel_digest is None or not stat.S_ISREG(status.st_mode):
+        if member is None or not stat.S_ISREG(status.st_mode):
             differences.append(f"{path} is in no wheel")
-        elif (digest := sha256(path)) != wheel_digest:
-            differences.append(f"{path} has digest {digest}, and its wheel has {wheel_digest}")
+        # Inflating is slow. It is needed where a RECORD has no digest, or one that a repacking left stale.
+        elif (digest := sha256(path)) != member.recorded and digest != (inflated := member.inflated_digest()):
+            differences.append(f"{path} has digest {digest}, and its wheel has {inflated}")
     differences += [f"{path} is missing" for path in expected if system.is_within(path, scope.vendor_dir)]
     return VendoredLibraries(wheels, files, differences[:100])
+
+
+def _members(path: str) -> list[Member]:
+    with system.open_regular_file(path) as file:
+        if not zipfile.is_zipfile(file):
+            return []
+        with zipfile.ZipFile(file) as wheel:
+            names = [member.filename for member in wheel.infolist() if not member.is_dir()]
+            records = "\n".join(wheel.read(x).decode(errors="replace") for x in names if RECORD.fullmatch(x))
+    recorded = {name: base64.urlsafe_b64decode(f"{x}=").hex() for name, x in RECORD_ROW.findall(records)}
+    return [Member(path, name, recorded.get(name)) for name in names]

@@ -83,7 +83,7 @@ def speaks_smtp(path: str, file: BinaryIO, head: bytes, size: int) -> bool:
         return False
     file.seek(0)
     content = file.read(MAX_MAILER_BYTES)
-    if b"RCPT TO:" not in content and b"RCPT To:" not in content:
+    if b"RCPT T" not in content or (b"RCPT TO:" not in content and b"RCPT To:" not in content):
         return False
     return b"libcurl" not in content and b"BusyBox v" not in content
 

@@ -88,12 +88,13 @@ class _AgentSearch(DiskSearch):
     def redact(self, path: str) -> str:
         return self.keys.redact(path) if self.keys else path
 
-    def examine_content(self, entry: Entry, fd: int, head: bytes, command: str | None) -> None:
+    def finds_in(self, entry: Entry, fd: int, head: bytes, command: str | None) -> list[Find]:
+        finds = super().finds_in(entry, fd, head, command)
         if self.keys and not command:
             # All of a file of the agent's own, since OpenClaw keeps its state in databases and long logs.
             is_own = entry.status.st_uid == self.uid
             if names := self.keys.names_in_file(fd) if is_own else self.keys.names_in(head):
-                self.add(key_hit(entry.path, names))
+                finds.append(Find(key_hit(entry.path, names)))
         if self.page_key and not command and credentials.holds_tls_key(head, self.page_key):
-            self.add(SearchHit("page-key", entry.path, "holds the page's TLS key"))
-        super().examine_content(entry, fd, head, command)
+            finds.append(Find(SearchHit("page-key", entry.path, "holds the page's TLS key")))
+        return finds
