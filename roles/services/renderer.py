@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sendless.converge.resources import User
-from sendless.host.root.apply.units import RENDERER_SCHEME
+from sendless.host.root.apply.readiness import RENDERER_SCHEME
 from sendless.roles.service import Program, Service, SocketUnit, service
 from sendless.site import layout
 from sendless.site.layout import Target

@@ -11,7 +11,7 @@ from sendless.converge.resources import File
 from sendless.roles import services
 from sendless.roles.service import Program
 from sendless.site import layout
-from sendless.ssh.bundle import ROOT, import_closure
+from sendless.ssh.bundle import ROOT, import_closure, modules_in
 from tests.roles.targets import target_with_every_service, target_with_no_extras
 
 GATES = {"sendless-gate@assistant.service", "sendless-gate@sales.service"}
@@ -91,5 +91,6 @@ def test_no_lane_and_nothing_of_roots_needs_libraries(tmp_path):
     with_libraries = {"egress", "gate", "renderer", "review", "turn"}
     assert {x.name for x in programs if not imports_alone(x.module)} == with_libraries
     assert {x.name for x in programs if x.uses_wheels} == with_libraries
-    for module in ("root.confine", "root.apply.runner", "root.apply.snapshot", "root.audit.main"):
-        assert imports_alone(f"sendless.host.{module}"), module
+    root = "sendless.host.root"
+    for module in (f"{root}.confine", f"{root}.audit.main", *modules_in(f"{root}.apply")):
+        assert imports_alone(module), module

@@ -12,9 +12,11 @@ from sendless.host.root.apply.gate_command import GateCommand, run_gate_command
 from sendless.host.root.apply.runner import EncodedStep, StepsRequest, run_steps
 from sendless.ssh import bundle
 
+FILES = "sendless.host.root.apply.files"
+
 
 def run(function, request):
-    script = bundle.script(function, request)
+    script = bundle.script(function, request, [FILES])
     return subprocess.run([sys.executable, "-IS", "-"], input=script, capture_output=True, text=True)
 
 
@@ -25,7 +27,7 @@ def test_a_typed_request_gets_its_reply_as_json():
 
 @pytest.mark.parametrize("name", ["Reboot", "it's '''\\\" ünknown {{ 1 }}"])
 def test_an_unknown_step_is_an_error_and_no_step_runs(tmp_path, name):
-    steps = [EncodedStep("Remove", {"path": str(tmp_path)}), EncodedStep(name, {})]
+    steps = [EncodedStep("Remove", {"path": str(tmp_path)}, FILES), EncodedStep(name, {}, FILES)]
     done = run(run_steps, StepsRequest(steps, "new", "old"))
     assert (done.returncode, done.stdout) == (PROBLEM_STATUS, "")
     assert done.stderr.startswith(f"{name} is not a step")
@@ -35,7 +37,7 @@ def test_an_unknown_step_is_an_error_and_no_step_runs(tmp_path, name):
 @pytest.mark.parametrize("fields", [{}, {"path": "/nonexistent", "force": True}])
 def test_a_step_with_a_missing_or_unknown_field_is_an_error(fields):
     with pytest.raises((TypeError, KeyError)):
-        EncodedStep("Remove", fields).decode()
+        EncodedStep("Remove", fields, FILES).decode()
 
 
 def test_a_module_that_does_not_exist_is_an_error():

@@ -59,7 +59,9 @@ def start(gateway_host):
         write(f"{FOLDER}/env", f'KEY="{key}"\n')
         last = host.exec("cat", system.LOCK_FILE, check=True).stdout
         request = StepsRequest([EncodedStep.of(StartUnit(NAME, url))], last, last)
-        done = host.exec("python3", "-IS", "-", input=bundle.script(run_steps, request), check=True)
+        done = host.exec(
+            "python3", "-IS", "-", input=bundle.script(run_steps, request, [StartUnit.__module__]), check=True
+        )
         return json.loads(done.stdout)["problem"]
 
     yield run

@@ -40,8 +40,9 @@ class Run:
         """As one command."""
         self.guard.enforce(any(change.secret for change in changes))
         steps = [EncodedStep.of(change.step) for change in changes]
+        modules = sorted({step.module for step in steps})
         request = StepsRequest(steps, secrets.token_hex(8), self.last_command_id)
-        result = remote.call(self.host, run_steps, request, upload, timeout=COMMAND_TIMEOUT)
+        result = remote.call(self.host, run_steps, request, upload, timeout=COMMAND_TIMEOUT, modules=modules)
         self.last_command_id = request.command_id
         self.done += (change for change in changes[: result.done] if not change.quiet)
         self.notes += result.notes

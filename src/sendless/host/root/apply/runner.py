@@ -1,25 +1,15 @@
 """Run a stage's steps in order, and stop at the first that fails."""
 
 import fcntl
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import groupby
 from typing import Any
 
 from sendless.host.common.remote_call import Problem, from_json
-from sendless.host.root.apply import (  # noqa: F401  Importing a module registers its steps.
-    accounts,
-    files,
-    key_trial,
-    openclaw,
-    secrets,
-    stores,
-    system,
-    takeover,
-    trial,
-    undo,
-    units,
-)
+from sendless.host.root.apply import system
 from sendless.host.root.apply.step import STEP_TYPES, BatchStep, Step
 
 
@@ -27,12 +17,14 @@ from sendless.host.root.apply.step import STEP_TYPES, BatchStep, Step
 class EncodedStep:
     type: str
     fields: Any
+    module: str  # that defines it. A stage brings only those that it needs, since each is compiled.
 
     @classmethod
     def of(cls, step: Step) -> "EncodedStep":
-        return cls(type(step).__name__, step)
+        return cls(type(step).__name__, step, type(step).__module__)
 
     def decode(self) -> Step:
+        import_module(self.module)
         if self.type not in STEP_TYPES:
             raise Problem(f"{self.type} is not a step that this host's program knows. Nothing was changed.")
         step: Step = from_json(STEP_TYPES[self.type], self.fields)
@@ -68,7 +60,7 @@ def run_steps(request: StepsRequest) -> StepsResult:
                     notes += step_notes
                     done += 1
             finally:
-                trial.clear()
+                shutil.rmtree(system.TRIAL, ignore_errors=True)
     except system.FAILURES as error:
         return StepsResult(done, notes, system.describe_error(error))
     return StepsResult(done, notes)

@@ -12,9 +12,9 @@ from typing import Any
 from sendless.host.common import host_key, pause
 from sendless.host.common.lane_client import LaneClient
 from sendless.host.common.wire import LaneError
-from sendless.host.renderer.client import Renderer, RendererUnavailable, RenderFailed
 from sendless.host.root.apply import rotation_log, system
 from sendless.host.root.apply.gate_command import GateCommand, GateReply, run_gate_command
+from sendless.host.root.apply.readiness import renderer_answers
 from sendless.host.root.apply.routines import RoutineQuery, RoutineState, read_routines
 from sendless.host.root.apply.self_check_state import SelfCheckQuery, SelfCheckState, read_state
 
@@ -113,13 +113,6 @@ def read_status(request: StatusRequest) -> HostStatus:
             {x.kind: read_state(x, installed=x.timer in units) for x in request.self_checks},
             _page(request.page) if request.page else None,
         )
-
-
-def renderer_answers(socket: str) -> bool:
-    """Its unit is active as soon as its program starts, so only a call shows that it works."""
-    with suppress(RendererUnavailable, RenderFailed):
-        return bool(Renderer(socket).call(dict[str, bool], "prove", b""))
-    return False
 
 
 def _manifest(path: Path) -> tuple[str | None, list[str]]:

@@ -25,6 +25,7 @@ COMMAND_TIMEOUT = 1200  # how long the controller waits for a command that chang
 _DEADLINE = time.monotonic() + COMMAND_TIMEOUT - 60
 BUSY = "another run is changing this host. Let it finish, then run this again."
 STAGED = ".sendless-staged-"
+TRIAL = Path("/opt/sendless", f"{STAGED}trial")  # code and credentials that are being tried
 PREFIX = "sendless-"  # of every unit, user and group that is the kit's own
 DATA = f"/var/lib/{PREFIX}"  # The prefix of folders with ledgers, logs and files, which outlast their users.
 UNIT_TYPES = (".service", ".socket", ".timer", ".path")

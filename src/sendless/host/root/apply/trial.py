@@ -21,7 +21,7 @@ from sendless.host.root.apply import system, vendor
 from sendless.host.root.apply.secrets import encrypt
 from sendless.host.root.apply.step import UploadStep
 
-FOLDER = Path("/opt/sendless", f"{system.STAGED}trial")
+FOLDER = system.TRIAL
 # A trial runs in the lane's own sandbox, without the settings that only a serving lane needs.
 SERVING_SETTINGS = ("Type", "Exec", "Restart", "Timeout", "LoadCredential", "StateDirectory", "Sockets")
 IMPORT_ALL = """
@@ -43,7 +43,7 @@ class StageCode(UploadStep):
     gate_configs: tuple[str, ...]
 
     def receive(self, content: Iterator[bytes]) -> None:
-        clear()
+        shutil.rmtree(FOLDER, ignore_errors=True)
         FOLDER.mkdir()
         with zipfile.ZipFile(io.BytesIO(b"".join(content))) as archive:
             archive.extractall(FOLDER)
@@ -134,10 +134,6 @@ def run_once(
     options += (f"--property={line}" for line in properties)
     done = subprocess.run(["systemd-run", *options, *command], capture_output=True, text=True)
     return output.read_text(errors="replace"), _last_line(errors.read_text(errors="replace") or done.stderr)
-
-
-def clear() -> None:
-    shutil.rmtree(FOLDER, ignore_errors=True)
 
 
 def _last_line(text: str) -> str:

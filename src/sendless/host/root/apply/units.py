@@ -1,22 +1,19 @@
 """Steps that start and stop systemd units."""
 
 import time
-import urllib.request
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from http.client import HTTPException
 from typing import Literal, Self
 
 from sendless.host.common.remote_call import Problem
-from sendless.host.root.apply import journal, status
+from sendless.host.root.apply import journal, readiness
 from sendless.host.root.apply.step import BatchStep, Step
 from sendless.host.root.apply.system import run, show_units, time_left, try_run
 
 # The kit's units have no start limit, so systemd itself would restart a broken one for ever.
 MAX_RESTARTS = 4
 STATE = "ActiveState,SubState,Job,NRestarts"
-RENDERER_SCHEME = "renderer:"  # A ready URL of this kind gives the path of the renderer's socket.
 
 
 @dataclass(frozen=True)
@@ -94,7 +91,7 @@ def wait_until_ready(name: str, ready_url: str | None) -> None:
     pause = 0.05
     while True:
         state = show_units([name], STATE)[name]
-        if state["ActiveState"] == "active" and not state["Job"] and _answers(ready_url):
+        if state["ActiveState"] == "active" and not state["Job"] and readiness.answers(ready_url):
             return
         if why := why_to_give_up(state, time_left()):
             lines = journal.last_lines(name, _starts[name].time, _starts[name].earlier_invocation)
@@ -116,14 +113,3 @@ def why_to_give_up(state: Mapping[str, str], seconds_left: int) -> str | None:
     if not seconds_left:
         return "it was still not ready when this run's time was up"
     return None
-
-
-def _answers(ready_url: str | None) -> bool:
-    if ready_url is None:
-        return True
-    if ready_url.startswith(RENDERER_SCHEME):
-        return status.renderer_answers(ready_url.removeprefix(RENDERER_SCHEME))
-    with suppress(OSError, HTTPException):
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(ready_url, timeout=30).close()
-        return True
-    return False
