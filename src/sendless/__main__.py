@@ -8,7 +8,7 @@ from sendless.cli import cli
 
 def main() -> None:
     # Start-up makes a million objects that stay, and the collector would go over them again and again.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     cli(prog_name="sendless")
 

@@ -58,7 +58,7 @@ assert type(inventory.get_host("other.invalid").connector).__name__ == "SSHConne
 files.put("up", "/root/file", _sudo=True)
 files.get("/root/file", "down", _sudo=True, force=True)
 server.shell("{ cat; echo $WORD; } > /root/said", _stdin="typed", _env={"WORD": "a canary"}, _sudo=True)
-server.shell("test -t 1", _get_pty=True)
+server.shell("test -t 1 && test $WORD = canary", _env={"WORD": "canary"}, _get_pty=True)
 server.shell("exit 3", _success_exit_codes=[3])
 """
 
@@ -376,4 +376,4 @@ def test_a_teams_pyinfra_deploy_goes_over_ssh_too(server, configured, tmp_path):
     assert ((tmp_path / "down").read_bytes(), logins(host) - before) == (content, 1)
     assert host.exec("cat", "/root/said").stdout == "typed\na canary\n"
     argv = (tmp_path / "argv").read_text()
-    assert ("test -t 1" in argv, "canary" in argv) == (True, False)
+    assert ("-tt" in argv, "canary" in argv, host.exec("ls", "/dev/shm").stdout) == (True, False, "")

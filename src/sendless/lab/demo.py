@@ -72,7 +72,7 @@ class Demo:
             call("mail__read", message_id=message),
             call("mail__create_draft", idempotency_key="invoice-1042", **reply),
             *([request] if self.sends else []),
-            say("The reply is in Drafts, and waits for your approval."),
+            say(f"The reply is in Drafts{', and waits for your approval' * self.sends}."),
         )
         turn = self.lab.turn(HOST, "Answer the mail about the invoice.")
         self.console.print(f"   tools offered: {', '.join(sorted(self.lab.model.offered_tools()))}")

@@ -37,7 +37,8 @@ DATA_KEYS = {
     "config": "ssh_config_file",
 }
 # pyinfra writes a sudo password and `_env` into a command, which so has to stay out of ssh's argv.
-RUN_FIRST_LINE = """sh -c 'read -r command; exec "$SHELL" -c "$(echo "$command" | base64 -d)"'"""
+RUN = 'exec "$SHELL" -c "$(echo "$command" | base64 -d)"'
+KEEP_IN_MEMORY = """sh -c 'file=$(mktemp -p /dev/shm) && cat > "$file" && echo "$file"'"""
 
 
 def inventory(site: Site, names: Iterable[str]) -> list[tuple[str, dict[str, Any]]]:
@@ -102,10 +103,14 @@ class OpenSshConnector(SSHConnector):
             remote = make_unix_command_for_host(self.state, self.host, command, **arguments)
             if print_input:
                 echo(f"{self.host.print_prefix}>>> {remote}", err=True)
-            text, lines = remote.get_raw_value(), stdin.readlines() if hasattr(stdin, "readlines") else stdin
-            if not terminal:  # which would echo it
-                rest = [lines] if lines and isinstance(lines, str) else lines or []
-                text, lines = RUN_FIRST_LINE, [base64.b64encode(text.encode()).decode(), *rest]
+            encoded = base64.b64encode(remote.get_raw_value().encode())
+            lines = stdin.readlines() if hasattr(stdin, "readlines") else stdin
+            if terminal:  # It would echo stdin, so the command goes ahead, into a private file in memory.
+                file = self._copy(KEEP_IN_MEMORY, encoded + b"\n").decode().split()[-1]
+                text = shlex.join(["sh", "-c", f'read -r command < "$0"; rm "$0"; {RUN}', file])
+            else:
+                text = shlex.join(["sh", "-c", f"read -r command; {RUN}"])
+                lines = [encoded.decode(), *([lines] if lines and isinstance(lines, str) else lines or [])]
             local = shlex.join(connection_of(self.host).command(text, terminal=terminal))
             return run_local_process(f"exec {local}", lines, timeout, print_output, self.host.print_prefix)
 

@@ -9,12 +9,15 @@ import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from io import BufferedReader
 from typing import NamedTuple
 
 from sendless.host.root.audit import credentials, packages, programs, system, trusted_files, walk
 from sendless.host.root.audit.basic_facts import SearchHit, SearchResult
+from sendless.host.root.audit.impersonation import UserContext
 from sendless.host.root.audit.system import is_within, user_name
 from sendless.host.root.audit.walk import Entry, Mount, Share
 
@@ -52,6 +55,18 @@ class DiskSearch:
 
     def redact(self, path: str) -> str:
         return path
+
+    def run_parts(self, context: UserContext, parts: Iterable[Callable[[], None]]) -> None:
+        """All at once, as processes of that user. Of two hits on a file, the earlier part's is kept."""
+
+        def run(part: Callable[[], None]) -> tuple[SearchResult, list[Find]]:
+            part()
+            return self.result, list(self.finds.values())
+
+        with ExitStack() as stack:
+            start = partial(context.start, timeout=TIMEOUT_SECONDS, keep_root_euid=True)
+            for child in [stack.enter_context(start(partial(run, part))) for part in parts]:
+                self.merge(*child.result())
 
     def merge(self, part: SearchResult, finds: list[Find]) -> None:
         """Take in what a part of this search found in another process."""

@@ -1,21 +1,18 @@
 """Search all that an agent's user can access. The parts of the search run at once, as processes."""
 
 import glob
-import os
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 
 from sendless.host.common import host_key
 from sendless.host.root.audit import credentials, path_search, processes, system, trusted_files, walk
 from sendless.host.root.audit.basic_facts import SearchHit, SearchResult
-from sendless.host.root.audit.disk_search import TIMEOUT_SECONDS, DiskSearch, Find
+from sendless.host.root.audit.disk_search import DiskSearch, Find
 from sendless.host.root.audit.egress_keys import EgressKeys, key_hit
 from sendless.host.root.audit.impersonation import UserContext
 from sendless.host.root.audit.scope import AgentScope, Scope
 from sendless.host.root.audit.walk import Entry, Share
 
-MAX_WALKERS = 4  # Each lists every folder, so more would gain little.
 KEYRINGS = (".local/share/gogcli/keyring/*", ".config/gogcli/keyring/*")
 
 
@@ -30,23 +27,15 @@ def collect(scope: Scope) -> dict[str, SearchResult]:
 
 def _search(agent: AgentScope, unit_path: str, page_key: bytes | None) -> SearchResult:
     keys = EgressKeys.decrypt(agent.egress) if agent.egress else None
-    context, walkers = UserContext.for_login(agent.user), min(len(os.sched_getaffinity(0)), MAX_WALKERS)
+    context = UserContext.for_login(agent.user)
     search = _AgentSearch(agent, context.uid, keys, page_key)
     # The PATH comes first, since the first hit on a file is the one that is kept.
     parts: list[Callable[[], None]] = [
         partial(path_search.visit_commands, search, unit_path, search.home),
-        *(partial(search.visit_disks, Share(number, walkers)) for number in range(walkers)),
+        *(partial(search.visit_disks, share) for share in walk.shares()),
         search.visit_the_rest,
     ]
-
-    def run(part: Callable[[], None]) -> tuple[SearchResult, list[Find]]:
-        part()
-        return search.result, list(search.finds.values())
-
-    with ExitStack() as stack:
-        start = partial(context.start, timeout=TIMEOUT_SECONDS, keep_root_euid=True)
-        for child in [stack.enter_context(start(partial(run, part))) for part in parts]:
-            search.merge(*child.result())
+    search.run_parts(context, parts)
     search.result.egress_keys, search.result.page_key = keys.searchable if keys else None, bool(page_key)
     return search.finish()
 

@@ -14,7 +14,7 @@ from functools import partial
 from sendless.host.common.remote_call import Problem
 from sendless.host.root.audit import accounts, processes, system, trusted_files, walk
 from sendless.host.root.audit.basic_facts import Accounts, Route, SearchHit
-from sendless.host.root.audit.disk_search import SHADOW_FILES, TIMEOUT_SECONDS, DiskSearch
+from sendless.host.root.audit.disk_search import SHADOW_FILES, DiskSearch
 from sendless.host.root.audit.impersonation import UserContext
 from sendless.host.root.audit.system import is_within
 from sendless.host.root.audit.walk import Entry
@@ -65,8 +65,7 @@ def find_routes(request: RoutesRequest) -> list[Route]:
 
 
 def routes_of(user: str, found: Accounts, whole_disks: bool = False) -> list[Route]:
-    search = partial(_search, user, whole_disks)
-    hits = UserContext.for_login(user).run(search, TIMEOUT_SECONDS, keep_root_euid=True)
+    hits = _search(user, whole_disks)
     return [*_through_account(user, found), *(route for hit in hits for route in _through(hit, user, found))]
 
 
@@ -124,11 +123,20 @@ def _search(user: str, whole_disks: bool) -> list[SearchHit]:
     def enters(path: str) -> bool:
         return whole_disks or path.count("/") < USUAL_DEPTH or path in on_the_way or is_within(path, *places)
 
-    search, root = _PrivilegeSearch(home, f"/run/user/{os.getuid()}"), walk.entry_at("/", mounts)
-    search.visit(root)
-    search.visit_tree(root, mounts, enters)
-    for hit in (*trusted_files.referenced_by_others(user, home), *trusted_files.run_by_others()):
-        search.add(hit)
+    def visit_disks(share: walk.Share) -> None:
+        search.visit_tree(root, mounts, enters, share)
+
+    def visit_the_rest() -> None:
+        search.visit(root)
+        for hit in (*trusted_files.referenced_by_others(user, home), *trusted_files.run_by_others()):
+            search.add(hit)
+
+    context, root = UserContext.for_login(user), walk.entry_at("/", mounts)
+    search, shares = (
+        _PrivilegeSearch(home, f"/run/user/{context.uid}"),
+        walk.shares() if whole_disks else [walk.ALL],
+    )
+    search.run_parts(context, [*(partial(visit_disks, share) for share in shares), visit_the_rest])
     return search.finish().finds
 
 

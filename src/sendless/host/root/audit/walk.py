@@ -14,6 +14,7 @@ from sendless.host.root.audit.basic_facts import SearchResult
 
 MAX_DEPTH = 400
 MAX_GAPS = 20
+MAX_WALKERS = 4  # Each lists every folder, so more would gain little.
 OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY | getattr(os, "O_NOATIME", 0)
 
 VIRTUAL_FILE_SYSTEMS = re.compile(
@@ -39,6 +40,12 @@ class Share(NamedTuple):
 
 
 ALL = Share(0, 1)
+
+
+def shares() -> list[Share]:
+    """One for each core."""
+    count = min(len(os.sched_getaffinity(0)), MAX_WALKERS)
+    return [Share(number, count) for number in range(count)]
 
 
 class Entry(NamedTuple):
