@@ -96,14 +96,14 @@ class Contenders:
         with ThreadPoolExecutor(clients) as pool:
             return [call for calls in pool.map(work, range(clients)) for call in calls]
 
-    def enrol(self, kind, config_path, credential):
+    def enrol(self, gog, kind, config_path, credential):
         """Give gog a keyring like the lane's."""
         config = json.loads(Path(config_path).read_text())
         secret = json.loads(subprocess.check_output(["systemd-creds", "decrypt", "--name=", credential, "-"]))
         token = {"email": config["account"], "refresh_token": secret.pop("refresh_token")}
         for command, document in (("credentials set", {"installed": secret}), ("tokens import", token)):
-            self._run(kind, [config["enrol"]["path"], "auth", *command.split(), "-"], json.dumps(document))
-        self._builds[kind] = [config["gog"]["path"], "--json", f"--account={config['account']}", "gmail"]
+            self._run(kind, [gog, "auth", *command.split(), "-"], json.dumps(document))
+        self._builds[kind] = [gog, "--json", f"--account={config['account']}", "gmail"]
 
     def gog(self, kind, *arguments):
         return json.loads(self._run(kind, [*self._builds[kind], *arguments]))

@@ -9,10 +9,11 @@ from benchmarks.agent import HostAgent
 from benchmarks.mail import Postman
 from benchmarks.measure import row
 from benchmarks.site import Fleet
-from sendless.lab import network
+from sendless.lab import files, network
 
 ROUND_TRIP = 0.05
 ROUNDS = 31
+PLAIN_GOG = "/root/gog"
 UNLIMITED = 10**7
 AGENT = {
     "labels": ["Seen"],
@@ -33,8 +34,10 @@ def far_from_google(lab, name, quota=6000, **agent):
     with HostAgent(fleet) as client:
         client.run("move_google_away", str(network.SERVICES_IP), ROUND_TRIP)
         client.restart()
+        stock = (lab.directory / files.ARTIFACTS / "gog-stock").read_bytes()
+        client.host.exec("install", "-m700", "/dev/stdin", PLAIN_GOG, input=stock, check=True)
         for lane in client.agent.lanes:
-            client.run("enrol", lane.kind, lane.config, lane.credential)
+            client.run("enrol", PLAIN_GOG, lane.kind, lane.config, lane.credential)
             client.gog(lane.kind, "labels", "list")  # so that it has an access token
         yield client, Postman(lab.google, account), account
 

@@ -4,10 +4,11 @@ import io
 import json
 import zipfile
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from posixpath import dirname
 
+from sendless.cache import once
 from sendless.converge.change import Change
 from sendless.converge.deploy_inputs import DeployInputs
 from sendless.converge.planner import credential_text, environment_file, keys_text
@@ -92,7 +93,7 @@ def prove_lane(lane: Lane, secret: LaneSecret | None, staged: StagedLane | None 
     return Change(summary, step, content, quiet=True, secret=bool(secret))
 
 
-@cache
+@once
 def _archive(code: tuple[tuple[str, str], ...], wheels: tuple[Path, ...], vendor: str) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:

@@ -1,11 +1,12 @@
 """The controller's cache of built folders."""
 
+import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
 import pytest
 
-from sendless.cache import cached_folder
+from sendless.cache import cached_folder, once
 
 
 @pytest.fixture(autouse=True)
@@ -40,3 +41,20 @@ def test_a_failed_builds_files_are_discarded():
         cached_folder("lab", "image", 1, fail)
     folder = cached_folder("lab", "image", 1, lambda folder: (folder / "whole").touch())
     assert [path.name for path in folder.iterdir()] == ["whole"]
+
+
+def test_threads_that_ask_at_once_share_one_call():
+    calls, asking = [], Barrier(4)
+
+    @once
+    def load(name):
+        calls.append(name)
+        return [hashlib.sha256(bytes(1 << 24))]  # which lets the other threads run
+
+    def ask(_):
+        asking.wait()
+        return load("wheels")
+
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(ask, range(4))
+    assert (calls, all(each is first for each in others)) == (["wheels"], True)

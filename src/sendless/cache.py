@@ -5,11 +5,22 @@ import hashlib
 import os
 import platform
 import shutil
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import cachetools
 
 from sendless.progress import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def once(function: Function) -> Function:
+    """Like `functools.cache`, but hosts' threads that ask at the same time share one call."""
+    return cast(Function, cachetools.cached({}, condition=threading.Condition())(function))
 
 
 def cache_dir(name: str) -> Path:

@@ -4,14 +4,11 @@ import re
 import subprocess
 import sys
 import tempfile
-import threading
 from functools import cache
 from pathlib import Path
 
-import cachetools
-
 from sendless.artifacts.gog.download import digest_of
-from sendless.cache import cache_dir
+from sendless.cache import cache_dir, once
 from sendless.errors import Unreachable
 
 LOCK_FILE = Path(__file__).with_name("gate.lock")
@@ -31,7 +28,7 @@ def normalize_name(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name).lower()
 
 
-@cachetools.cached({}, condition=threading.Condition())  # hosts that ask at once share one download
+@once
 def fetch_wheels(python: str, arch: str) -> dict[Path, str]:
     """The wheels for one Python version and architecture, with their digests."""
     folder = cache_dir("wheels") / f"{digest_of(LOCK_FILE)[:16]}-{python}-{arch}"

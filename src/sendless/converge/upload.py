@@ -1,7 +1,6 @@
 """The content of files, as the lines that an `UploadStep` reads."""
 
 import base64
-import threading
 import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,7 +9,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import IO
 
-import cachetools
+from sendless.cache import once
 
 CHUNK = 256 * 1024
 _pool = ThreadPoolExecutor()
@@ -27,9 +26,8 @@ class Upload:
             yield from content.result() if isinstance(content, Future) else lines(BytesIO(content))
 
 
-@cachetools.cached({}, condition=threading.Condition())
+@once
 def _start_encoding(path: Path) -> Future[list[str]]:
-    """Once, however many hosts get it."""
     return _pool.submit(_file_lines, path)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sendless import __version__
+from sendless.cache import once
 from sendless.host.common import remote_call
 from sendless.templates import render
 
@@ -38,7 +39,7 @@ def script(function: Callable[[Request], object], request: Request, modules: Seq
     )
 
 
-@cache
+@once
 def import_closure(*modules: str) -> dict[str, str]:
     """The source of these modules and of all the kit's modules that they import, by name."""
     sources: dict[str, str] = {}

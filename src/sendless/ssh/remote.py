@@ -19,6 +19,7 @@ from typing import Any, TypeVar, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
+from sendless.cache import once
 from sendless.errors import SendlessError, Unreachable, os_errors
 from sendless.host.common.remote_call import CHUNK_PREFIX, PROBLEM_STATUS
 from sendless.ssh import bundle
@@ -116,7 +117,7 @@ def _validate(host: Connection, function: Callable[[Any], Reply], output: object
     return reply
 
 
-@cache
+@once
 def _reply_type(function: Callable[[Any], Any]) -> TypeAdapter[Any]:
     return TypeAdapter(get_type_hints(function)["return"])
 

@@ -4,10 +4,10 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
-from sendless.cache import cached_folder
+from sendless.cache import cached_folder, once
 from sendless.errors import SendlessError, Unreachable
 from sendless.host.common import tree_digest
 from sendless.site.openclaw_pins import PINS, VERSION
@@ -15,9 +15,9 @@ from sendless.site.openclaw_pins import PINS, VERSION
 FILE_NAME = "openclaw.tar.gz"
 
 
-@cache
+@once
 def archive(arch: str) -> Path:
-    """Built in a subprocess, since a minute of work in this process would stall every SSH session."""
+    """Built in a subprocess, since a minute of work in this process would slow every host's thread."""
     command = [sys.executable, "-m", __name__, arch]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
     output = result.stdout.strip()

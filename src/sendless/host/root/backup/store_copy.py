@@ -48,7 +48,10 @@ def store_copy(folder: str | None = None) -> Iterator[StoreCopy]:
     with open(descriptor, "r+b") as file, ExitStack() as stack:
         try:
             target, db = (
-                stack.enter_context(closing(sqlite3.connect(name, isolation_level=None))) for _ in range(2)
+                stack.enter_context(
+                    closing(sqlite3.connect(name, isolation_level=None, check_same_thread=False))
+                )
+                for _ in range(2)
             )
             for connection in (target, db):
                 connection.executescript("PRAGMA journal_mode = OFF; PRAGMA secure_delete = ON;")
