@@ -72,7 +72,7 @@ def released_kit(lab, host):
     folder = lab.directory / "release"
     folder.mkdir()
     env, site = lab.env | release.unpack(folder), folder / "site.toml"
-    site.write_text(run(sys.executable, "-c", RELEASED_SITE, folder, host.name, env=env)[0])
+    site.write_text(run(sys.executable, "-c", RELEASED_SITE, folder, host.name, env=env))
     (folder / lab.ssh_config.name).symlink_to(lab.ssh_config)
     return lambda command: run(sys.executable, "-m", "sendless", command, f"--site={site}", env=env)
 
@@ -84,6 +84,6 @@ def fill(host, first, last):
 def peak_memory(fleet):
     """Of the collector's largest process, in MB."""
     (host,) = fleet.hosts
-    host.exec("tee", "/root/collector.py", input=fleet.sendless("verify", "--export")[0], check=True)
+    host.exec("tee", "/root/collector.py", input=fleet.sendless("verify", "--export"), check=True)
     collector = ("python3", "-I", "/root/collector.py", host.name)
     return json.loads(host.exec("python3", "-c", PEAK, *collector, check=True).stdout)

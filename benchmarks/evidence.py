@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks.auditing import PEAK
-from benchmarks.measure import row
+from benchmarks.measure import row, weigh
 from benchmarks.site import Fleet
 from sendless.host.root.history.activity import ActivityRequest, read_activity
 from sendless.site import layout
@@ -41,7 +41,7 @@ def evidence(lab):
             host.exec("journalctl", "--sync", check=True, timeout=600)
 
             started = time.perf_counter()
-            printed, controller = fleet.sendless("evidence", "--json", f"--out={pack}")
+            printed, controller = fleet.sendless("evidence", "--json", f"--out={pack}", by=weigh)
             seconds = time.perf_counter() - started
             assert json.loads(printed)["hosts"][host.name]["logs"][agent.name]["entries"] == entries
             size = sum(path.stat().st_size for path in pack.iterdir()) / 1e6

@@ -1,11 +1,17 @@
 """Time contenders in alternating rounds."""
 
-import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
 from statistics import median
+
+WEIGH = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 def race(contenders: Mapping[str, Callable], rounds: int, before=None, after=None) -> dict[str, float]:
@@ -23,17 +29,21 @@ def race(contenders: Mapping[str, Callable], rounds: int, before=None, after=Non
     return {name: median(seconds) for name, seconds in times.items()}
 
 
-def run(*argv, env=None) -> tuple[str, float]:
-    """What a command printed, and its peak memory in MB. It has to succeed."""
+def run(*argv, env=None) -> str:
+    """What a command printed. It has to succeed."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
+        code = subprocess.call(argv, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
         output.seek(0)
         errors.seek(0)
-        if process.returncode:
-            raise SystemExit(f"{argv} exited with {process.returncode}:\n{output.read()}{errors.read()}")
-        return output.read(), usage.ru_maxrss / 1024
+        if code:
+            raise SystemExit(f"{argv} exited with {code}:\n{output.read()}{errors.read()}")
+        return output.read()
+
+
+def weigh(*argv, env=None) -> tuple[str, float]:
+    """Also its peak memory in MB. A child's peak starts from its parent's, so a small process starts it."""
+    printed, _, peak = run(sys.executable, "-Sc", WEIGH, *argv, env=env).rstrip().rpartition("\n")
+    return printed, float(peak)
 
 
 def row(work: str, result: str) -> None:

@@ -101,7 +101,7 @@ class Ansible:
         }
         playbook = Path(sys.executable).with_name("ansible-playbook")
         files = (f"--inventory={self.folder}/hosts.json", self.folder / "play.json")
-        return run(playbook, *files, env=lab.env | settings | strategy)[0]
+        return run(playbook, *files, env=lab.env | settings | strategy)
 
     def _archive(self, resources) -> Path:
         root = self.folder / "root"

@@ -5,7 +5,7 @@ from collections import Counter
 
 from benchmarks.delay import delayed
 from benchmarks.downloads import builds_by_url
-from benchmarks.measure import race, row
+from benchmarks.measure import race, row, weigh
 from benchmarks.peer import Ansible
 from benchmarks.site import Fleet
 
@@ -51,11 +51,11 @@ def latency(lab):
 def fifty(lab):
     five, fleet = Fleet(lab, 5), Fleet(lab, 50)
     with builds_by_url(fleet) as downloads:
-        first_memory = fleet.apply()
+        _, first_memory = fleet.sendless("apply", by=weigh)
         times = race({"5": five.apply, "50": fleet.apply}, 2)
         log = lab.directory / "vault-audit.log"
         lab.vault.client.sys.enable_audit_device("file", options={"file_path": str(log)})
-        memory = fleet.apply()
+        _, memory = fleet.sendless("apply", by=weigh)
     requests = [
         entry for entry in map(json.loads, log.read_text().splitlines()) if entry["type"] == "request"
     ]
@@ -64,7 +64,7 @@ def fifty(lab):
         "No-change `apply`, 50 hosts against 5",
         f"{times['50']:.1f} s against {times['5']:.1f} s ({times['50'] / times['5']:.1f}x); controller "
         f"{memory:.0f} MB ({first_memory:.0f} MB when provisioning); {len(reads)} secrets in "
-        f"{reads.total()} reads; {len(downloads)} builds in {downloads.total()} downloads",
+        f"{reads.total()} reads; builds: {len(downloads)}, downloads: {downloads.total()}",
     )
 
 

@@ -28,12 +28,11 @@ class Fleet:
         self.site.write_text(tomlkit.dumps(site))
         self.env = lab.env
 
-    def sendless(self, command: str, *args) -> tuple[str, float]:
-        return run(sys.executable, "-m", "sendless", command, f"--site={self.site}", *args, env=self.env)
+    def sendless(self, command: str, *args, by=run):
+        return by(sys.executable, "-m", "sendless", command, f"--site={self.site}", *args, env=self.env)
 
-    def apply(self) -> float:
-        """Gives the controller's peak memory in MB."""
-        return self.sendless("apply")[1]
+    def apply(self) -> None:
+        self.sendless("apply")
 
     def reset(self) -> None:
         with ThreadPoolExecutor(4) as pool:
@@ -41,6 +40,6 @@ class Fleet:
 
     def check_converged(self) -> None:
         """The end state, whoever made it: every user, group, owner, mode, digest, credential and unit."""
-        hosts = json.loads(self.sendless("plan", "--json")[0])["hosts"]
+        hosts = json.loads(self.sendless("plan", "--json"))["hosts"]
         if pending := {name: host["changes"] for name, host in hosts.items() if host["changes"]}:
             raise SystemExit(f"The contenders reach different states: {pending}")

@@ -263,6 +263,12 @@ def test_match_exec_decides(reaches):
     assert refused(reaches, "nobody@127.0.0.1: Permission denied", config, to="other")
 
 
+def test_a_match_exec_that_hangs_is_given_up_on(reaches, monkeypatch):
+    monkeypatch.setattr("sendless.ssh.command.CONNECT_TIMEOUT", 0.05)
+    until_ssh_ends = "while kill -0 $PPID; do sleep 0.1; done"
+    assert refused(reaches, "Check each `Match exec`", f'Match exec "{until_ssh_ends}"\n') is Unreachable
+
+
 def test_an_included_file_can_include_another(reaches, server, tmp_path):
     (tmp_path / "first").write_text(f"Include {tmp_path}/second*\n")
     (tmp_path / "second.conf").write_text(f"Host mail\n  IdentityFile {server.keys}/login\n")

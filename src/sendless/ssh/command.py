@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from sendless.errors import BadInput
+from sendless.errors import BadInput, Unreachable
 from sendless.site.model import Site
 
 CONNECT_TIMEOUT = 15
@@ -90,7 +90,11 @@ def _jump_hosts(destination: Destination) -> list[str]:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
+            timeout=2 * CONNECT_TIMEOUT,
         )
+    except subprocess.TimeoutExpired:
+        cause = "It did not finish reading its settings."
+        raise Unreachable(f"ssh {address}", cause, "Check each `Match exec` in ssh_config.") from None
     except FileNotFoundError:
         raise BadInput("ssh", "There is no such program here.", "Install OpenSSH's client.") from None
     if shown.returncode:
